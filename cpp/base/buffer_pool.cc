@@ -1,0 +1,94 @@
+#include "base/buffer_pool.h"
+
+#include <sys/mman.h>
+
+#include <new>
+
+namespace fastread {
+namespace {
+
+constexpr size_t kHugePage = 2 * kMiB;
+constexpr size_t kLargest = size_t{1} << 56;
+
+}  // namespace
+
+Memory::Memory(size_t size) {
+  if (size < kHugePage) {
+    block_ = {static_cast<uint8_t*>(operator new(size, std::align_val_t{kCacheLine})), Free{size}};
+    return;
+  }
+  void* block = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (block == MAP_FAILED) throw std::bad_alloc();
+  madvise(block, size, MADV_HUGEPAGE);
+  block_ = {static_cast<uint8_t*>(block), Free{size}};
+}
+
+void Memory::Free::operator()(uint8_t* block) const {
+  if (size < kHugePage) {
+    operator delete(block, std::align_val_t{kCacheLine});
+  } else {
+    munmap(block, size);
+  }
+}
+
+Buffer::~Buffer() {
+  try {
+    pool_->take_back(std::move(memory_));
+  } catch (const std::exception&) {
+    return;  // No room to shelve it, so it has been freed instead.
+  }
+}
+
+std::unique_ptr<Buffer> BufferPool::acquire(size_t size) {
+  if (size > kLargest) throw std::bad_alloc();
+  size = size_class(size);
+  Memory memory;
+  {
+    const std::scoped_lock lock(mutex_);
+    Shelf& shelf = shelves_[size];
+    shelf.last_use = ++uses_;
+    if (!shelf.idle.empty()) {
+      memory = std::move(shelf.idle.back());
+      shelf.idle.pop_back();
+      idle_bytes_ -= size;
+    }
+  }
+  if (memory.data() == nullptr) memory = Memory(size);
+  return std::make_unique<Buffer>(std::move(memory), shared_from_this());
+}
+
+void BufferPool::keep(size_t bytes) {
+  std::vector<Memory> dropped;
+  const std::scoped_lock lock(mutex_);
+  limit_ = bytes;
+  dropped = excess();
+}
+
+void BufferPool::take_back(Memory memory) {
+  if (process_.inherited()) return;
+  std::vector<Memory> dropped;
+  const std::scoped_lock lock(mutex_);
+  const size_t size = memory.size();
+  shelves_[size].idle.push_back(std::move(memory));
+  idle_bytes_ += size;
+  dropped = excess();
+}
+
+std::vector<Memory> BufferPool::excess() {
+  std::vector<Memory> dropped;
+  while (idle_bytes_ > limit_) {
+    Shelf* oldest = nullptr;
+    for (auto& [size, shelf] : shelves_) {
+      if (!shelf.idle.empty() && (oldest == nullptr || shelf.last_use < oldest->last_use)) {
+        oldest = &shelf;
+      }
+    }
+    if (oldest == nullptr) break;
+    dropped.push_back(std::move(oldest->idle.back()));
+    oldest->idle.pop_back();
+    idle_bytes_ -= dropped.back().size();
+  }
+  return dropped;
+}
+
+}  // namespace fastread

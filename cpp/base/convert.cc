@@ -1,0 +1,141 @@
+#include "base/convert.h"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <stdexcept>
+#include <utility>
+
+#include "base/error.h"
+#include "base/half.h"
+#include "base/kernels/kernels.h"
+
+namespace fastread {
+namespace {
+
+// Long enough that a loop over one period is worth making into vector code.
+constexpr size_t kLeastPeriod = 16 * Scaling::kLanes;
+
+// Calls `visit` with a value of the C++ type that stores an integer or bool dtype.
+template <typename Visit>
+void with_integer(DType dtype, const Visit& visit) {
+  switch (dtype) {
+    case DType::kInt8:
+      return visit(int8_t{});
+    case DType::kInt16:
+      return visit(int16_t{});
+    case DType::kUint16:
+      return visit(uint16_t{});
+    case DType::kInt32:
+      return visit(int32_t{});
+    case DType::kUint32:
+      return visit(uint32_t{});
+    case DType::kInt64:
+      return visit(int64_t{});
+    case DType::kUint64:
+      return visit(uint64_t{});
+    default:
+      return visit(uint8_t{});
+  }
+}
+
+template <typename From, typename To>
+void cast_all(const uint8_t* in, size_t count, To* out) {
+  for (size_t i = 0; i < count; ++i) out[i] = static_cast<To>(load<From>(in + i * sizeof(From)));
+}
+
+template <typename From, typename To>
+void narrow_all(const uint8_t* in, size_t count, To* out, DType to) {
+  const To most = to == DType::kBool ? To{1} : std::numeric_limits<To>::max();
+  const auto fits = [&](From value) {
+    return std::cmp_greater_equal(value, std::numeric_limits<To>::min()) &&
+           std::cmp_less_equal(value, most);
+  };
+  // No early exit, so that the compiler can use vectors.
+  unsigned misfits = 0;
+  for (size_t i = 0; i < count; ++i) {
+    const auto value = load<From>(in + i * sizeof(From));
+    misfits |= fits(value) ? 0U : 1U;
+    out[i] = static_cast<To>(value);  // NOLINT(bugprone-signed-char-misuse): int8 is a number.
+  }
+  for (size_t i = 0; misfits != 0 && i < count; ++i) {
+    const auto value = load<From>(in + i * sizeof(From));
+    if (fits(value)) continue;
+    throw Fault(concat("has the value ", +value, ", which does not fit in ", name_of(to),
+                       "; use a wider dtype"));
+  }
+}
+
+}  // namespace
+
+Converter::Converter(DType from, DType to, std::span<const double> mean,
+                     std::span<const double> std)
+    : from_(from), to_(to) {
+  if (from == DType::kBytes || to == DType::kBytes || mean.size() != std.size() ||
+      (!is_float(to) && (is_float(from) || !mean.empty()))) {
+    throw std::invalid_argument(concat("cannot convert ", name_of(from), " to ", name_of(to)));
+  }
+  if (mean.empty()) return;
+  period_ = mean.size() * ceil_div(kLeastPeriod, mean.size());
+  for (size_t i = 0; i < period_ + Scaling::kLanes; ++i) {
+    wide_mean_.push_back(mean[i % mean.size()]);
+    wide_std_.push_back(std[i % std.size()]);
+    mean_.push_back(static_cast<float>(wide_mean_.back()));
+    std_.push_back(static_cast<float>(wide_std_.back()));
+  }
+}
+
+void Converter::convert(const uint8_t* in, size_t count, uint8_t* out, bool stream) const {
+  if (from_ == to_ && period_ == 0 && to_ != DType::kBool) {
+    const Bytes bytes(in, count * size_of(to_));
+    stream ? kernels().stream_copy(bytes, out) : copy_bytes(bytes, out);
+  } else if (!is_float(to_)) {
+    to_integers(in, count, out);
+  } else if (to_ == DType::kFloat64) {
+    to_reals(in, count, 0, reinterpret_cast<double*>(out), wide_mean_, wide_std_);
+  } else if (to_ == DType::kFloat32 && from_ == DType::kUint8) {
+    kernels().floats_from_bytes({in, count}, reinterpret_cast<float*>(out),
+                                {mean_.data(), std_.data(), period_}, stream);
+  } else if (to_ == DType::kFloat32) {
+    to_reals(in, count, 0, reinterpret_cast<float*>(out), mean_, std_);
+  } else {
+    std::array<float, 1024> floats;
+    for (size_t done = 0; done < count; done += floats.size()) {
+      const size_t n = std::min(floats.size(), count - done);
+      to_reals(in + done * size_of(from_), n, done, floats.data(), mean_, std_);
+      kernels().halves_from_floats({floats.data(), n}, reinterpret_cast<uint16_t*>(out) + done);
+    }
+  }
+}
+
+void Converter::to_integers(const uint8_t* in, size_t count, uint8_t* out) const {
+  with_integer(from_, [&]<typename From>(From) {
+    with_integer(to_, [&]<typename To>(To) {
+      narrow_all<From>(in, count, reinterpret_cast<To*>(out), to_);
+    });
+  });
+}
+
+// `first` is the position of in[0] in the whole run, which decides its channel.
+template <typename Real>
+void Converter::to_reals(const uint8_t* in, size_t count, size_t first, Real* out,
+                         const std::vector<Real>& mean, const std::vector<Real>& std) const {
+  if (from_ == DType::kFloat16) {
+    for (size_t i = 0; i < count; ++i) out[i] = float_from_half(load<uint16_t>(in + 2 * i));
+  } else if (from_ == DType::kFloat32) {
+    cast_all<float>(in, count, out);
+  } else if (from_ == DType::kFloat64) {
+    cast_all<double>(in, count, out);
+  } else {
+    with_integer(from_, [&]<typename From>(From) { cast_all<From>(in, count, out); });
+  }
+  if (period_ == 0) return;
+  for (size_t phase = first % period_; count > 0; phase = 0) {
+    const size_t n = std::min(count, period_ - phase);
+    for (size_t i = 0; i < n; ++i) out[i] = (out[i] - mean[phase + i]) / std[phase + i];
+    out += n;
+    count -= n;
+  }
+}
+
+}  // namespace fastread

@@ -1,0 +1,37 @@
+// Turning runs of numbers into another type.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "base/bytes.h"
+#include "base/dtype.h"
+
+namespace fastread {
+
+// Immutable, and safe to share between threads.
+class Converter {
+ public:
+  // With `mean` and `std`, which have one entry a channel, values become (x - mean) / std. Floats
+  // and normalised values can only become floats: anything else throws std::invalid_argument.
+  Converter(DType from, DType to, std::span<const double> mean = {},
+            std::span<const double> std = {});
+
+  // `in` is unaligned and starts at channel 0. With `stream`, stores may bypass the cache. Throws
+  // a Fault for an integer that `to` cannot hold.
+  void convert(const uint8_t* in, size_t count, uint8_t* out, bool stream = false) const;
+
+ private:
+  void to_integers(const uint8_t* in, size_t count, uint8_t* out) const;
+  template <typename Real>
+  void to_reals(const uint8_t* in, size_t count, size_t first, Real* out,
+                const std::vector<Real>& mean, const std::vector<Real>& std) const;
+
+  DType from_;
+  DType to_;
+  size_t period_ = 0;  // As in Scaling; 0 where nothing is normalised.
+  std::vector<float> mean_, std_;
+  std::vector<double> wide_mean_, wide_std_;
+};
+
+}  // namespace fastread

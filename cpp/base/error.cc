@@ -1,0 +1,63 @@
+#include "base/error.h"
+
+#include <system_error>
+
+namespace fastread {
+namespace {
+
+std::string describe(const Place& place, std::string_view problem) {
+  std::string text = printable(place.path) + ": ";
+  if (place.record) text += concat("record ", *place.record, place.offset ? " " : ": ");
+  if (place.offset) text += concat("at byte ", *place.offset, ": ");
+  if (place.key) text += quote(*place.key) + " ";
+  return text.append(problem);
+}
+
+// The length of the printable UTF-8 character at the start of `text`, or 0.
+size_t character_length(std::string_view text) {
+  const auto lead = static_cast<uint8_t>(text[0]);
+  if (lead < 0x80) return lead >= 0x20 && lead != 0x7f ? 1 : 0;
+  const size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
+  if (lead < 0xc0 || lead > 0xf4 || text.size() < length) return 0;
+  uint32_t code = lead & (0x7fU >> length);
+  for (size_t i = 1; i < length; ++i) {
+    const auto next = static_cast<uint8_t>(text[i]);
+    if ((next & 0xc0) != 0x80) return 0;
+    code = code << 6 | (next & 0x3fU);
+  }
+  const uint32_t least = length == 2 ? 0xa0 : length == 3 ? 0x800 : 0x10000;
+  const bool surrogate = code >= 0xd800 && code < 0xe000;
+  return code >= least && code <= 0x10ffff && !surrogate ? length : 0;
+}
+
+}  // namespace
+
+DataError::DataError(Place place, std::string_view problem)
+    : std::runtime_error(describe(place, problem)), place_(std::move(place)) {}
+
+DataError Fault::at(Place place) const {
+  place.key = key_;
+  return {std::move(place), what()};
+}
+
+std::string printable(std::string_view text) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string out;
+  while (!text.empty()) {
+    if (const size_t length = character_length(text)) {
+      out += text.substr(0, length);
+      text.remove_prefix(length);
+    } else {
+      const auto byte = static_cast<uint8_t>(text[0]);
+      out += {'\\', 'x', kDigits[byte >> 4], kDigits[byte & 15]};
+      text.remove_prefix(1);
+    }
+  }
+  return out;
+}
+
+std::string quote(std::string_view text) { return concat('"', printable(text), '"'); }
+
+std::string system_message(int code) { return std::generic_category().message(code); }
+
+}  // namespace fastread

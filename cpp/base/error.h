@@ -1,0 +1,58 @@
+// The errors that reach users, and helpers for wording them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <sstream>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+namespace fastread {
+
+// Where bad data lies. In a compressed file, `offset` counts uncompressed bytes.
+struct Place {
+  std::string path;
+  std::optional<uint64_t> offset = {};
+  std::optional<uint64_t> record = {};  // Counted from 0 within the file.
+  std::optional<std::string> key = {};
+};
+
+// Bad data. The message is the place, then `problem`, which should end with the cure.
+class DataError : public std::runtime_error {
+ public:
+  DataError(Place place, std::string_view problem);
+  const Place& place() const { return place_; }
+
+ private:
+  Place place_;
+};
+
+// Bad data, found by code that does not know where it came from. Whoever does know catches it
+// and throws `at(place)`.
+class Fault : public std::runtime_error {
+ public:
+  explicit Fault(const std::string& problem, std::optional<std::string> key = {})
+      : std::runtime_error(problem), key_(std::move(key)) {}
+  DataError at(Place place) const;
+
+ private:
+  std::optional<std::string> key_;
+};
+
+// Valid UTF-8 with no control characters: any other byte is shown as \xNN.
+std::string printable(std::string_view text);
+
+std::string quote(std::string_view text);
+
+// The text of an errno value.
+std::string system_message(int code);
+
+template <typename... Parts>
+std::string concat(const Parts&... parts) {
+  std::ostringstream out;
+  (out << ... << parts);
+  return out.str();
+}
+
+}  // namespace fastread

@@ -1,0 +1,32 @@
+#include "base/fork.h"
+
+#include <pthread.h>
+
+#include <atomic>
+
+namespace fastread {
+namespace {
+
+// Relaxed throughout: it changes only in a new child, which has one thread.
+std::atomic<uint64_t> generation{0};
+std::mutex mutex;
+
+[[gnu::constructor]] void watch_forks() {
+  pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); },
+                 [] {
+                   generation.fetch_add(1, std::memory_order_relaxed);
+                   mutex.unlock();
+                 });
+}
+
+}  // namespace
+
+ProcessMark::ProcessMark() : generation_(generation.load(std::memory_order_relaxed)) {}
+
+bool ProcessMark::inherited() const {
+  return generation_ != generation.load(std::memory_order_relaxed);
+}
+
+std::mutex& global_mutex() { return mutex; }
+
+}  // namespace fastread

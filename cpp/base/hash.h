@@ -1,0 +1,32 @@
+// Integer mixing. Row order is built on it, so its values never change between releases.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace fastread {
+
+// The SplitMix64 finaliser: a bijection in which every input bit moves every output bit.
+constexpr uint64_t mix(uint64_t x) {
+  x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
+  x = (x ^ (x >> 27)) * 0x94d049bb133111eb;
+  return x ^ (x >> 31);
+}
+
+// The `n`th value of the random sequence that `key` names.
+constexpr uint64_t derive(uint64_t key, uint64_t n) {
+  return mix(key + (n + 1) * 0x9e3779b97f4a7c15);
+}
+
+// Maps a random word onto [0, bound).
+constexpr uint64_t below(uint64_t random, uint64_t bound) {
+  return static_cast<uint64_t>((static_cast<__uint128_t>(random) * bound) >> 64);
+}
+
+constexpr uint64_t hash_text(std::string_view text) {
+  uint64_t hash = 0;
+  for (const char c : text) hash = derive(hash, static_cast<uint8_t>(c));
+  return hash;
+}
+
+}  // namespace fastread

@@ -1,0 +1,50 @@
+// The hot loops, once for each instruction set. Every set gives the same bits.
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "base/bytes.h"
+
+namespace fastread {
+
+// (x - mean[i % period]) / std[i % period]. The period is at least kLanes, and both arrays
+// repeat for kLanes entries past it, so that a vector can be loaded at any phase.
+struct Scaling {
+  static constexpr size_t kLanes = 16;
+  const float* mean = nullptr;
+  const float* std = nullptr;
+  size_t period = 0;  // 0 leaves values as they are.
+};
+
+// No kernel reads or writes outside the ranges that it is given.
+struct Kernels {
+  std::string_view name;
+
+  uint32_t (*crc32c)(Bytes data);
+
+  // The number of bytes that end a varint.
+  size_t (*count_varints)(Bytes data);
+
+  // Decodes until `out` is full, `in` is empty or a varint is malformed. Drops what it decoded
+  // from `in`, and returns how many. The rest of `out` may be overwritten.
+  size_t (*decode_varints)(Bytes& in, std::span<int64_t> out);
+
+  // With `stream`, stores bypass the cache, which is faster for output far larger than it.
+  void (*floats_from_bytes)(Bytes in, float* out, Scaling scaling, bool stream);
+
+  void (*halves_from_floats)(std::span<const float> in, uint16_t* out);
+
+  // A copy whose stores bypass the cache.
+  void (*stream_copy)(Bytes in, uint8_t* out);
+};
+
+// The sets that this CPU can run, slowest first.
+std::vector<const Kernels*> supported_kernels();
+
+// The set that FASTREAD_KERNELS names, or else the fastest. Throws std::invalid_argument if this
+// CPU cannot run the named one.
+const Kernels& kernels();
+
+}  // namespace fastread

@@ -1,0 +1,36 @@
+#include "base/workers.h"
+
+#include <pthread.h>
+
+#include <system_error>
+
+#include "base/error.h"
+
+namespace fastread {
+
+Workers::Workers(size_t threads) : tasks_(256 + 16 * threads) {
+  try {
+    threads_.reserve(threads);
+    while (threads_.size() < threads) {
+      threads_.emplace_back([this] {
+        name_this_thread("fastread-work");
+        while (const auto task = tasks_.pop()) {
+          if (!closed()) task->work->run(task->part);
+        }
+      });
+    }
+  } catch (const std::exception& error) {
+    stop();
+    throw std::runtime_error(concat("cannot start ", threads, " threads (", error.what(),
+                                    "); pass a smaller threads= to Loader"));
+  }
+}
+
+void Workers::stop() {
+  close();
+  threads_.clear();
+}
+
+void name_this_thread(const char* name) { pthread_setname_np(pthread_self(), name); }
+
+}  // namespace fastread

@@ -1,0 +1,47 @@
+// A pool of threads that take work from one ring.
+#pragma once
+
+#include <memory>
+#include <thread>
+#include <vector>
+
+#include "base/ring.h"
+
+namespace fastread {
+
+class Work {
+ public:
+  virtual ~Work() = default;
+  // Must not wait for other queued work.
+  virtual void run(size_t part) noexcept = 0;
+};
+
+class Workers {
+ public:
+  explicit Workers(size_t threads);
+  ~Workers() { stop(); }
+
+  // Waits for room in the ring. Work submitted after close() is dropped.
+  void submit(std::shared_ptr<Work> work, size_t part) { tasks_.push({std::move(work), part}); }
+
+  // Lets running work finish and drops the rest. Does not wait; any thread may call it.
+  void close() { tasks_.close(); }
+  bool closed() const { return tasks_.closed(); }
+
+  // Closes, and waits for the threads.
+  void stop();
+
+ private:
+  struct Task {
+    std::shared_ptr<Work> work;
+    size_t part;
+  };
+
+  Ring<Task> tasks_;
+  std::vector<std::jthread> threads_;
+};
+
+// Names the calling thread for top, perf and debuggers. At most 15 characters.
+void name_this_thread(const char* name);
+
+}  // namespace fastread

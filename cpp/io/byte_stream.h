@@ -1,0 +1,35 @@
+// Bytes that can only be read from start to end.
+#pragma once
+
+#include <algorithm>
+
+#include "io/file.h"
+
+namespace fastread {
+
+// For one thread at a time.
+class ByteStream {
+ public:
+  virtual ~ByteStream() = default;
+  // Reads at least one byte into `out`, which is not empty, or returns 0 at a clean end. Damage
+  // throws a Fault, once the sound bytes before it have been returned.
+  virtual size_t read(MutableBytes out) = 0;
+};
+
+class FileStream final : public ByteStream {
+ public:
+  FileStream(const std::string& path, FileStamp expected) : file_(path, expected) {}
+
+  size_t read(MutableBytes out) override {
+    out = out.first(std::min<uint64_t>(out.size(), file_.stamp().size - offset_));
+    file_.read(offset_, out);
+    offset_ += out.size();
+    return out.size();
+  }
+
+ private:
+  File file_;
+  uint64_t offset_ = 0;
+};
+
+}  // namespace fastread

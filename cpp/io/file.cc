@@ -1,0 +1,94 @@
+#include "io/file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+
+#include "base/error.h"
+
+namespace fastread {
+namespace {
+
+FileStamp stamp_of(const struct stat& status) {
+  return {static_cast<uint64_t>(status.st_size),
+          status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec};
+}
+
+[[noreturn]] void cannot(std::string_view action, int code) {
+  throw Fault(concat("cannot ", action, " the file (", system_message(code), "); ",
+                     code == EMFILE ? "raise the limit on open files (ulimit -n)"
+                                    : "check that it exists and can be read"));
+}
+
+[[noreturn]] void changed() {
+  throw Fault(
+      "the file has changed since it was first opened; finish writing it, then make the source "
+      "again");
+}
+
+int open_for_reading(const std::string& path) {
+  // O_NONBLOCK keeps a named pipe from hanging the call, and means nothing for a regular file.
+  const auto descriptor = TEMP_FAILURE_RETRY(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (descriptor < 0) cannot("open", errno);
+  return static_cast<int>(descriptor);
+}
+
+bool write_all(int descriptor, Bytes data) {
+  while (!data.empty()) {
+    const auto written = TEMP_FAILURE_RETRY(write(descriptor, data.data(), data.size()));
+    if (written <= 0) return false;
+    data = data.subspan(static_cast<size_t>(written));
+  }
+  return true;
+}
+
+}  // namespace
+
+void expect_unchanged(const std::string& path, FileStamp stamp) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0) cannot("find", errno);
+  if (stamp_of(status) != stamp) changed();
+}
+
+File::File(const std::string& path) : File(open_for_reading(path)) {
+  struct stat status{};
+  if (fstat(descriptor_, &status) != 0) cannot("examine", errno);
+  if (!S_ISREG(status.st_mode)) {
+    throw Fault("this is not a regular file; save the data to a file first");
+  }
+  stamp_ = stamp_of(status);
+}
+
+File::File(const std::string& path, FileStamp expected) : File(path) {
+  if (stamp_ != expected) changed();
+}
+
+File::~File() { close(descriptor_); }
+
+void File::read(uint64_t offset, MutableBytes out) const {
+  while (!out.empty()) {
+    const auto got =
+        TEMP_FAILURE_RETRY(pread(descriptor_, out.data(), out.size(), static_cast<off_t>(offset)));
+    if (got < 0) cannot("read", errno);
+    if (got == 0) changed();
+    offset += static_cast<uint64_t>(got);
+    out = out.subspan(static_cast<size_t>(got));
+  }
+}
+
+bool replace_file(const std::string& path, std::span<const Bytes> pieces) {
+  std::string temporary = path + ".XXXXXX";
+  const int descriptor = mkostemp(temporary.data(), O_CLOEXEC);
+  if (descriptor < 0) return false;
+  bool sound = true;
+  for (const Bytes piece : pieces) sound = sound && write_all(descriptor, piece);
+  sound = close(descriptor) == 0 && sound && std::rename(temporary.c_str(), path.c_str()) == 0;
+  if (!sound) unlink(temporary.c_str());
+  return sound;
+}
+
+}  // namespace fastread

@@ -1,0 +1,41 @@
+// A finished batch, in no framework's terms.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "base/buffer_pool.h"
+#include "base/dtype.h"
+
+namespace fastread {
+
+// The product of `dims`. Throws std::bad_alloc if no such array could exist.
+size_t element_count(std::span<const int64_t> dims);
+
+// A dense array in C order.
+struct Tensor {
+  DType dtype = DType::kInt64;
+  std::vector<int64_t> shape;
+  std::unique_ptr<Buffer> buffer;
+
+  // Takes a buffer that fits the dtype and shape.
+  void allocate(BufferPool& pool);
+  size_t elements() const { return element_count(shape); }
+  template <typename T>
+  T* data() const {
+    return reinterpret_cast<T*>(buffer->data());
+  }
+};
+
+struct Batch {
+  // Every column's outputs, in the plan's order.
+  std::vector<Tensor> tensors;
+  // What the elements of bytes tensors point into. Other tensors can outlive the batch.
+  std::vector<std::unique_ptr<Buffer>> strings;
+  size_t rows = 0;
+  uint64_t record_bytes = 0;
+
+  size_t memory() const;
+};
+
+}  // namespace fastread

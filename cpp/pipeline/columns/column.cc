@@ -1,0 +1,23 @@
+#include "pipeline/columns/column.h"
+
+#include "pipeline/columns/cell_shape.h"
+
+namespace fastread {
+
+size_t KeySlots::slot(std::string_view key) {
+  const auto [entry, added] = slots_.emplace(key, keys_.size());
+  if (added) keys_.emplace_back(key);
+  return entry->second;
+}
+
+std::unique_ptr<Column> make_column(const PlanNode& plan, WantedKeys& keys) {
+  const std::string_view kind = plan.text("kind");
+  if (kind == "record") return record_column();
+  if (kind == "origin") return origin_column();
+  if (kind == "index") return index_column();
+  if (kind == "partition") return partition_column(plan, keys);
+  if (plan.flag("sequence") || CellShape(plan, keys).varies()) return ragged_column(plan, keys);
+  return dense_column(plan, keys);
+}
+
+}  // namespace fastread

@@ -1,0 +1,88 @@
+// A column turns one feature of the plan into tensors.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "pipeline/columns/staging.h"
+#include "pipeline/source.h"
+
+namespace fastread {
+
+// Numbers the distinct keys that columns read, so that each is looked for once.
+class KeySlots {
+ public:
+  size_t slot(std::string_view key);
+  const std::vector<std::string>& keys() const { return keys_; }
+
+ private:
+  std::vector<std::string> keys_;
+  std::map<std::string, size_t, std::less<>> slots_;
+};
+
+struct WantedKeys {
+  KeySlots features;
+  KeySlots lists;
+};
+
+// A few consecutive rows of a batch, parsed, and small enough to stay in the cache.
+struct Tile {
+  size_t first = 0;  // Within the batch.
+  std::span<const RecordRef> records;
+  const Feature* features = nullptr;
+  size_t feature_stride = 0;
+  const Bytes* lists = nullptr;
+  size_t list_stride = 0;
+
+  size_t size() const { return records.size(); }
+  Feature feature(size_t row, size_t slot) const { return features[row * feature_stride + slot]; }
+  Bytes list(size_t row, size_t slot) const { return lists[row * list_stride + slot]; }
+};
+
+// What one part of a batch works with, on one thread.
+struct Workspace {
+  const FileSet& files;
+  const RowIndex* index;  // Not null if any column needs it.
+  BufferPool& pool;
+  StringArena& strings;
+  std::vector<int64_t> scratch = {};
+};
+
+// Immutable: everything about a batch lives in the arguments. Bad data throws a Fault.
+//
+// For each batch, begin() is called once; then add() for every tile, on many threads at once;
+// then finish() once.
+class Column {
+ public:
+  virtual ~Column() = default;
+
+  virtual size_t outputs() const { return 1; }
+  virtual size_t ragged_levels() const { return 0; }
+  // Output bytes for each row, where the plan alone decides that; otherwise 0.
+  virtual size_t row_bytes() const { return 0; }
+  virtual bool needs_index() const { return false; }
+  // Whether the batch's first row decides the shape for all.
+  virtual bool needs_first_row() const { return false; }
+
+  // `first_row` is empty unless it was asked for and the batch has one.
+  virtual void begin(std::span<Tensor> out, size_t rows, const Tile& first_row,
+                     Workspace& space) const = 0;
+  virtual void add(std::span<const Tensor> out, const Tile& tile, Staging& staging,
+                   Workspace& space) const = 0;
+  virtual void finish(std::span<Tensor> /*out*/, std::span<Staging* const> /*parts*/,
+                      BufferPool& /*pool*/) const {}
+};
+
+std::unique_ptr<Column> make_column(const PlanNode& plan, WantedKeys& keys);
+
+// The kinds that make_column chooses from.
+std::unique_ptr<Column> dense_column(const PlanNode& plan, WantedKeys& keys);
+std::unique_ptr<Column> ragged_column(const PlanNode& plan, WantedKeys& keys);
+std::unique_ptr<Column> partition_column(const PlanNode& plan, WantedKeys& keys);
+std::unique_ptr<Column> record_column();
+std::unique_ptr<Column> origin_column();
+std::unique_ptr<Column> index_column();
+
+}  // namespace fastread

@@ -1,0 +1,43 @@
+#include "pipeline/columns/staging.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace fastread {
+
+void Growable::grow(size_t count, BufferPool& pool) {
+  std::unique_ptr<Buffer> larger = pool.acquire(std::max({size_ + count, 2 * size_, kKiB}));
+  copy_bytes(bytes(), larger->data());
+  buffer_ = std::move(larger);
+}
+
+std::string_view StringArena::keep(std::string_view text, BufferPool& pool) {
+  if (text.size() > free_.size()) {
+    const size_t usual = 16 * kKiB << std::min<size_t>(chunks_.size(), 4);
+    const auto& chunk = chunks_.emplace_back(pool.acquire(std::max(text.size(), usual)));
+    free_ = {chunk->data(), chunk->size()};
+  }
+  const MutableBytes copy = free_.first(text.size());
+  free_ = free_.subspan(text.size());
+  copy_bytes(as_bytes(text), copy.data());
+  return as_text(copy);
+}
+
+void StringArena::move_to(std::vector<std::unique_ptr<Buffer>>& owner) {
+  for (auto& chunk : std::exchange(chunks_, {})) owner.push_back(std::move(chunk));
+  free_ = {};
+}
+
+Tensor row_splits(std::span<Staging* const> parts, size_t level, BufferPool& pool) {
+  Tensor splits{DType::kInt64, {1}, nullptr};
+  for (const Staging* part : parts) splits.shape[0] += std::ssize(part->lengths[level]);
+  splits.allocate(pool);
+  auto* out = splits.data<int64_t>();
+  int64_t total = *out++ = 0;
+  for (const Staging* part : parts) {
+    for (const int64_t length : part->lengths[level]) *out++ = total += length;
+  }
+  return splits;
+}
+
+}  // namespace fastread

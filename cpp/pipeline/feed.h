@@ -1,0 +1,51 @@
+// Deciding which records make up each batch.
+#pragma once
+
+#include <memory>
+
+#include "base/workers.h"
+#include "pipeline/order.h"
+#include "pipeline/rows.h"
+#include "pipeline/stats.h"
+
+namespace fastread {
+
+// Thrown to whoever waits on a feed or loop that has been stopped.
+struct Cancelled : std::runtime_error {
+  Cancelled() : std::runtime_error("the loader was stopped") {}
+};
+
+// Runs through epoch after epoch without end, on one thread.
+class Feed {
+ public:
+  virtual ~Feed() = default;
+
+  // The next batch's rows, or null once at the end of each epoch. A damaged file throws DataError;
+  // the feed can then go on with the other files.
+  virtual std::unique_ptr<Rows> next() = 0;
+
+  // Makes a call to next() that is waiting, or would wait, throw. For any thread.
+  virtual void cancel() {}
+};
+
+// What a feed works from. All of it outlives the feed.
+struct FeedContext {
+  const LoaderOptions& options;
+  const FileSet& files;
+  const RowIndex* index;  // Null if the source has not been counted.
+  Stats& stats;
+};
+
+uint64_t steps_in_epoch(uint64_t rows, const LoaderOptions& options);
+
+// Any batch of plain, indexed files, by arithmetic alone. The step must be within the epoch.
+std::unique_ptr<Rows> indexed_rows(const RowIndex& index, const LoaderOptions& options,
+                                   Position position);
+
+std::unique_ptr<Feed> indexed_feed(const RowIndex& index, const LoaderOptions& options,
+                                   Position start);
+
+// Reads files from start to end on `workers`, in order or through the shuffle window.
+std::unique_ptr<Feed> streamed_feed(const FeedContext& context, Workers& workers, uint64_t epoch);
+
+}  // namespace fastread

@@ -1,0 +1,39 @@
+// The records of several files, taken in turn.
+#pragma once
+
+#include <deque>
+
+#include "pipeline/lane.h"
+
+namespace fastread {
+
+// Reads `width` files at once, a record from each in turn, and puts the next file in the place of
+// one that ends. Files come in their listed order, or shuffled anew each epoch. A few files are
+// opened before their turn, the next epoch's included.
+class Interleave {
+ public:
+  Interleave(LaneContext& context, size_t width, uint64_t epoch)
+      : context_(context), width_(width), epoch_(epoch), next_file_{epoch, 0} {}
+
+  // False once at the end of each epoch. A damaged file throws DataError and is then passed over.
+  bool next(HeldRecord& out);
+
+  // Nanoseconds that next() has slept since this was last asked.
+  uint64_t take_sleep_ns();
+
+ private:
+  // Null when this epoch has no more files.
+  std::shared_ptr<Lane> take_lane();
+
+  LaneContext& context_;
+  size_t width_;
+  uint64_t epoch_;
+  Position next_file_;                                              // The next to open.
+  std::deque<std::pair<uint64_t, std::shared_ptr<Lane>>> waiting_;  // With their epochs.
+  std::vector<std::shared_ptr<Lane>> lanes_;
+  size_t turn_ = 0;
+  bool started_ = false;
+  uint64_t sleep_ns_ = 0;
+};
+
+}  // namespace fastread

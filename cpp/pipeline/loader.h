@@ -1,0 +1,50 @@
+// A reader with an order and a batch size: the engine's side of fastread.Loader.
+#pragma once
+
+#include "pipeline/idle_pipelines.h"
+
+namespace fastread {
+
+// Thread-safe. It has no position of its own: callers say which epoch or step they want. After a
+// fork it must not be used, but may be dropped.
+class Loader {
+ public:
+  // `id` is a random number, by which a TensorFlow op in this process finds the same Loader again.
+  static std::shared_ptr<Loader> create(int64_t id, const PlanNode& plan,
+                                        std::shared_ptr<const Reader> reader);
+  // The Loader with this id, or else a new one made from the plan alone.
+  static std::shared_ptr<Loader> find_or_create(int64_t id, const PlanNode& plan);
+
+  const Reader& reader() const { return *reader_; }
+  const Stats& stats() const { return stats_; }
+
+  // Whether the order comes from reading files from start to end.
+  bool streams(const Poll& poll) const;
+  // Counts the source if need be.
+  uint64_t steps_per_epoch(const Poll& poll);
+
+  // Any batch of a loader that does not stream, counting steps from the start of epoch 0. It never
+  // waits for another call, and reads ahead of calls that come in order.
+  Batch batch_at(uint64_t step, const Poll& poll);
+
+  // A pipeline at the start of this epoch, and a way to hand it on to the next caller.
+  std::unique_ptr<Pipeline> open(uint64_t epoch, const Poll& poll);
+  void park(std::unique_ptr<Pipeline> pipeline);
+
+  // Ends every pipeline that nobody is reading.
+  void stop() { idle_.clear(); }
+
+ private:
+  Loader(const PlanNode& plan, std::shared_ptr<const Reader> reader);
+  const RowIndex& index(const Poll& poll);
+  const FileSet& checked_files(const Poll& poll) const;
+
+  std::shared_ptr<const Reader> reader_;
+  LoaderOptions options_;
+  std::optional<uint64_t> expected_rows_;
+  Stats stats_;
+  std::atomic<uint64_t> after_last_miss_{0};
+  IdlePipelines idle_;  // Last, since its pipelines use all the rest.
+};
+
+}  // namespace fastread

@@ -1,0 +1,47 @@
+// One iteration of a loader: a number of whole epochs.
+#pragma once
+
+#include <mutex>
+
+#include "pipeline/loader.h"
+
+namespace fastread {
+
+// Thread-safe: callers take turns, and each batch goes to one of them. Threads start with the first
+// call to next().
+class Loop {
+ public:
+  // Without `epochs`, it runs for ever.
+  Loop(std::shared_ptr<Loader> loader, uint64_t first_epoch, std::optional<uint64_t> epochs)
+      : loader_(std::move(loader)),
+        first_epoch_(first_epoch),
+        epoch_(first_epoch),
+        epochs_(epochs) {}
+  Loop(const Loop&) = delete;
+  Loop& operator=(const Loop&) = delete;
+  ~Loop() = default;
+
+  // Nothing at the end, or once closed. A batch's error is thrown in its place.
+  std::optional<Batch> next(const Poll& poll);
+
+  // Ends the loop; a call to next() that is waiting returns nothing. With `hand_on`, if it stands
+  // between two epochs, the next loop can take over what it has read ahead.
+  void close(bool hand_on);
+
+  // The first epoch from which no batch has been taken.
+  uint64_t unread_epoch() const { return std::max(first_epoch_, unread_epoch_.load()); }
+
+ private:
+  std::optional<Batch> advance(const Poll& poll);
+
+  std::shared_ptr<Loader> loader_;
+  uint64_t first_epoch_;
+  uint64_t epoch_;
+  std::optional<uint64_t> epochs_;
+  std::atomic<uint64_t> unread_epoch_{0};
+  std::atomic<bool> closed_{false};
+  std::timed_mutex turn_;
+  std::unique_ptr<Pipeline> pipeline_;
+};
+
+}  // namespace fastread

@@ -1,0 +1,66 @@
+// The threads that turn a feed into batches, in order.
+#pragma once
+
+#include <optional>
+#include <thread>
+
+#include "pipeline/assembly.h"
+#include "pipeline/feed.h"
+
+namespace fastread {
+
+// One thread takes rows from the feed and queues each batch twice: its parts for the workers, and
+// the whole for the consumer. It stays a few batches ahead, across the ends of epochs, and then
+// every thread sleeps.
+//
+// There is one consumer at a time. The reader and the context's contents outlive the pipeline.
+class Pipeline {
+ public:
+  // Unless `streamed`, the context has an index. A streamed pipeline starts at step 0.
+  Pipeline(const Reader& reader, const FeedContext& context, bool streamed, Position start);
+  Pipeline(const Pipeline&) = delete;
+  Pipeline& operator=(const Pipeline&) = delete;
+  ~Pipeline();
+
+  // The next batch, or nothing once at the end of each epoch. A batch's error is thrown in its
+  // place, and later batches still follow.
+  std::optional<Batch> next(const Poll& poll);
+
+  // Passes the end of the epoch, if that is already known to come next.
+  void skip_epoch_end();
+
+  // Of what next() gives next.
+  Position position() const { return position_; }
+
+ private:
+  class Job;
+  // With neither a job nor an error, the end of an epoch.
+  struct Item {
+    std::shared_ptr<Job> job;
+    std::exception_ptr error;
+    bool fatal = false;  // Nothing follows.
+  };
+
+  void feed_batches() noexcept;
+  void launch(std::unique_ptr<Rows> rows);
+  Item await_item(const Poll& poll);
+
+  std::shared_ptr<BufferPool> pool_ = std::make_shared<BufferPool>();
+  AssemblyContext context_;
+  Ring<Item> items_;
+  Event finished_;  // A job has.
+  Event room_;      // `ahead_` has fallen to `resume_at_`.
+  std::atomic<size_t> ahead_{0};
+  std::atomic<size_t> resume_at_{0};
+
+  std::optional<Item> front_;
+  Position position_;
+  std::optional<Stopwatch> away_;
+  size_t largest_batch_ = 0;
+
+  Workers workers_;
+  std::unique_ptr<Feed> feed_;
+  std::thread feeder_;
+};
+
+}  // namespace fastread

@@ -1,0 +1,115 @@
+#include "pipeline/interleave.h"
+
+namespace fastread {
+namespace {
+
+// These three decide the order of rows, so they never change.
+constexpr size_t kShuffledFiles = 16;
+constexpr uint64_t kDefaultWindowRows = 100'000;
+constexpr uint64_t kDefaultWindowBytes = 512 * kMiB;
+
+constexpr size_t kShuffledReadAhead = 512 * kKiB;
+constexpr size_t kOrderedReadAhead = 4 * kMiB;
+
+// The rows of one epoch that have been read and not yet drawn.
+struct Window {
+  std::vector<HeldRecord> records;
+  uint64_t bytes = 0;
+  bool complete = false;     // The epoch has no more to read.
+  std::exception_ptr error;  // Met while filling, and not yet thrown.
+};
+
+// Fills the window, draws a row from it at random, and fills it again. In order, the window holds
+// one row.
+class StreamedFeed final : public Feed {
+ public:
+  StreamedFeed(const FeedContext& context, Workers& workers, uint64_t epoch)
+      : options_(context.options),
+        lanes_{context, workers, options_.shuffle ? kShuffledReadAhead : kOrderedReadAhead},
+        input_(lanes_, options_.shuffle ? kShuffledFiles : 1, epoch),
+        most_rows_(options_.shuffle ? options_.window.value_or(kDefaultWindowRows) : 1),
+        most_bytes_(options_.window ? UINT64_MAX : kDefaultWindowBytes),
+        epoch_(epoch) {}
+
+  std::unique_ptr<Rows> next() override {
+    Stopwatch watch;
+    const uint64_t key = key_for(options_.seed, epoch_, Draw::kWindow);
+    batch_.reserve(std::min<uint64_t>(options_.batch_size, 64 * kKiB));
+    while (batch_.size() < options_.batch_size && draw(key)) {
+    }
+    const uint64_t elapsed = watch.lap();
+    lanes_.feed.stats.ns(options_.shuffle ? Stage::kShuffle : Stage::kRead)
+        .add(elapsed - std::min(elapsed, input_.take_sleep_ns()));
+
+    std::vector<HeldRecord> batch = std::exchange(batch_, {});
+    if (batch.size() >= (options_.drop_remainder ? options_.batch_size : 1)) {
+      return std::make_unique<HeldRows>(std::move(batch));
+    }
+    ++epoch_;
+    drawn_ = 0;
+    window_ = std::exchange(next_window_, {});
+    return nullptr;
+  }
+
+  void cancel() override {
+    lanes_.cancelled = true;
+    lanes_.progress.notify_all();
+  }
+
+ private:
+  // Moves one row to the batch. False when the epoch has none left.
+  bool draw(uint64_t key) {
+    while (has_room(window_)) read_into(window_);
+    if (window_.error) std::rethrow_exception(std::exchange(window_.error, nullptr));
+    // As the last rows drain, the next epoch takes their room, so it starts with no pause.
+    while (window_.complete && has_room(next_window_) && next_window_.records.size() < 2 * drawn_) {
+      read_into(next_window_);
+    }
+    std::vector<HeldRecord>& records = window_.records;
+    if (records.empty()) return false;
+    __builtin_prefetch(&records[below(derive(key, drawn_ + 16), records.size())]);
+    HeldRecord& chosen = records[below(derive(key, drawn_++), records.size())];
+    window_.bytes -= chosen.ref.size;
+    std::swap(chosen, records.back());
+    batch_.push_back(std::move(records.back()));
+    records.pop_back();
+    return true;
+  }
+
+  bool has_room(const Window& window) const {
+    return !window.complete && !window.error &&
+           window_.records.size() + next_window_.records.size() < most_rows_ &&
+           window_.bytes + next_window_.bytes < most_bytes_;
+  }
+
+  void read_into(Window& window) {
+    try {
+      HeldRecord record;
+      window.complete = !input_.next(record);
+      if (window.complete) return;
+      window.bytes += record.ref.size;
+      window.records.push_back(std::move(record));
+    } catch (const DataError&) {
+      window.error = std::current_exception();
+    }
+  }
+
+  const LoaderOptions& options_;
+  LaneContext lanes_;
+  Interleave input_;
+  uint64_t most_rows_;
+  uint64_t most_bytes_;
+  uint64_t epoch_;
+  uint64_t drawn_ = 0;
+  Window window_;
+  Window next_window_;
+  std::vector<HeldRecord> batch_;
+};
+
+}  // namespace
+
+std::unique_ptr<Feed> streamed_feed(const FeedContext& context, Workers& workers, uint64_t epoch) {
+  return std::make_unique<StreamedFeed>(context, workers, epoch);
+}
+
+}  // namespace fastread

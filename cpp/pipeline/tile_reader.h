@@ -1,0 +1,46 @@
+// Reading, checking and parsing a range of rows, a tile at a time.
+#pragma once
+
+#include "pipeline/reader.h"
+#include "pipeline/rows.h"
+
+namespace fastread {
+
+// For one thread. A tile is valid until the next is fetched.
+class TileReader {
+ public:
+  static constexpr size_t kTileRows = 16;
+
+  // Rows [begin, end), in tiles of at most `most_rows`.
+  TileReader(const Reader& reader, const Rows& rows, size_t begin, size_t end, Workspace& space,
+             size_t most_rows = kTileRows);
+
+  // Moves to the next tile. False if there is none.
+  bool advance();
+
+  // These throw a Fault that is about one of the tile's rows.
+  void fetch();  // Reads the records and checks their checksums.
+  void parse();  // Finds their features.
+  // Throws unless what has been made of the tile so far came from the files.
+  void expect_whole() const;
+
+  const Tile& tile() const { return tile_; }
+
+ private:
+  void read_unmapped(std::span<RecordRef> records);
+  void check(const RecordRef& record) const;
+
+  const Reader& reader_;
+  const Rows& rows_;
+  Workspace& space_;
+  size_t most_rows_;
+  size_t end_;
+  std::vector<RecordRef> located_;  // The tile's records, with some that follow.
+  size_t at_ = 0;                   // Where the tile starts in `located_`.
+  std::vector<Feature> features_;
+  std::vector<Bytes> lists_;
+  std::unique_ptr<Buffer> buffer_;
+  Tile tile_;
+};
+
+}  // namespace fastread

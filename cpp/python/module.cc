@@ -1,0 +1,126 @@
+// fastread._native. Its stub, _native.pyi, has the signatures.
+#include <pybind11/numpy.h>
+#include <pybind11/stl.h>
+
+#include "base/kernels/kernels.h"
+#include "base/machine.h"
+#include "pipeline/loop.h"
+#include "python/gil.h"
+#include "python/values.h"
+#include "tfrecord/framing.h"
+
+namespace py = pybind11;
+
+namespace fastread {
+namespace {
+
+// Calls `work(poll)` without the GIL, and returns its result.
+template <typename Work>
+auto released(const Work& work) {
+  decltype(work(Poll())) result{};
+  without_gil([&](const Poll& poll) { result = work(poll); });
+  return result;
+}
+
+py::dict stats_of(const Loader& loader) {
+  const Stats& stats = loader.stats();
+  py::dict stages;
+  for (size_t i = 0; i < kStageNames.size(); ++i)
+    stages[py::str(kStageNames[i])] = stats.stage_ns[i].get();
+  using py::literals::operator""_a;
+  return py::dict("rows"_a = stats.rows.get(), "batches"_a = stats.batches.get(),
+                  "bytes"_a = stats.bytes.get(), "batches_ahead"_a = stats.batches_ahead.get(),
+                  "wait_ns"_a = stats.wait_ns.get(), "consumer_ns"_a = stats.consumer_ns.get(),
+                  "stage_ns"_a = stages);
+}
+
+void bind_reader(py::module_& module) {
+  py::class_<Reader, std::shared_ptr<Reader>>(module, "Reader")
+      .def(py::init(
+          [](std::string_view plan) { return std::make_shared<Reader>(PlanNode::root(plan)); }))
+      .def("counted", [](const Reader& self) { return self.source().known_index() != nullptr; })
+      .def("rows",
+           [](const Reader& self) {
+             return released([&](const Poll& poll) { return self.source().index(poll).rows(); });
+           })
+      .def("gather",
+           [](const Reader& self, const py::array_t<uint64_t, py::array::c_style>& array,
+              size_t threads) {
+             const std::vector<uint64_t> rows(array.data(), array.data() + array.size());
+             return to_arrays(released([&](const Poll& poll) {
+               Stats unused;
+               return assemble_now(self, gather_rows(self.source(), rows, poll), unused, threads,
+                                   poll);
+             }));
+           })
+      .def("survey", [](const Reader& self, uint64_t samples) {
+        return to_python(released([&](const Poll& poll) {
+          return survey_records(self.source().files(poll).all(), samples, poll);
+        }));
+      });
+}
+
+void bind_loader(py::module_& module) {
+  py::class_<Loader, std::shared_ptr<Loader>>(module, "Loader")
+      .def(py::init([](int64_t id, std::string_view plan, std::shared_ptr<Reader> reader) {
+        return Loader::create(id, PlanNode::root(plan), std::move(reader));
+      }))
+      .def("streams",
+           [](const Loader& self) {
+             return released([&](const Poll& poll) { return self.streams(poll); });
+           })
+      .def("steps_per_epoch",
+           [](Loader& self) {
+             return released([&](const Poll& poll) { return self.steps_per_epoch(poll); });
+           })
+      .def("stats", stats_of)
+      .def("stop", [](Loader& self) { without_gil([&](const Poll&) { self.stop(); }); });
+
+  py::class_<Loop, std::shared_ptr<Loop>>(module, "Loop")
+      .def(py::init(
+          [](std::shared_ptr<Loader> loader, uint64_t epoch, std::optional<uint64_t> epochs) {
+            return share_in_process(std::make_unique<Loop>(std::move(loader), epoch, epochs));
+          }))
+      .def("next",
+           [](Loop& self) -> py::object {
+             std::optional<Batch> batch =
+                 released([&](const Poll& poll) { return self.next(poll); });
+             if (!batch) return py::none();
+             return to_arrays(std::move(*batch));
+           })
+      .def("unread_epoch", &Loop::unread_epoch)
+      .def(
+          "close",
+          [](Loop& self, bool hand_on) { without_gil([&](const Poll&) { self.close(hand_on); }); },
+          py::arg("hand_on"));
+}
+
+}  // namespace
+}  // namespace fastread
+
+PYBIND11_MODULE(_native, module) {
+  using namespace fastread;
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11 fixes the signature.
+  py::register_local_exception_translator([](std::exception_ptr thrown) {
+    try {
+      if (thrown) std::rethrow_exception(thrown);
+    } catch (const DataError& error) {
+      set_python_error(error);
+    }
+  });
+
+  // Asking here makes a bad FASTREAD_KERNELS or FASTREAD_INFLATE fail at import.
+  module.attr("KERNELS") = kernels().name;
+  module.attr("INFLATE") = inflate_library();
+  py::list supported;
+  for (const Kernels* set : supported_kernels()) supported.append(set->name);
+  module.attr("SUPPORTED_KERNELS") = supported;
+  module.attr("VERSION") = FASTREAD_VERSION;
+
+  module.def("usable_cpus", usable_cpus);
+  module.def("encode_example", encode_features);
+  module.def("frame",
+             [](std::string_view payload) { return py::bytes(make_frame(as_bytes(payload))); });
+  bind_reader(module);
+  bind_loader(module);
+}

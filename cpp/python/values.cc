@@ -1,0 +1,98 @@
+#include "python/values.h"
+
+#include <pybind11/numpy.h>
+#include <pybind11/stl.h>
+
+#include <array>
+
+#include "tfrecord/example_map.h"
+
+namespace py = pybind11;
+
+namespace fastread {
+namespace {
+
+py::dtype numpy_dtype(DType dtype) {
+  // NumPy's type numbers, in the order of DType. They spare parsing a name for every array.
+  constexpr std::array kNumbers{0, 1, 2, 3, 4, 5, 6, 7, 8, 23, 11, 12, 17};
+  return py::dtype(kNumbers[static_cast<size_t>(dtype)]);
+}
+
+py::array bytes_array(const Tensor& tensor) {
+  py::array array(numpy_dtype(DType::kBytes), tensor.shape);
+  auto* out = static_cast<PyObject**>(array.mutable_data());
+  for (const std::string_view text :
+       std::span(tensor.data<std::string_view>(), tensor.elements())) {
+    Py_XDECREF(*out);
+    *out = PyBytes_FromStringAndSize(text.data(), std::ssize(text));
+    if (*out++ == nullptr) throw py::error_already_set();
+  }
+  return array;
+}
+
+py::array number_array(Tensor& tensor) {
+  const void* data = tensor.buffer->data();
+  const py::capsule owner(tensor.buffer.get(), [](void* buffer) {
+    std::default_delete<Buffer>()(static_cast<Buffer*>(buffer));
+  });
+  std::ignore = tensor.buffer.release();
+  return {numpy_dtype(tensor.dtype), tensor.shape, data, owner};
+}
+
+template <typename T>
+std::span<const T> view_of(py::handle array) {
+  if (!py::isinstance<py::array_t<T, py::array::c_style>>(array)) {
+    throw py::type_error("expected a contiguous int64 or float32 array");
+  }
+  const auto typed = py::reinterpret_borrow<py::array_t<T>>(array);
+  return {typed.data(), static_cast<size_t>(typed.size())};
+}
+
+Values values_of(py::handle value) {
+  if (value.is_none()) return {};
+  if (py::isinstance<py::list>(value)) return value.cast<std::vector<std::string_view>>();
+  if (py::isinstance<py::array_t<float>>(value)) return view_of<float>(value);
+  return view_of<int64_t>(value);
+}
+
+py::dict to_python(const std::map<std::string, KeySurvey>& keys) {
+  py::dict out;
+  for (const auto& [key, survey] : keys) {
+    out[py::bytes(key)] = py::make_tuple(name_of(survey.kind), survey.fewest, survey.most);
+  }
+  return out;
+}
+
+}  // namespace
+
+py::list to_arrays(Batch batch) {
+  py::list arrays;
+  for (Tensor& tensor : batch.tensors) {
+    arrays.append(tensor.dtype == DType::kBytes ? bytes_array(tensor) : number_array(tensor));
+  }
+  return arrays;
+}
+
+py::tuple to_python(const Survey& survey) {
+  return py::make_tuple(survey.records, to_python(survey.features), to_python(survey.lists));
+}
+
+py::bytes encode_features(const py::dict& features) {
+  std::vector<std::pair<std::string_view, Values>> entries;
+  for (const auto& [key, value] : features) {
+    entries.emplace_back(key.cast<std::string_view>(), values_of(value));
+  }
+  return encode_example(entries);
+}
+
+void set_python_error(const DataError& error) {
+  const Place& place = error.place();
+  const auto text = [](const std::string& bytes) {
+    return py::bytes(bytes).attr("decode")("utf-8", "surrogateescape");
+  };
+  const py::object type = py::module_::import("fastread._errors").attr("DataError");
+  py::set_error(type, type(error.what(), text(place.path), place.offset, place.record,
+                           place.key ? text(*place.key) : py::none()));
+}
+
+}  // namespace fastread

@@ -1,0 +1,23 @@
+// Values on their way between the engine and Python. All of this needs the GIL.
+#pragma once
+
+#include <pybind11/pybind11.h>
+
+#include "pipeline/batch.h"
+#include "tfrecord/survey.h"
+
+namespace fastread {
+
+// One NumPy array for each tensor. Numeric ones take over their buffers, with no copy.
+pybind11::list to_arrays(Batch batch);
+
+// (records, features, lists), where the last two map a key to (kind, fewest, most).
+pybind11::tuple to_python(const Survey& survey);
+
+// Keys are bytes. A value is None, a list of bytes, or a flat int64 or float32 array.
+pybind11::bytes encode_features(const pybind11::dict& features);
+
+// Sets fastread.DataError as Python's current exception.
+void set_python_error(const DataError& error);
+
+}  // namespace fastread

@@ -1,0 +1,146 @@
+#include "tf/kernel.h"
+
+#include <array>
+
+#include "base/error.h"
+
+namespace fastread::tf {
+namespace {
+
+int number_of(DType dtype) {
+  // TF_DataType, in the order of DType.
+  constexpr std::array kNumbers{10, 6, 4, 5, 17, 3, 22, 9, 23, 19, 1, 2, 7};
+  return kNumbers[static_cast<size_t>(dtype)];
+}
+
+OwnedTensor allocate(Context* context, int index, DType dtype, std::span<const int64_t> shape,
+                     const Outcome& outcome) {
+  const size_t size =
+      element_count(shape) * (dtype == DType::kBytes ? kStringSize : size_of(dtype));
+  OwnedTensor tensor(api().AllocateOutput(context, index, number_of(dtype), shape.data(),
+                                          static_cast<int>(shape.size()), size, outcome.get()));
+  outcome.check();
+  return tensor;
+}
+
+void copy_strings(const Tensor& from, const OwnedTensor& to) {
+  auto* out = static_cast<char*>(api().TensorData(to.get()));
+  for (const std::string_view text : std::span(from.data<std::string_view>(), from.elements())) {
+    api().StringCopy(reinterpret_cast<String*>(out), text.data(), text.size());
+    out += kStringSize;
+  }
+}
+
+OwnedTensor adopt(Tensor& tensor) {
+  const size_t size = tensor.elements() * size_of(tensor.dtype);
+  Buffer* buffer = tensor.buffer.release();
+  return OwnedTensor(api().NewTensor(
+      number_of(tensor.dtype), tensor.shape.data(), static_cast<int>(tensor.shape.size()),
+      buffer->data(), size,
+      [](void* /*data*/, size_t /*size*/, void* owner) {
+        std::default_delete<Buffer>()(static_cast<Buffer*>(owner));
+      },
+      buffer));
+}
+
+}  // namespace
+
+int64_t Attributes::integer(const char* name) const {
+  const Outcome outcome;
+  int64_t value = 0;
+  api().OpKernelConstruction_GetAttrInt64(construction_, name, &value, outcome.get());
+  outcome.check();
+  return value;
+}
+
+std::string Attributes::text(const char* name) const {
+  const Outcome outcome;
+  int32_t list_size = 0;
+  int32_t size = 0;
+  api().OpKernelConstruction_GetAttrSize(construction_, name, &list_size, &size, outcome.get());
+  outcome.check();
+  std::string value(static_cast<size_t>(size), '\0');
+  api().OpKernelConstruction_GetAttrString(construction_, name, value.data(), value.size(),
+                                           outcome.get());
+  outcome.check();
+  return value;
+}
+
+uint64_t Call::input(int index) const {
+  const Outcome outcome;
+  TensorHandle* handle = nullptr;
+  api().GetInput(context_, index, &handle, outcome.get());
+  const OwnedTensor tensor(handle);
+  outcome.check();
+  const int64_t value = api().TensorElementCount(handle) == 1
+                            ? *static_cast<const int64_t*>(api().TensorData(handle))
+                            : -1;
+  if (value < 0) throw std::invalid_argument("expected one number that is not negative");
+  return static_cast<uint64_t>(value);
+}
+
+void Call::set_output(uint64_t value) const {
+  const OwnedTensor tensor = allocate(context_, 0, DType::kInt64, {}, Outcome());
+  *static_cast<uint64_t*>(api().TensorData(tensor.get())) = value;
+}
+
+void Call::set_outputs(Batch batch) const {
+  const auto mismatch = [] {
+    return std::invalid_argument("the op's dtypes do not match its plan");
+  };
+  if (api().NumOutputs(context_) != std::ssize(batch.tensors)) throw mismatch();
+  const Outcome outcome;
+  int index = 0;
+  for (Tensor& tensor : batch.tensors) {
+    if (api().ExpectedOutputDataType(context_, index) != number_of(tensor.dtype)) throw mismatch();
+    if (tensor.dtype == DType::kBytes) {
+      copy_strings(tensor, allocate(context_, index, tensor.dtype, tensor.shape, outcome));
+    } else {
+      api().SetOutput(context_, index, adopt(tensor).get(), outcome.get());
+      outcome.check();
+    }
+    ++index;
+  }
+}
+
+Outcome current_failure() {
+  Outcome outcome;
+  const auto set = [&](Code code, const char* message) {
+    api().SetStatus(outcome.get(), code, message);
+  };
+  try {
+    throw;
+  } catch (const EndOfData& end) {
+    set(Code::kOutOfRange, end.what());
+  } catch (const DataError& error) {
+    // The codes that tf.io.parse_example and TFRecordDataset give.
+    set(error.place().key ? Code::kInvalidArgument : Code::kDataLoss, error.what());
+  } catch (const std::invalid_argument& error) {
+    set(Code::kInvalidArgument, error.what());
+  } catch (const std::bad_alloc&) {
+    set(Code::kResourceExhausted, "fastread ran out of memory; use a smaller batch or window");
+  } catch (const std::exception& error) {
+    set(Code::kInternal, error.what());
+  }
+  return outcome;
+}
+
+void register_op(const OpSignature& op, void* (*create)(Construction*),
+                 void (*compute)(void*, Context*), void (*destroy)(void*)) {
+  OpBuilder* builder = api().NewOpDefinitionBuilder(op.name);
+  for (const char* attribute : op.attributes) api().OpDefinitionBuilderAddAttr(builder, attribute);
+  for (const char* input : op.inputs) api().OpDefinitionBuilderAddInput(builder, input);
+  api().OpDefinitionBuilderAddOutput(builder, op.output);
+  // TensorFlow 2.16 makes the op stateful whatever is passed here.
+  if (op.stateful) api().OpDefinitionBuilderSetIsStateful(builder, true);
+  api().OpDefinitionBuilderSetShapeInferenceFunction(builder,
+                                                     api().ShapeInferenceContextSetUnknownShape);
+  const Outcome outcome;
+  api().RegisterOpDefinition(builder, outcome.get());
+  outcome.check();
+  api().RegisterKernelBuilder(
+      op.name, api().NewKernelBuilder(op.name, "CPU", create, compute, destroy), outcome.get());
+  outcome.check();
+}
+
+}  // namespace fastread::tf

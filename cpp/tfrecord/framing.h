@@ -1,0 +1,33 @@
+// The TFRecord frame: an 8-byte length, its checksum, the payload, and the payload's checksum.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/bytes.h"
+
+namespace fastread {
+
+inline constexpr size_t kHeaderSize = 12;
+inline constexpr size_t kFooterSize = 4;
+inline constexpr size_t kFrameOverhead = kHeaderSize + kFooterSize;
+
+// The payload length in the header at the start of `bytes`, if one is there and its checksum holds.
+std::optional<uint64_t> sound_length(Bytes bytes);
+
+// The size of the frame that `bytes` starts, `offset` bytes into data of which at most `remaining`
+// bytes are left. Throws a Fault if the header is cut or damaged, or the frame cannot fit.
+uint64_t frame_size(Bytes bytes, uint64_t offset, uint64_t remaining);
+
+[[noreturn]] void throw_cut_short(uint64_t needed, uint64_t remaining);
+
+inline Bytes payload_of(Bytes frame) {
+  return frame.subspan(kHeaderSize, frame.size() - kFrameOverhead);
+}
+
+// Throws a Fault if the payload does not match its checksum.
+void verify_payload(Bytes frame);
+
+std::string make_frame(Bytes payload);
+
+}  // namespace fastread

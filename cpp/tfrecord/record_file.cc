@@ -1,0 +1,81 @@
+#include "tfrecord/record_file.h"
+
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+
+#include "base/kernels/kernels.h"
+#include "tfrecord/framing.h"
+
+namespace fastread {
+namespace {
+
+constexpr size_t kEndBytes = 64;
+constexpr uint64_t kBestDeflateRatio = 1032;
+
+std::atomic<long> kept_files{0};
+
+}  // namespace
+
+RecordFile::RecordFile(std::string name, std::string path)
+    : name_(std::move(name)), path_(std::move(path)) {
+  try {
+    const File file(path_);
+    stamp_ = file.stamp();
+    std::array<uint8_t, 2 * kEndBytes> ends{};
+    const size_t size = std::min<uint64_t>(stamp_.size, kEndBytes);
+    const MutableBytes head(ends.data(), size);
+    file.read(0, head);
+    file.read(stamp_.size - size, {ends.data() + kEndBytes, size});
+    fingerprint_ = kernels().crc32c(ends);
+    // The checksum is asked first, because a length can begin with a compressor's magic bytes.
+    if (const auto length = sound_length(head)) {
+      first_frame_size_ = std::min(*length, stamp_.size) + kFrameOverhead;
+    } else {
+      compression_ = compression_of(head);
+    }
+  } catch (const Fault& fault) {
+    throw fault.at({name_});
+  }
+}
+
+std::unique_ptr<ByteStream> RecordFile::stream() const {
+  auto bytes = std::make_unique<FileStream>(path_, stamp_);
+  if (compressed()) return inflate_stream(std::move(bytes), compression_);
+  return bytes;
+}
+
+uint64_t RecordFile::most_bytes() const {
+  return compressed() ? stamp_.size * kBestDeflateRatio : stamp_.size;
+}
+
+Bytes RecordFile::mapped() const {
+  return mapping_.get([&] { return std::make_unique<Mapping>(File(path_, stamp_)); }).bytes();
+}
+
+void RecordFile::expect_mapping_whole() const {
+  if (const Mapping* mapping = mapping_.peek(); mapping != nullptr && mapping->torn()) {
+    throw Fault(
+        "the file shrank, or its disk failed, while it was being read; restore it, then make the "
+        "source again");
+  }
+}
+
+void RecordFile::read(uint64_t offset, MutableBytes out) const {
+  const auto& kept = kept_.get([&] { return std::make_unique<KeptFile>(path_, stamp_); }).file();
+  kept ? kept->read(offset, out) : File(path_, stamp_).read(offset, out);
+}
+
+RecordFile::KeptFile::KeptFile(const std::string& path, FileStamp stamp) {
+  // Random access gains nothing from evicting one file for another, so the first to come stay.
+  if (kept_files.load() >= sysconf(_SC_OPEN_MAX) / 4) return;
+  file_.emplace(path, stamp);
+  ++kept_files;
+}
+
+RecordFile::KeptFile::~KeptFile() {
+  if (file_) --kept_files;
+}
+
+}  // namespace fastread

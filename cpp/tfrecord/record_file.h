@@ -1,0 +1,70 @@
+// One TFRecord file, as it was when first looked at.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/error.h"
+#include "base/lazy.h"
+#include "io/inflate.h"
+#include "io/mapping.h"
+
+namespace fastread {
+
+// Thread-safe. Only the constructor throws DataError; the rest throw a Fault.
+class RecordFile {
+ public:
+  // Reads a few bytes at each end. `name` is what users are shown, and `path` is what is opened.
+  RecordFile(std::string name, std::string path);
+
+  const std::string& name() const { return name_; }
+  const std::string& path() const { return path_; }
+  FileStamp stamp() const { return stamp_; }
+  bool compressed() const { return compression_ != Compression::kNone; }
+
+  // A checksum of both ends, which tells apart files of one size whose times were preserved.
+  uint32_t fingerprint() const { return fingerprint_; }
+
+  // A guess at the number of records in a plain file, from the size of the first.
+  uint64_t likely_records() const { return stamp_.size / first_frame_size_; }
+
+  // The uncompressed bytes from the start, and a bound on their number.
+  std::unique_ptr<ByteStream> stream() const;
+  uint64_t most_bytes() const;
+
+  // Maps the file on first use. Empty if that could not be done.
+  Bytes mapped() const;
+  // Throws unless all that has been read from mapped() so far was really the file's.
+  void expect_mapping_whole() const;
+
+  // Keeps the file open while the process has descriptors to spare.
+  void read(uint64_t offset, MutableBytes out) const;
+
+  Place place(uint64_t offset, uint64_t record) const { return {name_, offset, record}; }
+
+ private:
+  // Holds one of the descriptors that the process can spare, if there was one.
+  class KeptFile {
+   public:
+    KeptFile(const std::string& path, FileStamp stamp);
+    KeptFile(const KeptFile&) = delete;
+    KeptFile& operator=(const KeptFile&) = delete;
+    ~KeptFile();
+    const std::optional<File>& file() const { return file_; }
+
+   private:
+    std::optional<File> file_;
+  };
+
+  std::string name_;
+  std::string path_;
+  FileStamp stamp_;
+  Compression compression_ = Compression::kNone;
+  uint32_t fingerprint_ = 0;
+  uint64_t first_frame_size_ = UINT64_MAX;
+  Lazy<Mapping> mapping_;
+  Lazy<KeptFile> kept_;
+};
+
+}  // namespace fastread

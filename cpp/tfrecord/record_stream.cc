@@ -1,0 +1,90 @@
+#include "tfrecord/record_stream.h"
+
+#include "tfrecord/framing.h"
+
+namespace fastread {
+namespace {
+
+constexpr size_t kBufferBytes = 256 * kKiB;
+
+}  // namespace
+
+bool RecordStream::advance(HeldRecord* out) {
+  try {
+    if (mapped_.empty() && !bytes_) open();
+    if (!(bytes_ ? find_buffered(out) : find_mapped())) return false;
+  } catch (const Fault& fault) {
+    throw fault.at(file_.place(next_.offset, next_.number));
+  }
+  if (out != nullptr) out->ref = next_;
+  next_.offset += next_.size;
+  ++next_.number;
+  return true;
+}
+
+void RecordStream::open() {
+  if (map_ && !file_.compressed()) mapped_ = file_.mapped();
+  if (!mapped_.empty()) return;
+  buffer_ = Memory(kBufferBytes);
+  bytes_ = file_.stream();
+}
+
+bool RecordStream::find_mapped() {
+  const Bytes rest = mapped_.subspan(next_.offset);
+  if (rest.empty()) return false;
+  try {
+    next_.size = frame_size(rest, next_.offset, rest.size());
+  } catch (const Fault&) {
+    file_.expect_mapping_whole();
+    throw;
+  }
+  next_.data = rest.data();
+  // Each header tells where the next is, so without a guess every one would be a full cache miss.
+  if (next_.size < rest.size() / 8) __builtin_prefetch(&rest[8 * next_.size]);
+  return true;
+}
+
+bool RecordStream::find_buffered(HeldRecord* out) {
+  while (buffered().size() < kHeaderSize && refill()) {
+  }
+  if (buffered().empty()) return false;
+  next_.size = frame_size(buffered(), next_.offset, file_.most_bytes() - next_.offset);
+
+  uint8_t* copy = nullptr;
+  if (out != nullptr) {
+    try {
+      out->copy = std::make_unique_for_overwrite<uint8_t[]>(next_.size);  // NOLINT(*-c-arrays)
+    } catch (const std::bad_alloc&) {
+      throw Fault(concat("there is no memory for a record of ", next_.size,
+                         " bytes; if none should be so large, write the file again"));
+    }
+    next_.data = copy = out->copy.get();
+  }
+  for (uint64_t done = 0; done < next_.size;) {
+    const uint64_t wanted = next_.size - done;
+    size_t got = 0;
+    if (buffered().empty() && copy != nullptr && wanted >= kBufferBytes / 8) {
+      got = bytes_->read({copy + done, wanted});
+    } else if (!buffered().empty() || refill()) {
+      got = std::min<uint64_t>(wanted, buffered().size());
+      if (copy != nullptr) copy_bytes(buffered().first(got), copy + done);
+      begin_ += got;
+    }
+    if (got == 0) throw_cut_short(next_.size, done);
+    done += got;
+  }
+  return true;
+}
+
+bool RecordStream::refill() {
+  std::memmove(buffer_.data(), buffered().data(), buffered().size());
+  end_ -= std::exchange(begin_, 0);
+  // After a large record another is likely, and it is better read straight into its own memory.
+  const bool large = !file_.compressed() && next_.size >= kBufferBytes / 4 && next_.data != nullptr;
+  const size_t got =
+      bytes_->read({buffer_.data() + end_, (large ? 4 * kKiB : kBufferBytes) - end_});
+  end_ += got;
+  return got != 0;
+}
+
+}  // namespace fastread

@@ -1,0 +1,60 @@
+// Reading a TFRecord file from start to end.
+#pragma once
+
+#include <memory>
+
+#include "base/buffer_pool.h"
+#include "tfrecord/record_file.h"
+
+namespace fastread {
+
+// A frame and where it lies. Its payload's checksum has not been checked.
+struct RecordRef {
+  const uint8_t* data = nullptr;  // Null until it has been read.
+  uint64_t size = 0;
+  uint64_t offset = 0;
+  uint64_t number = 0;  // Within its file.
+  size_t file = 0;      // Within its source.
+
+  Bytes frame() const { return {data, size}; }
+};
+
+// A RecordRef that owns its bytes, unless they lie in a mapping.
+struct HeldRecord {
+  RecordRef ref;
+  std::unique_ptr<uint8_t[]> copy;  // NOLINT(modernize-avoid-c-arrays): sized at run time.
+};
+
+// For one thread at a time. Damage throws DataError, after which the stream must not be used.
+class RecordStream {
+ public:
+  // With `map`, records point into the file's mapping where it has one. Opens on first use.
+  RecordStream(const RecordFile& file, size_t file_number, bool map)
+      : file_(file), map_(map), next_{.file = file_number} {}
+
+  // Both return false at a clean end.
+  bool read(HeldRecord& out) { return advance(&out); }
+  bool skip() { return advance(nullptr); }
+
+  // How many records have been read or skipped.
+  uint64_t records() const { return next_.number; }
+
+ private:
+  bool advance(HeldRecord* out);
+  void open();
+  bool find_mapped();
+  bool find_buffered(HeldRecord* out);
+  Bytes buffered() const { return {buffer_.data() + begin_, end_ - begin_}; }
+  bool refill();
+
+  const RecordFile& file_;
+  bool map_;
+  RecordRef next_;
+  Bytes mapped_;
+  std::unique_ptr<ByteStream> bytes_;
+  Memory buffer_;
+  size_t begin_ = 0;
+  size_t end_ = 0;
+};
+
+}  // namespace fastread

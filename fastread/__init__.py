@@ -1,0 +1,55 @@
+"""Reads training data into shuffled batches, as fast as the hardware allows.
+
+A *feature* says what a value becomes, a *source* is a numbered collection of rows, and a *loader*
+orders and batches a source.
+
+>>> with fr.Writer("squares.tfrecord") as writer:
+...     for n in range(5):
+...         writer.write({"square": n * n})
+>>> source = fr.tfrecords("squares.tfrecord", {"square": fr.Int64()})
+>>> [batch["square"].tolist() for batch in fr.Loader(source, 2)]
+[[0, 1], [4, 9], [16]]
+"""
+
+import importlib
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from fastread._build import __version__, build_info
+from fastread._errors import DataError
+from fastread._features import Bytes, Feature, Float, Index, Int64, Origin, Raw, Record, Sequence
+from fastread._infer import infer_features
+from fastread._loader import Loader
+from fastread._ragged import Ragged
+from fastread._source import Source, tfrecords
+from fastread._writer import Writer
+
+__all__ = [
+    "Bytes",
+    "DataError",
+    "Feature",
+    "Float",
+    "Index",
+    "Int64",
+    "Loader",
+    "Origin",
+    "Ragged",
+    "Raw",
+    "Record",
+    "Sequence",
+    "Source",
+    "Writer",
+    "__version__",
+    "build_info",
+    "infer_features",
+    "tfrecords",
+]
+
+if TYPE_CHECKING:
+    from fastread import tf as tf
+else:
+
+    def __getattr__(name: str) -> ModuleType:
+        if name == "tf":
+            return importlib.import_module("fastread.tf")
+        raise AttributeError(f"module 'fastread' has no attribute {name!r}")

@@ -1,0 +1,29 @@
+"""Loading the native module, and what went into it."""
+
+from importlib.util import find_spec
+from typing import Any
+
+if find_spec("fastread._native") is None:
+    raise ImportError(
+        "this is fastread's source folder, which has no native module; run Python from another "
+        "folder, or install with `pip install -e .`"
+    )
+
+from fastread import _native
+
+__version__ = _native.VERSION
+
+
+def build_info() -> dict[str, Any]:
+    """Returns the version, and the vector kernels and inflate library in use.
+
+    >>> info = fr.build_info()
+    >>> info["kernels"] in info["supported_kernels"]
+    True
+    """
+    return {
+        "version": __version__,
+        "kernels": _native.KERNELS,
+        "supported_kernels": list(_native.SUPPORTED_KERNELS),
+        "inflate": _native.INFLATE,
+    }

@@ -1,0 +1,49 @@
+"""Working out features from a sample of the records."""
+
+from dataclasses import replace
+
+from fastread._checks import whole_number
+from fastread._errors import DataError
+from fastread._features import Bytes, Feature, Float, Int64, Record, Sequence, Values
+from fastread._paths import Paths
+from fastread._source import tfrecords
+
+_FEATURES: dict[str, type[Values]] = {"Int64": Int64, "Float": Float, "Bytes": Bytes, "": Bytes}
+
+
+def infer_features(paths: Paths, *, samples: int = 10_000) -> dict[str, Feature]:
+    """Returns a feature for each key in a sample of the records. Its `repr` can be pasted.
+
+    A key with the same number of values in every sampled record gets that shape, and any other is
+    ragged. One that never has a type is ragged `Bytes`. The sample is taken from the starts of
+    files spread over `paths`, and stops at `samples` records or 512 MiB.
+
+    >>> features = fr.infer_features("train.tfrecord")
+    >>> features["label"], features["tokens"]
+    (fr.Int64(), fr.Int64(shape=(None,)))
+    """
+    source = tfrecords(paths, Record())
+    records, keys, list_keys = source._reader.survey(whole_number("samples", samples, 1))
+    if not keys and not list_keys:
+        problem = (
+            "no record has any Example feature; if they hold something else, read them with Record()"
+            if records
+            else "there are no records to infer features from; check the path"
+        )
+        raise DataError(f"{source.paths[0]}: {problem}", source.paths[0])
+    features: dict[str, Feature] = {_name(key): _feature(*seen) for key, seen in keys.items()}
+    for key, seen in list_keys.items():
+        name, step = _name(key), _feature(*seen)
+        while name in features:
+            name, step = f"{name}_list", replace(step, key=_name(key))
+        features[name] = Sequence(step)
+    return features
+
+
+def _name(key: bytes) -> str:
+    return key.decode("utf-8", "surrogateescape")
+
+
+def _feature(kind: str, fewest: int, most: int) -> Values:
+    fixed = fewest == most and most > 0
+    return _FEATURES[kind]((None,) if not fixed else () if most == 1 else (most,))

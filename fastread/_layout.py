@@ -1,0 +1,96 @@
+"""A nest of features, flattened for the engine and put back together for the user."""
+
+from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Sequence as SequenceOf
+from typing import Any
+
+from fastread._features import Feature, Index, Origin, Raw, Record, Sequence, Values
+from fastread._leaves import Leaf, keyed_leaf, row_leaf
+from fastread._ragged import Ragged
+from fastread._tf_specs import is_tf_spec, own_key, tf_leaf
+
+Nest = Callable[[Iterator[Any]], Any]
+
+
+class Layout:
+    """The leaves of `features` in order, and the way back from their values to its structure."""
+
+    def __init__(self, features: Any) -> None:
+        self.leaves: list[Leaf] = []
+        self._nest = self._flatten(features, ())
+        if not self.leaves:
+            raise ValueError(
+                "features is empty; fr.infer_features(paths) shows what the files hold"
+            )
+        self._all_dense = all(leaf.outputs == 1 for leaf in self.leaves)
+
+    def nest(self, values: SequenceOf[Any]) -> Any:
+        """Puts one value for each leaf into the features' structure."""
+        return self._nest(iter(values))
+
+    def split(self, outputs: SequenceOf[Any]) -> Iterator[tuple[Leaf, Any, SequenceOf[Any]]]:
+        """Yields each leaf with its values and row splits, from the engine's outputs."""
+        start = 0
+        for leaf in self.leaves:
+            end = start + leaf.outputs
+            yield leaf, outputs[start], outputs[end - len(leaf.levels) : end]
+            start = end
+
+    def batch(self, outputs: list[Any]) -> Any:
+        """Returns the engine's outputs as a NumPy batch."""
+        return self.nest(self._arrays(outputs))
+
+    def row(self, outputs: list[Any]) -> Any:
+        """Returns the first row of the engine's outputs."""
+        return self.nest([array[0] for array in self._arrays(outputs)])
+
+    def _arrays(self, outputs: list[Any]) -> list[Any]:
+        if self._all_dense:
+            return outputs
+        arrays = []
+        for _, values, levels in self.split(outputs):
+            for row_splits in levels:
+                values = Ragged(values, row_splits)
+            arrays.append(values)
+        return arrays
+
+    def _flatten(self, node: Any, path: tuple[Any, ...]) -> Nest:
+        if isinstance(node, Feature) or is_tf_spec(node):
+            self.leaves.append(_leaf(node, path))
+            return next
+        if isinstance(node, Mapping):
+            names = tuple(node)
+            items = [self._flatten(node[name], (*path, name)) for name in names]
+            if all(item is next for item in items):
+                return lambda values: dict(zip(names, values, strict=False))
+            return lambda values: {n: item(values) for n, item in zip(names, items, strict=True)}
+        if isinstance(node, tuple | list):
+            items = [self._flatten(child, path) for child in node]
+            make = getattr(type(node), "_make", tuple)
+            return lambda values: make([item(values) for item in items])
+        hint = f"; call it, as in fr.{node.__name__}()" if isinstance(node, type) else ""
+        raise TypeError(
+            f"expected a feature such as fr.Int64(), or a dict or tuple of them, not {node!r}{hint}"
+        )
+
+
+def _leaf(feature: Any, path: tuple[Any, ...]) -> Leaf:
+    if isinstance(feature, Record | Origin | Index):
+        return row_leaf(feature)
+    sequence = isinstance(feature, Sequence)
+    keys = [feature.key] if sequence else []
+    inner = feature.feature if sequence else feature
+    if is_tf_spec(inner):
+        return tf_leaf(inner, _key(feature, [*keys, own_key(inner)], path), sequence=sequence)
+    if not isinstance(inner, Values | Raw):
+        raise TypeError(f"{feature!r} cannot be read; a Sequence takes Int64, Float, Bytes or Raw")
+    return keyed_leaf(inner, _key(feature, [*keys, inner.key], path), sequence=sequence)
+
+
+def _key(feature: Any, given: list[Any], path: tuple[Any, ...]) -> str | bytes:
+    key: str | bytes | None = next((key for key in given if key is not None), None)
+    if key is not None:
+        return key
+    if not path or not all(isinstance(name, str) for name in path):
+        raise ValueError(f"{feature!r} has no key; pass key=, or put it in a dict under its key")
+    return "/".join(path)

@@ -1,0 +1,76 @@
+"""One feature, as columns for the engine and as the arrays that come back."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from fastread._checks import exact_array
+from fastread._features import Float, Index, Int64, Origin, Raw, Record, Values, dimensions
+from fastread._plan import Node
+
+_VARIES, _NAMED = -1, -2
+
+
+@dataclass(frozen=True)
+class Leaf:
+    """The engine gives the values first, and the row splits of ragged levels last."""
+
+    columns: tuple[Node, ...]
+    dtype: str
+    cell: tuple[int | None, ...] = ()
+    """The values' shape, less its first dimension."""
+    levels: tuple[int | None, ...] = ()
+    """For each ragged level, innermost first, the length of its rows if that is fixed."""
+    outputs: int = 1
+    tf_sparse: bool = False
+    tf_splits_dtype: str = "int64"
+
+
+def row_leaf(feature: Record | Origin | Index) -> Leaf:
+    """Returns the leaf of a feature that reads no key."""
+    if isinstance(feature, Index):
+        return Leaf(({"kind": "index"},), "int64")
+    return Leaf(({"kind": "record" if isinstance(feature, Record) else "origin"},), "bytes")
+
+
+def keyed_leaf(feature: Values | Raw, key: str | bytes, *, sequence: bool, **extra: Any) -> Leaf:
+    """Returns the leaf that reads `key` as a feature, or as the steps of a feature list."""
+    shape = dimensions(feature)
+    column = {
+        "key": key,
+        "sequence": sequence,
+        "shape": [_VARIES if d is None else _NAMED if isinstance(d, str) else d for d in shape],
+        "shape_names": [dim for dim in shape if isinstance(dim, str)],
+        **(_raw_fields(feature) if isinstance(feature, Raw) else _value_fields(feature)),
+        **extra,
+    }
+    ragged = None in shape and column.get("pad") is None
+    cell = tuple(dim if isinstance(dim, int) else None for dim in shape[ragged:])
+    levels = (None,) * (ragged + sequence)
+    return Leaf((column,), column["dtype"], cell, levels, 1 + len(levels))
+
+
+def _value_fields(feature: Values) -> dict[str, Any]:
+    fields: dict[str, Any] = {"kind": "bytes", "dtype": "bytes"}
+    if isinstance(feature, Int64):
+        fields = {"kind": "int64", "dtype": feature.dtype, "offset": feature.offset}
+    elif isinstance(feature, Float):
+        fields = {"kind": "float", "dtype": feature.dtype}
+        if feature.offset:
+            fields["mean"] = exact_array("offset", [-feature.offset], "float64")
+            fields["std"] = exact_array("std", [1], "float64")
+    for name, value in (("default", feature.default), ("pad", feature.pad)):
+        if value is not None:
+            array = exact_array(name, value, fields["dtype"])
+            fields[name] = list(array.flat) if array.dtype == object else array.tobytes()
+    return {**fields, "truncate": bool(feature.truncate)}
+
+
+def _raw_fields(feature: Raw) -> dict[str, Any]:
+    scaling = feature.scaling()
+    dtype = feature.dtype or ("float32" if scaling else feature.stored)
+    fields = {"kind": "raw", "stored": feature.stored, "dtype": dtype}
+    if scaling:
+        fields["mean"], fields["std"] = scaling
+        if len(scaling[0]) > 1 and isinstance(dimensions(feature)[-1], str):
+            fields["channels"] = len(scaling[0])
+    return fields

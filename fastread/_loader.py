@@ -1,0 +1,161 @@
+"""Loaders: sources in order, in batches."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import weakref
+from typing import Any
+
+from fastread import _native
+from fastread._checks import whole_number
+from fastread._iterator import LoopIterator
+from fastread._plan import encode_plan
+from fastread._source import Source
+from fastread._stats import summarize
+
+_MOST_THREADS = 4096
+
+
+class Loader:
+    """Orders and batches a source, on native threads. Iterating it yields NumPy batches.
+
+    The order depends only on the data, these options, the seed and the epoch. Each loop runs
+    `epochs` passes, starts at the next epoch, and ends any earlier loop. A batch never spans two
+    epochs, and stays valid for as long as it is held.
+
+    Args:
+        source: What to read.
+        batch_size: Rows in a batch. An epoch's last batch may have fewer.
+        shuffle: Whether to permute all rows anew each epoch. Compressed files are streamed
+            through a window instead.
+        window: Streams plain files too: in random order, several at once, through a window of
+            this many rows. That suits slow storage. It needs `shuffle=True`.
+        seed: Picks the orders.
+        epochs: Passes in one loop, or `None` for no end.
+        drop_remainder: Whether to leave out an epoch's last batch if it is short.
+        threads: By default, as many as the CPU affinity and cgroup quota allow.
+
+    >>> source = fr.tfrecords("train.tfrecord", fr.Int64(key="label"))
+    >>> with fr.Loader(source, 4, shuffle=True) as loader:
+    ...     batches = list(loader)
+    >>> [len(batch) for batch in batches], sorted(np.concatenate(batches).tolist())
+    ([4, 4, 2], [0, 1, 2, 3, 4, 5, 6, 7, 8, 9])
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        batch_size: int,
+        *,
+        shuffle: bool = False,
+        window: int | None = None,
+        seed: int = 0,
+        epochs: int | None = 1,
+        drop_remainder: bool = False,
+        threads: int | None = None,
+    ) -> None:
+        if not isinstance(source, Source):
+            raise TypeError(
+                f"expected a source, as from fr.tfrecords(paths, features), not {source!r}"
+            )
+        if window is not None and not shuffle:
+            raise ValueError("window is the size of a shuffle window; pass shuffle=True too")
+        self._source = source
+        self._epochs = None if epochs is None else whole_number("epochs", epochs, 1)
+        self._plan: dict[str, Any] = {
+            **source._plan,
+            "batch_size": whole_number("batch_size", batch_size, 1),
+            "shuffle": bool(shuffle),
+            "window": None if window is None else whole_number("window", window, 1),
+            "seed": (whole_number("seed", seed, -(2**63), 2**64 - 1) + 2**63) % 2**64 - 2**63,
+            "drop_remainder": bool(drop_remainder),
+            "threads": None
+            if threads is None
+            else whole_number("threads", threads, 1, _MOST_THREADS),
+        }
+        self._epoch = 0
+        self._loop: _native.Loop | None = None  # The latest, unless set_epoch has overruled it.
+        self._iterator: weakref.ref[LoopIterator] | None = None
+        self._attach()
+
+    @property
+    def source(self) -> Source:
+        """What is read."""
+        return self._source
+
+    @property
+    def batch_size(self) -> int:
+        """Rows in a full batch."""
+        return int(self._plan["batch_size"])
+
+    @property
+    def epochs(self) -> int | None:
+        """Passes in one loop, or `None` for no end."""
+        return self._epochs
+
+    @property
+    def epoch(self) -> int:
+        """The epoch at which the next loop starts."""
+        return self._epoch if self._loop is None else self._loop.unread_epoch()
+
+    @property
+    def steps_per_epoch(self) -> int:
+        """Batches in one pass. The files are counted first."""
+        return self._engine().steps_per_epoch()
+
+    def __len__(self) -> int:
+        if self._epochs is None:
+            raise TypeError("a loader with epochs=None has no length; use steps_per_epoch")
+        return self.steps_per_epoch * self._epochs
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __iter__(self) -> LoopIterator:
+        self._end_iterator(superseded=True)
+        engine = self._engine()
+        self._loop = _native.Loop(engine, self.epoch, self._epochs)
+        iterator = LoopIterator(self._loop, self._source._layout.batch)
+        self._iterator = weakref.ref(iterator)
+        return iterator
+
+    def set_epoch(self, epoch: int) -> None:
+        """Picks the epoch at which the next loop starts."""
+        self._epoch = whole_number("epoch", epoch, 0)
+        self._loop = None
+
+    def stats(self) -> dict[str, Any]:
+        """Returns what has been delivered so far, where the time went, and the bottleneck.
+
+        The keys are `rows`, `batches` and `bytes`; `stage_seconds`, summed over threads;
+        `wait_seconds` and `consumer_seconds`, which the consumer spent waiting and working;
+        `batches_ahead`, the most in flight at once; and `bottleneck`, which is a stage's name,
+        `"consumer"`, or `None` before the first batch.
+        """
+        return summarize(self._engine().stats())
+
+    def close(self) -> None:
+        """Ends the current loop and stops the threads. A later loop starts them again."""
+        self._end_iterator()
+        self._engine().stop()
+
+    def __enter__(self) -> Loader:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _attach(self) -> None:
+        self._pid = os.getpid()
+        self._id = secrets.randbits(63)
+        self._native = _native.Loader(self._id, encode_plan(self._plan), self._source._reader)
+
+    def _engine(self) -> _native.Loader:
+        if self._pid != os.getpid():
+            self._attach()
+        return self._native
+
+    def _end_iterator(self, *, superseded: bool = False) -> None:
+        if self._iterator and (iterator := self._iterator()):
+            iterator.close(superseded=superseded)

@@ -1,0 +1,26 @@
+"""The engine's counters, as users see them."""
+
+from typing import Any
+
+# Below this share of the consumer's own time, waiting for data is not what holds it back.
+_NEGLIGIBLE_WAIT = 0.1
+
+
+def summarize(counters: dict[str, Any]) -> dict[str, Any]:
+    """Converts times to seconds, and names the bottleneck."""
+    stages = {name: ns / 1e9 for name, ns in counters["stage_ns"].items()}
+    waited, worked = counters["wait_ns"] / 1e9, counters["consumer_ns"] / 1e9
+    if not counters["batches"]:
+        bottleneck = None
+    elif waited < _NEGLIGIBLE_WAIT * worked:
+        bottleneck = "consumer"
+    else:
+        # Indexing happens once, so it says nothing about the steady rate.
+        bottleneck = max((name for name in stages if name != "index"), key=stages.__getitem__)
+    return {
+        **{name: counters[name] for name in ("rows", "batches", "bytes", "batches_ahead")},
+        "stage_seconds": stages,
+        "wait_seconds": waited,
+        "consumer_seconds": worked,
+        "bottleneck": bottleneck,
+    }

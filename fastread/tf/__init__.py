@@ -1,0 +1,6 @@
+"""fastread for TensorFlow."""
+
+from fastread.tf._dataset import dataset
+from fastread.tf._library import library_path
+
+__all__ = ["dataset", "library_path"]
