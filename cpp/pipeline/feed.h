@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "base/slabs.h"
 #include "base/workers.h"
 #include "pipeline/order.h"
 #include "pipeline/rows.h"
@@ -45,7 +46,9 @@ std::unique_ptr<Rows> indexed_rows(const RowIndex& index, const LoaderOptions& o
 std::unique_ptr<Feed> indexed_feed(const RowIndex& index, const LoaderOptions& options,
                                    Position start);
 
-// Reads files from start to end on `workers`, in order or through the shuffle window.
-std::unique_ptr<Feed> streamed_feed(const FeedContext& context, Workers& workers, uint64_t epoch);
+// Reads files from start to end on `workers`, in order or through the shuffle window. `slabs`
+// outlives the feed, its rows and the workers' tasks.
+std::unique_ptr<Feed> streamed_feed(const FeedContext& context, Workers& workers, Slabs& slabs,
+                                    uint64_t epoch);
 
 }  // namespace fastread

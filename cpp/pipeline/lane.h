@@ -12,6 +12,7 @@ namespace fastread {
 struct LaneContext {
   FeedContext feed;
   Workers& workers;
+  Slabs& slabs;
   size_t read_ahead;  // In bytes, for each lane.
   Event progress = {};
   std::atomic<bool> cancelled{false};
@@ -28,8 +29,8 @@ class Lane final : public Work, public std::enable_shared_from_this<Lane> {
 
   // For the feed's thread. False at the end of the file. Damage throws, once, and ends the lane.
   bool next(HeldRecord& out) {
-    if (taken_ == block_.records.size() && !next_block()) return false;
-    out = std::move(block_.records[taken_++]);
+    if (taken_ == chunk_.records.size() && !next_chunk()) return false;
+    out = std::move(chunk_.records[taken_++]);
     return true;
   }
 
@@ -39,25 +40,25 @@ class Lane final : public Work, public std::enable_shared_from_this<Lane> {
   void run(size_t part) noexcept override;
 
  private:
-  struct Block {
+  struct Chunk {
     std::vector<HeldRecord> records;
     size_t bytes = 0;
     bool last = false;
     std::exception_ptr error;  // Comes after the records.
   };
 
-  bool next_block();
+  bool next_chunk();
   void grant(size_t bytes);
-  void fill(Block& block);
+  void fill(Chunk& chunk);
 
   LaneContext& context_;
   size_t file_;
   std::optional<RecordStream> stream_;
   size_t last_count_ = 0;
-  Ring<Block> blocks_;
+  Ring<Chunk> chunks_;
   // Bytes that may still be read ahead. While it is positive, a worker has the lane or soon will.
   std::atomic<int64_t> credit_{0};
-  alignas(kCacheLine) Block block_;
+  alignas(kCacheLine) Chunk chunk_;
   size_t taken_ = 0;
   uint64_t sleep_ns_ = 0;
 };

@@ -38,7 +38,7 @@ Pipeline::Pipeline(const Reader& reader, const FeedContext& context, bool stream
       items_(2 * (context_.threads + kMostSmallBatchesAhead)),
       position_(start),
       workers_(context_.threads),
-      feed_(streamed ? streamed_feed(context, workers_, start.epoch)
+      feed_(streamed ? streamed_feed(context, workers_, slabs_, start.epoch)
                      : indexed_feed(*context.index, context.options, start)) {
   pool_->keep(kSpareBytes);
   feeder_ = std::thread([this] { feed_batches(); });

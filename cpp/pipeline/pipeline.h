@@ -45,6 +45,7 @@ class Pipeline {
   void launch(std::unique_ptr<Rows> rows);
   Item await_item(const Poll& poll);
 
+  Slabs slabs_;
   std::shared_ptr<BufferPool> pool_ = std::make_shared<BufferPool>();
   AssemblyContext context_;
   Ring<Item> items_;

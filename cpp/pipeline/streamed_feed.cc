@@ -23,9 +23,9 @@ struct Window {
 // one row.
 class StreamedFeed final : public Feed {
  public:
-  StreamedFeed(const FeedContext& context, Workers& workers, uint64_t epoch)
+  StreamedFeed(const FeedContext& context, Workers& workers, Slabs& slabs, uint64_t epoch)
       : options_(context.options),
-        lanes_{context, workers, options_.shuffle ? kShuffledReadAhead : kOrderedReadAhead},
+        lanes_{context, workers, slabs, options_.shuffle ? kShuffledReadAhead : kOrderedReadAhead},
         input_(lanes_, options_.shuffle ? kShuffledFiles : 1, epoch),
         most_rows_(options_.shuffle ? options_.window.value_or(kDefaultWindowRows) : 1),
         most_bytes_(options_.window ? UINT64_MAX : kDefaultWindowBytes),
@@ -108,8 +108,9 @@ class StreamedFeed final : public Feed {
 
 }  // namespace
 
-std::unique_ptr<Feed> streamed_feed(const FeedContext& context, Workers& workers, uint64_t epoch) {
-  return std::make_unique<StreamedFeed>(context, workers, epoch);
+std::unique_ptr<Feed> streamed_feed(const FeedContext& context, Workers& workers, Slabs& slabs,
+                                    uint64_t epoch) {
+  return std::make_unique<StreamedFeed>(context, workers, slabs, epoch);
 }
 
 }  // namespace fastread

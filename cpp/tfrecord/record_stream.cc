@@ -53,7 +53,7 @@ bool RecordStream::find_buffered(HeldRecord* out) {
   uint8_t* copy = nullptr;
   if (out != nullptr) {
     try {
-      out->copy = std::make_unique_for_overwrite<uint8_t[]>(next_.size);  // NOLINT(*-c-arrays)
+      out->copy = taker_ ? taker_->take(next_.size) : heap_block(next_.size);
     } catch (const std::bad_alloc&) {
       throw Fault(concat("there is no memory for a record of ", next_.size,
                          " bytes; if none should be so large, write the file again"));

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "base/buffer_pool.h"
+#include "base/slabs.h"
 #include "tfrecord/record_file.h"
 
 namespace fastread {
@@ -22,15 +22,18 @@ struct RecordRef {
 // A RecordRef that owns its bytes, unless they lie in a mapping.
 struct HeldRecord {
   RecordRef ref;
-  std::unique_ptr<uint8_t[]> copy;  // NOLINT(modernize-avoid-c-arrays): sized at run time.
+  Block copy;
 };
 
 // For one thread at a time. Damage throws DataError, after which the stream must not be used.
 class RecordStream {
  public:
-  // With `map`, records point into the file's mapping where it has one. Opens on first use.
-  RecordStream(const RecordFile& file, size_t file_number, bool map)
-      : file_(file), map_(map), next_{.file = file_number} {}
+  // With `map`, records point into the file's mapping where it has one. Others are copied, into
+  // `slabs` if given. Opens on first use.
+  RecordStream(const RecordFile& file, size_t file_number, bool map, Slabs* slabs = nullptr)
+      : file_(file), map_(map), next_{.file = file_number} {
+    if (slabs != nullptr) taker_.emplace(*slabs);
+  }
 
   // Both return false at a clean end.
   bool read(HeldRecord& out) { return advance(&out); }
@@ -52,6 +55,7 @@ class RecordStream {
   RecordRef next_;
   Bytes mapped_;
   std::unique_ptr<ByteStream> bytes_;
+  std::optional<Slabs::Taker> taker_;
   Memory buffer_;
   size_t begin_ = 0;
   size_t end_ = 0;
