@@ -26,7 +26,7 @@ def infer_features(paths: Paths, *, samples: int = 10_000) -> dict[str, Feature]
     records, keys, list_keys = source._reader.survey(whole_number("samples", samples, 1))
     if not keys and not list_keys:
         problem = (
-            "no record has any Example feature; if they hold something else, read them with Record()"
+            "no record has any Example feature; read other kinds of record with Record()"
             if records
             else "there are no records to infer features from; check the path"
         )

@@ -13,7 +13,7 @@ from fastread._errors import DataError
 
 
 class LoopIterator:
-    """Once it has failed it keeps failing, so that an error never looks like the end of the data."""
+    """Once it has failed it keeps failing, so that no error looks like the end of the data."""
 
     def __init__(self, loop: _native.Loop, build: Callable[[list[Any]], Any]) -> None:
         self._loop = loop

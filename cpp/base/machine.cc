@@ -20,7 +20,9 @@ namespace {
 std::vector<std::string> cgroup_folders(const std::string& root, const std::string& controller) {
   std::vector<std::string> folders;
   std::ifstream groups(root + "/proc/self/cgroup");
-  std::string id, controllers, path;
+  std::string id;
+  std::string controllers;
+  std::string path;
   while (std::getline(groups, id, ':') && std::getline(groups, controllers, ':') &&
          std::getline(groups, path)) {
     const bool listed =
@@ -80,7 +82,7 @@ uint64_t usable_memory() {
 }
 
 std::string_view environment(const char* name) {
-  const char* value = std::getenv(name);
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): fastread sets none.
   return value != nullptr ? value : "";
 }
 

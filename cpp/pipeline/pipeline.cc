@@ -94,17 +94,19 @@ Pipeline::Item Pipeline::await_item(const Poll& poll) {
     if (front_->fatal) return *front_;
     const Job* job = front_->job.get();
     if (job == nullptr || finished_.wait([&] { return job->assembly.done(); }, deadline)) {
-      return *std::exchange(front_, std::nullopt);
+      Item item = std::move(*front_);
+      front_.reset();
+      return item;
     }
   }
 }
 
 std::optional<Batch> Pipeline::next(const Poll& poll) {
   Stats& stats = context_.stats;
-  if (away_) stats.consumer_ns.add(away_->lap());
-  if (!away_) away_.emplace();
+  const uint64_t away_ns = watch_.lap();
+  if (std::exchange(asked_before_, true)) stats.consumer_ns.add(away_ns);
   const Item item = await_item(poll);
-  stats.wait_ns.add(away_->lap());
+  stats.wait_ns.add(watch_.lap());
 
   if (item.error) std::rethrow_exception(item.error);
   if (!item.job) {

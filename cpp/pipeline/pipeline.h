@@ -56,7 +56,8 @@ class Pipeline {
 
   std::optional<Item> front_;
   Position position_;
-  std::optional<Stopwatch> away_;
+  Stopwatch watch_;
+  bool asked_before_ = false;
   size_t largest_batch_ = 0;
 
   Workers workers_;

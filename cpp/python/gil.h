@@ -12,14 +12,20 @@
 
 namespace fastread {
 
-// While the interpreter exits, it ends any other thread that asks for the GIL by unwinding its
-// stack, which would run destructors of Python objects without it. Such a thread sleeps instead.
-inline void retake_gil(PyThreadState* state) {
+// Wraps a call that may wait for the GIL. While the interpreter exits, it ends any other thread
+// that does so by unwinding its stack, which would run destructors of Python objects without the
+// GIL. Such a thread sleeps here instead.
+template <typename Call>
+auto or_sleep_at_exit(const Call& call) {
   try {
-    PyEval_RestoreThread(state);
+    return call();
   } catch (abi::__forced_unwind&) {
     while (true) pause();
   }
+}
+
+inline void retake_gil(PyThreadState* state) {
+  or_sleep_at_exit([&] { PyEval_RestoreThread(state); });
 }
 
 // Calls `work(poll)` with the GIL released. `poll` runs Python's signal handlers, so Ctrl-C works.

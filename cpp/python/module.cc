@@ -117,6 +117,9 @@ PYBIND11_MODULE(_native, module) {
   module.attr("SUPPORTED_KERNELS") = supported;
   module.attr("VERSION") = FASTREAD_VERSION;
 
+  // pybind11 looks NumPy up on first use, and lets go of the GIL to do it. Now is a safe time.
+  py::dtype::of<int64_t>();
+
   module.def("usable_cpus", usable_cpus);
   module.def("encode_example", encode_features);
   module.def("frame",

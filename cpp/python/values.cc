@@ -5,6 +5,7 @@
 
 #include <array>
 
+#include "python/gil.h"
 #include "tfrecord/example_map.h"
 
 namespace py = pybind11;
@@ -19,13 +20,14 @@ py::dtype numpy_dtype(DType dtype) {
 }
 
 py::array bytes_array(const Tensor& tensor) {
-  py::array array(numpy_dtype(DType::kBytes), tensor.shape);
+  const py::dtype objects = numpy_dtype(DType::kBytes);
+  // NumPy lets go of the GIL while it clears the memory.
+  py::array array = or_sleep_at_exit([&] { return py::array(objects, tensor.shape); });
   auto* out = static_cast<PyObject**>(array.mutable_data());
   for (const std::string_view text :
        std::span(tensor.data<std::string_view>(), tensor.elements())) {
-    Py_XDECREF(*out);
-    *out = PyBytes_FromStringAndSize(text.data(), std::ssize(text));
-    if (*out++ == nullptr) throw py::error_already_set();
+    Py_CLEAR(*out);
+    *out++ = py::bytes(text.data(), text.size()).release().ptr();
   }
   return array;
 }

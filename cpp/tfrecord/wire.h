@@ -1,6 +1,8 @@
 // The protobuf wire format.
 #pragma once
 
+#include <utility>
+
 #include "base/bytes.h"
 #include "base/varint.h"
 
@@ -38,7 +40,7 @@ inline Field take_field(Bytes& message) {
   const uint8_t* end = message.data() + message.size();
   uint64_t length = 0;
   const uint8_t* value = read_varint(message.data() + 1, end, length);
-  if (value == nullptr || length > static_cast<uint64_t>(end - value)) throw_malformed();
+  if (value == nullptr || std::cmp_greater(length, end - value)) throw_malformed();
   message = {value + length, end};
   return {static_cast<uint32_t>(tag >> 3), WireType::kDelimited, {value, length}};
 }
