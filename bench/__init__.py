@@ -1,0 +1,5 @@
+"""Measures fastread beside tuned tf.data. Run `python -m bench --help`."""
+
+import os
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")

@@ -1,0 +1,57 @@
+"""Measures fastread beside tuned tf.data, and exits with 1 if a target is missed."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+from bench import report
+from bench.check import check
+from bench.measure import Run, in_fresh_process, measure
+from bench.sides import SIDES
+from bench.workloads import WORKLOADS
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        prog="python -m bench",
+        description=__doc__,
+        epilog="The data, 1.4 GB in all, is kept in FASTREAD_BENCH_DATA or the temporary folder.",
+    )
+    parser.add_argument(
+        "workloads", nargs="*", help=f"any of {', '.join(WORKLOADS)} (default: all)"
+    )
+    parser.add_argument("--rounds", type=int, default=5, help="runs of each side (default: 5)")
+    parser.add_argument("--seconds", type=float, default=2, help="timed in each run (default: 2)")
+    parser.add_argument("--json", type=Path, default="bench-results.json", help="where results go")
+    parser.add_argument(
+        "--shrink", type=int, default=1, metavar="N", help="use 1/N of the data, for a quick try"
+    )
+    args = parser.parse_args()
+    if unknown := [name for name in args.workloads if name not in WORKLOADS]:
+        parser.error(f"unknown workload {unknown[0]!r}; choose from {', '.join(WORKLOADS)}")
+    if min(args.rounds, args.seconds, args.shrink) <= 0:
+        parser.error("--rounds, --seconds and --shrink must be positive")
+
+    results = {}
+    for name in args.workloads or WORKLOADS:
+        workload = WORKLOADS[name].shrunk(args.shrink)
+        print(f"{name}: checking that all sides give the same rows", file=sys.stderr)
+        in_fresh_process(check, workload)
+        runs: dict[str, list[Run]] = {side: [] for side in SIDES}
+        for number in range(args.rounds):
+            print(f"{name}: round {number + 1} of {args.rounds}", file=sys.stderr)
+            # Every other round goes backwards, so that drift favours no side.
+            for side in reversed(SIDES) if number % 2 else SIDES:
+                runs[side].append(measure(workload, side, args.seconds))
+        results[name] = report.summarize(workload, runs)
+
+    settings = {"rounds": args.rounds, "seconds": args.seconds, "shrink": args.shrink}
+    document = {"machine": report.machine(), **settings, "workloads": results}
+    args.json.write_text(json.dumps(document, indent=2) + "\n")
+    print(report.tables(results))
+    return 0 if all(result["met"] for result in results.values()) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

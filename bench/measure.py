@@ -1,0 +1,101 @@
+"""Timing one side of one workload, in a fresh process."""
+
+import importlib
+import multiprocessing
+import os
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import fastread as fr
+from bench.sides import NUMPY, SIDES
+from bench.workloads import Workload
+
+MB = 10**6
+_DEFAULT_WINDOW_ROWS = 100_000
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True)
+class Run:
+    """One process's figures. Memory is what the process gained after its imports."""
+
+    rows_per_second: float
+    cpu_us_per_row: float
+    first_batch_seconds: float
+    peak_mb: float
+    in_flight_mb: float | None
+    """What the batches in flight and the shuffle window account for; known for NumPy only."""
+
+
+def in_fresh_process(function: Callable[..., _T], *args: Any) -> tuple[_T, float]:
+    """Returns `function(*args)`, and the most memory that its process was seen to have."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        pid = pool.submit(os.getpid).result()
+        future = pool.submit(function, *args)
+        peak = 0.0
+        while not future.done():
+            peak = max(peak, _own_mb(pid))
+            time.sleep(0.02)
+        return future.result(), peak
+
+
+def measure(workload: Workload, side: str, seconds: float) -> Run:
+    """Warms up for half of `seconds`, then counts rows for `seconds`."""
+    (run, baseline), peak = in_fresh_process(_run, workload, side, seconds)
+    return replace(run, peak_mb=max(peak, run.peak_mb) - baseline)
+
+
+def _own_mb(pid: int) -> float:
+    """Anonymous memory and page tables. Mapped files are the page cache, and do not count."""
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    kib = sum(int(line.split()[1]) for line in lines if line.startswith(("RssAnon:", "VmPTE:")))
+    return kib * 1024 / MB
+
+
+def _run(workload: Workload, side: str, seconds: float) -> tuple[Run, float]:
+    if side != NUMPY:
+        # TensorFlow starts its runtime at the first op, which no side should be charged for.
+        list(importlib.import_module("tensorflow").data.Dataset.range(1).map(lambda n: n))
+    for path in workload.files():
+        with open(path, "rb") as file:
+            while file.read(1 << 20):  # Into the page cache.
+                pass
+    baseline = _own_mb(os.getpid())
+
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ["FASTREAD_CACHE"] = cache  # So that the first batch pays for the index.
+        start = time.perf_counter()
+        dataset = SIDES[side](workload, None)
+        batches = iter(dataset)
+        first = next(batches)
+        first_batch_seconds = time.perf_counter() - start
+    key = next(iter(first))
+    batch_bytes = sum(getattr(array, "nbytes", 0) for array in first.values())
+    del first
+
+    for span in (seconds / 2, seconds):
+        start, cpu_start, rows = time.perf_counter(), time.process_time(), 0
+        while (elapsed := time.perf_counter() - start) < span:
+            rows += next(batches)[key].shape[0]
+    cpu_us = (time.process_time() - cpu_start) * 1e6 / rows
+    in_flight = (
+        _in_flight_mb(workload, dataset, batch_bytes) if isinstance(dataset, fr.Loader) else None
+    )
+    return Run(
+        rows / elapsed, cpu_us, first_batch_seconds, _own_mb(os.getpid()), in_flight
+    ), baseline
+
+
+def _in_flight_mb(workload: Workload, loader: fr.Loader, batch_bytes: int) -> float:
+    stats = loader.stats()
+    batches = stats["batches_ahead"] + 1  # The consumer holds one.
+    total: float = batches * batch_bytes
+    if workload.compression:
+        held = min(_DEFAULT_WINDOW_ROWS, workload.records) + batches * workload.batch_size
+        total += held * stats["bytes"] / stats["rows"]
+    return total / MB

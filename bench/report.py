@@ -1,0 +1,88 @@
+"""Runs, summed up as JSON and as tables."""
+
+import os
+import platform
+from dataclasses import asdict
+from importlib import metadata
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import fastread as fr
+from bench.measure import MB, Run
+from bench.sides import NUMPY, OURS, PEERS
+from bench.workloads import Workload
+
+_FIGURES = ("rows_per_second", "cpu_us_per_row", "peak_mb", "first_batch_seconds")
+
+
+def machine() -> dict[str, Any]:
+    """Describes what the figures were measured on."""
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    models = (line.split(":")[1].strip() for line in lines if line.startswith("model name"))
+    return {
+        "cpu": next(models, platform.machine()),
+        "cores": len(os.sched_getaffinity(0)),
+        "tensorflow": metadata.version(metadata.packages_distributions()["tensorflow"][0]),
+        "fastread": fr.build_info(),
+    }
+
+
+def summarize(workload: Workload, runs: dict[str, list[Run]]) -> dict[str, Any]:
+    """Each round gives one ratio, over whichever peer was faster in that round."""
+    ratios = [
+        ours.rows_per_second / max(peer.rows_per_second for peer in peers)
+        for ours, *peers in zip(runs[OURS], *(runs[peer] for peer in PEERS), strict=True)
+    ]
+    overhead = max(run.peak_mb - (run.in_flight_mb or 0) for run in runs[NUMPY])
+    allowed = 64 + 16 * workload.records / MB
+    return {
+        "ratio": {"median": median(ratios), "min": min(ratios), "max": max(ratios)},
+        "target": workload.target,
+        "memory_overhead_mb": overhead,
+        "memory_allowed_mb": allowed,
+        "met": median(ratios) >= workload.target and overhead < allowed,
+        "sides": {
+            side: {
+                **{name: median(getattr(run, name) for run in rounds) for name in _FIGURES},
+                "runs": [asdict(run) for run in rounds],
+            }
+            for side, rounds in runs.items()
+        },
+    }
+
+
+def tables(results: dict[str, dict[str, Any]]) -> str:
+    """Returns Markdown: every side's medians, then each workload beside its targets."""
+    sides = [["Workload", "Side", "Rows/s", "CPU µs/row", "Peak MB", "First batch, s"]]
+    targets = [["Workload", "Ratio", "Spread", "Target", "Extra MB", "Allowed MB", "Met"]]
+    for name, result in results.items():
+        for side, figures in result["sides"].items():
+            rate, cpu, peak, first = (figures[figure] for figure in _FIGURES)
+            sides.append([name, side, f"{rate:,.0f}", f"{cpu:.2f}", f"{peak:.0f}", f"{first:.2f}"])
+        ratio = result["ratio"]
+        targets.append(
+            [
+                name,
+                f"{ratio['median']:.1f}",
+                f"{ratio['min']:.1f} to {ratio['max']:.1f}",
+                f"{result['target']:g}",
+                f"{result['memory_overhead_mb']:.0f}",
+                f"{result['memory_allowed_mb']:.0f}",
+                "yes" if result["met"] else "NO",
+            ]
+        )
+    return f"{_table(sides, labels=2)}\n\n{_table(targets, labels=1)}"
+
+
+def _table(rows: list[list[str]], labels: int) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    rule = ["-" * (w - 1) + ("-" if i < labels else ":") for i, w in enumerate(widths)]
+    lines = (
+        " | ".join(
+            cell.ljust(widths[i]) if i < labels else cell.rjust(widths[i])
+            for i, cell in enumerate(row)
+        )
+        for row in (rows[0], rule, *rows[1:])
+    )
+    return "\n".join(f"| {line} |" for line in lines)

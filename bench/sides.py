@@ -1,0 +1,83 @@
+"""Each contender, as shuffled batches of a workload with checksums on."""
+
+import os
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import fastread as fr
+from bench.workloads import SHARDS, Workload
+
+# A side reads one epoch, or for ever if the number of epochs is None.
+Side = Callable[[Workload, int | None], Iterable[dict[str, Any]]]
+
+
+def fastread_numpy(workload: Workload, epochs: int | None) -> fr.Loader:
+    """NumPy batches, with every option at its default."""
+    source = fr.tfrecords(workload.files(), workload.features)
+    return fr.Loader(source, workload.batch_size, shuffle=True, epochs=epochs)
+
+
+def fastread_tf(workload: Workload, epochs: int | None) -> Any:
+    """The same through `fr.tf.dataset`, which is what ratios are taken from."""
+    return fr.tf.dataset(fastread_numpy(workload, epochs))
+
+
+def tfdata_parallel(workload: Workload, epochs: int | None) -> Any:
+    """One pipeline, which parses several batches at once."""
+    import tensorflow as tf
+
+    return _tuned(_parsed(workload, workload.files(), epochs, tf.data.AUTOTUNE))
+
+
+def tfdata_split(workload: Workload, epochs: int | None) -> Any:
+    """A serial pipeline for each core over its share of the files, which is often faster."""
+    import tensorflow as tf
+
+    ways = min(SHARDS, len(os.sched_getaffinity(0)))
+    files = tf.constant(workload.files())
+    return _tuned(
+        tf.data.Dataset.range(ways).interleave(
+            lambda way: _parsed(workload, files[way::ways], epochs, None),
+            cycle_length=ways,
+            num_parallel_calls=ways,
+        )
+    )
+
+
+OURS = "fastread"
+NUMPY = "fastread-numpy"
+PEERS: dict[str, Side] = {"tf.data-parallel": tfdata_parallel, "tf.data-split": tfdata_split}
+SIDES: dict[str, Side] = {OURS: fastread_tf, NUMPY: fastread_numpy, **PEERS}
+
+
+def _parsed(workload: Workload, files: Any, epochs: int | None, parallel_calls: Any) -> Any:
+    import tensorflow as tf
+
+    specs = {
+        key: tf.io.FixedLenFeature([], tf.string)
+        if isinstance(feature, fr.Raw)
+        else tf.io.FixedLenFeature(feature.shape, feature.dtype)
+        for key, feature in workload.features.items()
+    }
+
+    def parse(records: Any) -> dict[str, Any]:
+        batch: dict[str, Any] = tf.io.parse_example(records, specs)
+        for key, feature in workload.features.items():
+            if isinstance(feature, fr.Raw):
+                values = tf.io.decode_raw(batch[key], feature.stored)
+                shape = tf.concat([[-1], feature.shape], 0)
+                batch[key] = tf.cast(tf.reshape(values, shape), feature.dtype or feature.stored)
+        return batch
+
+    records = tf.data.TFRecordDataset(files, workload.compression, buffer_size=8 << 20)
+    shuffled = records.repeat(epochs).shuffle(workload.peer_buffer)
+    return shuffled.batch(workload.batch_size).map(parse, num_parallel_calls=parallel_calls)
+
+
+def _tuned(dataset: Any) -> Any:
+    import tensorflow as tf
+
+    options = tf.data.Options()
+    options.deterministic = False
+    options.threading.private_threadpool_size = 0  # A pool of its own, with a thread for each core.
+    return dataset.prefetch(tf.data.AUTOTUNE).with_options(options)

@@ -1,0 +1,152 @@
+"""The workloads: their records, and how each side is asked to read them."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import fastread as fr
+
+SHARDS = 8
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Workload:
+    """`copies` times over the `distinct` rows that `make_row` draws, dealt into the shards."""
+
+    name: str
+    batch_size: int
+    target: float
+    """The least ratio over the best peer."""
+    make_row: Callable[[np.random.Generator], Row]
+    distinct: int
+    copies: int
+    features: Any
+    peer_buffer: int
+    """Rows in tf.data's shuffle buffer."""
+    compression: str = ""
+
+    @property
+    def records(self) -> int:
+        return self.distinct * self.copies
+
+    def shrunk(self, factor: int) -> "Workload":
+        """Returns the workload with a `factor`th of its distinct rows."""
+        return replace(self, distinct=max(SHARDS, self.distinct // factor))
+
+    def files(self) -> list[str]:
+        """Returns the shards, which TensorFlow writes on first use."""
+        scratch = os.environ.get("FASTREAD_BENCH_DATA") or f"{tempfile.gettempdir()}/fastread-bench"
+        folder = Path(scratch, f"{self.name}-{self.records}")
+        names = [f"shard-{number}.tfrecord" for number in range(SHARDS)]
+        if not folder.exists():
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            partial = Path(tempfile.mkdtemp(dir=folder.parent))
+            self._write([partial / name for name in names])
+            partial.rename(folder)
+        return [str(folder / name) for name in names]
+
+    def _write(self, paths: list[Path]) -> None:
+        import tensorflow as tf
+
+        records = list(self._serialized())
+        for number, path in enumerate(paths):
+            with tf.io.TFRecordWriter(str(path), self.compression) as writer:
+                for row in range(number, self.records, SHARDS):
+                    writer.write(records[row % self.distinct])
+
+    def _serialized(self) -> Iterator[bytes]:
+        import tensorflow as tf
+
+        rng = np.random.default_rng(0)
+        for _ in range(self.distinct):
+            example = tf.train.Example()
+            for key, values in self.make_row(rng).items():
+                kind = {bytes: "bytes_list", float: "float_list", int: "int64_list"}[
+                    type(values[0])
+                ]
+                getattr(example.features.feature[key], kind).value.extend(values)
+            yield example.SerializeToString()
+
+
+_PAIR = ("image_raw_i", "image_raw_o")
+_DENSE = [f"dense{n}" for n in range(13)]
+_CATEGORIES = {f"cat{n}": 10 ** (n % 7 + 1) for n in range(26)}
+
+
+def _pair_row(rng: np.random.Generator) -> Row:
+    images = {key: [rng.bytes(128 * 128 * 3)] for key in _PAIR}
+    return {"height": [128], "width": [128], "depth": [3], **images}
+
+
+def _raw256_row(rng: np.random.Generator) -> Row:
+    return {"image_label": [int(rng.integers(2048))], "image_raw": [rng.bytes(256 * 256 * 3)]}
+
+
+def _tabular_row(rng: np.random.Generator) -> Row:
+    dense = {key: [rng.random()] for key in _DENSE}
+    categories = {key: [int(rng.integers(size))] for key, size in _CATEGORIES.items()}
+    return {"label": [int(rng.integers(2))], **dense, **categories}
+
+
+def _token_row(rng: np.random.Generator) -> Row:
+    return {"tokens": (rng.zipf(1.1, 2048).clip(max=10**9) % 50_000).tolist()}
+
+
+_TABULAR = Workload(
+    "tabular",
+    batch_size=4096,
+    target=5,
+    make_row=_tabular_row,
+    distinct=16_384,
+    copies=32,
+    features={
+        "label": fr.Int64(),
+        **dict.fromkeys(_DENSE, fr.Float()),
+        **dict.fromkeys(_CATEGORIES, fr.Int64()),
+    },
+    peer_buffer=10_000,
+)
+
+WORKLOADS = {
+    workload.name: workload
+    for workload in (
+        Workload(
+            "pairs",
+            batch_size=64,
+            target=2.5,
+            make_row=_pair_row,
+            distinct=4096,
+            copies=1,
+            features={key: fr.Raw("uint8", (128, 128, 3), dtype="float32") for key in _PAIR},
+            peer_buffer=1000,
+        ),
+        Workload(
+            "raw256",
+            batch_size=128,
+            target=3,
+            make_row=_raw256_row,
+            distinct=2048,
+            copies=1,
+            features={"image_label": fr.Int64(), "image_raw": fr.Raw("uint8", (256, 256, 3))},
+            peer_buffer=1000,
+        ),
+        _TABULAR,
+        replace(_TABULAR, name="tabular-gzip", target=3.5, compression="GZIP"),
+        Workload(
+            "tokens",
+            batch_size=256,
+            target=2.5,
+            make_row=_token_row,
+            distinct=2048,
+            copies=16,
+            features={"tokens": fr.Int64(2048)},
+            peer_buffer=10_000,
+        ),
+    )
+}
