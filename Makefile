@@ -1,0 +1,63 @@
+# `make demo` and `make test` do all their own set-up.
+PYTHON ?= python3
+VENV ?= .venv
+export PATH := $(abspath $(VENV))/bin:$(PATH)
+
+JOBS := $(shell nproc)
+CPP_SOURCES := $(shell find cpp -name '*.cc')
+CPP_FILES := $(shell find cpp tests/cpp -name '*.cc' -o -name '*.h')
+
+.PHONY: demo test bench build lint format test-cpp test-python clean
+.NOTPARALLEL:
+
+demo: build
+	python examples/digits.py
+
+test: lint test-cpp test-python
+
+bench: build
+	python -m bench $(ARGS)
+
+# An editable install: Python changes take effect at once, and C++ changes after `make build`.
+build: $(VENV)/.demo
+	pip install --quiet --no-build-isolation --editable . -C build-dir=build/package \
+		-C install.strip=false -C cmake.define.FASTREAD_WERROR=$(WERROR)
+
+# Warnings from a compiler that we have not met should not stand between a user and the demo.
+WERROR := $(if $(filter demo bench,$(MAKECMDGOALS)),OFF,ON)
+
+lint: $(VENV)/.test build
+	ruff check .
+	ruff format --check .
+	mypy
+	@echo clang-format; clang-format --dry-run --Werror $(CPP_FILES)
+	@echo clang-tidy
+	@printf '%s\n' $(CPP_SOURCES) | xargs -P $(JOBS) -n 1 clang-tidy --quiet -p build/package
+
+format: $(VENV)/.test
+	ruff check --fix-only .
+	ruff format .
+	@echo clang-format; clang-format -i $(CPP_FILES)
+
+# ThreadSanitizer cannot start under the address randomisation of newer kernels.
+SANITIZE ?= thread
+FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
+test-cpp: $(VENV)/.test
+	cmake -S . -B build/$(SANITIZE) -G Ninja --log-level=WARNING -DFASTREAD_TESTS=ON \
+		-DFASTREAD_WERROR=ON -DFASTREAD_SANITIZE=$(SANITIZE) -DCMAKE_CXX_FLAGS='-O1 -g1'
+	cmake --build build/$(SANITIZE) -j $(JOBS)
+	timeout 600 $(FIXED_ADDRESSES) build/$(SANITIZE)/tests/cpp/engine_tests --gtest_brief=1
+
+test-python: $(VENV)/.test build
+	pytest $(ARGS)
+
+$(VENV)/.demo $(VENV)/.test: $(VENV)/.%: pyproject.toml scripts/system-packages
+	PYTHON=$(PYTHON) scripts/system-packages $*
+	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet 'pip>=25.1'
+	@echo "Installing the build and $* groups of pyproject.toml into $(VENV)"
+	$(VENV)/bin/pip install --quiet --group build --group $*
+	touch $@
+
+clean:
+	rm -rf build $(VENV)

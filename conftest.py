@@ -1,0 +1,30 @@
+"""Set-up for both the tests and the examples in docstrings."""
+
+import os
+
+import numpy as np
+import pytest
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+import fastread as fr
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path_factory, monkeypatch):
+    """An empty index cache for each test."""
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("FASTREAD_CACHE", str(folder))
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def _docstring_examples(request, doctest_namespace, tmp_path, monkeypatch):
+    if not isinstance(request.node, pytest.DoctestItem):
+        return
+    doctest_namespace.update(fr=fr, np=np)
+    monkeypatch.chdir(tmp_path)
+    with fr.Writer("train.tfrecord") as writer:
+        for n in range(10):
+            row = {"label": n, "score": n / 2, "name": f"row {n}", "tokens": list(range(n % 3))}
+            writer.write({**row, "pixels": bytes([n] * 4)})

@@ -1,0 +1,160 @@
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <random>
+
+#include "base/half.h"
+#include "base/kernels/sets.h"
+
+namespace fastread {
+
+extern const Kernels kEmulatedAvx512Kernels;
+
+namespace {
+
+std::vector<const Kernels*> sets_to_test() {
+  std::vector<const Kernels*> sets = supported_kernels();
+#ifdef __x86_64__
+  if (sets.size() > 1) sets.push_back(&kEmulatedAvx512Kernels);  // It borrows from the AVX2 set.
+#endif
+  return sets;
+}
+
+class KernelSet : public testing::TestWithParam<const Kernels*> {
+ protected:
+  std::vector<uint8_t> random_bytes(size_t count) {
+    std::vector<uint8_t> bytes(count);
+    for (uint8_t& byte : bytes) byte = static_cast<uint8_t>(random());
+    return bytes;
+  }
+
+  // Mostly of up to `bits` bits, and of any size one time in `rarity`.
+  std::vector<int64_t> random_values(size_t count, uint64_t bits, uint64_t rarity) {
+    std::vector<int64_t> values(count);
+    for (int64_t& value : values) {
+      const uint64_t width = 1 + random() % (random() % rarity == 0 ? 64 : bits);
+      value = static_cast<int64_t>(random() >> (64 - width));
+    }
+    return values;
+  }
+
+  static std::vector<uint8_t> encode(const std::vector<int64_t>& values) {
+    std::vector<uint8_t> bytes;
+    for (const int64_t value : values) {
+      auto rest = static_cast<uint64_t>(value);
+      for (; rest > 127; rest /= 128) bytes.push_back(static_cast<uint8_t>(rest % 128 + 128));
+      bytes.push_back(static_cast<uint8_t>(rest));
+    }
+    bytes.shrink_to_fit();
+    return bytes;
+  }
+
+  const Kernels& set = *GetParam();
+  std::mt19937_64 random{1};
+};
+
+INSTANTIATE_TEST_SUITE_P(All, KernelSet, testing::ValuesIn(sets_to_test()), [](const auto& each) {
+  return std::string(each.param->name) + "_" + std::to_string(each.index);
+});
+
+TEST_P(KernelSet, Crc32cMatchesItsDefinitionAtEveryLength) {
+  EXPECT_EQ(set.crc32c(as_bytes("123456789")), 0xe3069283);  // The standard check value.
+  const std::vector<uint8_t> bytes = random_bytes(13'000);
+  uint32_t crc = UINT32_MAX;
+  for (size_t size = 0; size < bytes.size() - 1; ++size) {
+    if (size < 3'200 || size % 7 == 0) {
+      ASSERT_EQ(set.crc32c({&bytes[1], size}), ~crc) << size;
+    }
+    crc ^= bytes[1 + size];
+    for (int bit = 0; bit < 8; ++bit) crc = crc % 2 == 1 ? crc / 2 ^ 0x82f63b78 : crc / 2;
+  }
+}
+
+TEST_P(KernelSet, VarintsDecodeToTheValuesThatWereEncoded) {
+  for (int round = 0; round < 600; ++round) {
+    const auto values = random_values(random() % 400, 1 + random() % 35, 1 + random() % 300);
+    const std::vector<uint8_t> bytes = encode(values);
+    ASSERT_EQ(set.count_varints(bytes), values.size());
+
+    // Room for fewer, as many, or more.
+    std::vector<int64_t> out(round % 2 == 0 ? values.size() : random() % 500);
+    const size_t expected = std::min(out.size(), values.size());
+    Bytes rest = bytes;
+    ASSERT_EQ(set.decode_varints(rest, out), expected);
+    const auto cut = values.begin() + static_cast<ptrdiff_t>(expected);
+    ASSERT_TRUE(std::equal(values.begin(), cut, out.begin()));
+    ASSERT_EQ(rest.size(), encode({cut, values.end()}).size());
+  }
+}
+
+TEST_P(KernelSet, DecodingStopsAtAVarintThatIsTooLongOrCutShort) {
+  for (size_t good = 0; good < 150; ++good) {
+    for (const bool cut_short : {false, true}) {
+      std::vector<uint8_t> bytes = encode(random_values(good, 20, 1000));
+      const size_t sound = bytes.size();
+      bytes.insert(bytes.end(), cut_short ? 2 : 10, 0x81);
+      if (!cut_short) bytes.insert(bytes.end(), 200, 1);
+      std::vector<int64_t> out(1000);
+      Bytes rest = bytes;
+      ASSERT_EQ(set.decode_varints(rest, out), good);
+      ASSERT_EQ(rest.data(), &bytes[sound]);
+    }
+  }
+}
+
+TEST_P(KernelSet, BytesBecomeFloatsAtEveryAlignmentAndPhase) {
+  for (const size_t period : {0U, 16U, 21U, 258U}) {
+    std::vector<float> mean, std;
+    for (size_t i = 0; period != 0 && i < period + Scaling::kLanes; ++i) {
+      mean.push_back(0.3F * static_cast<float>(i % period));
+      std.push_back(0.7F + static_cast<float>(i % period));
+    }
+    for (size_t skew = 0; skew < 34; ++skew) {
+      const std::vector<uint8_t> bytes = random_bytes(skew % 3 == 0 ? skew : random() % 700);
+      std::vector<float> expected(skew + bytes.size() + 20, -1);
+      std::vector<float> out = expected;
+      for (size_t i = 0; i < bytes.size(); ++i) {
+        const auto value = static_cast<float>(bytes[i]);
+        expected[skew + i] = period == 0 ? value : (value - mean[i % period]) / std[i % period];
+      }
+      set.floats_from_bytes(bytes, &out[skew], {mean.data(), std.data(), period}, skew % 2 == 0);
+      ASSERT_EQ(out, expected);
+    }
+  }
+}
+
+TEST_P(KernelSet, FloatsRoundToTheNearestHalfAndTiesToTheEvenOne) {
+  const auto value_of = [](uint32_t half) {
+    const int exponent = static_cast<int>(half / 1024);
+    return std::ldexp(static_cast<float>(half % 1024 + (exponent == 0 ? 0 : 1024)),
+                      std::max(exponent, 1) - 25);
+  };
+  std::vector<float> in{INFINITY, -1e10F, NAN};
+  std::vector<uint16_t> expected{0x7c00, 0xfc00, 0x7e00};
+  for (uint32_t half = 0; half < 0x7c00; ++half) {
+    ASSERT_EQ(float_from_half(static_cast<uint16_t>(half)), value_of(half));
+    const float tie = (value_of(half) + value_of(half + 1)) / 2;
+    in.insert(in.end(),
+              {-value_of(half), std::nextafter(tie, 0.0F), tie, std::nextafter(tie, 1e9F)});
+    for (const uint32_t bits : {half | 0x8000, half, half + half % 2, half + 1}) {
+      expected.push_back(static_cast<uint16_t>(bits));
+    }
+  }
+  std::vector<uint16_t> out(in.size());
+  set.halves_from_floats(in, out.data());
+  EXPECT_EQ(out, expected);
+}
+
+TEST_P(KernelSet, AStreamingCopyTouchesOnlyItsRange) {
+  for (size_t skew = 0; skew < 70; ++skew) {
+    const std::vector<uint8_t> bytes = random_bytes(random() % 400);
+    std::vector<uint8_t> expected(skew + bytes.size() + 70, 0xaa);
+    std::vector<uint8_t> out = expected;
+    std::ranges::copy(bytes, &expected[skew]);
+    set.stream_copy(bytes, &out[skew]);
+    ASSERT_EQ(out, expected);
+  }
+}
+
+}  // namespace
+}  // namespace fastread

@@ -1,0 +1,80 @@
+#include <gtest/gtest.h>
+
+#include <random>
+#include <thread>
+
+#include "base/buffer_pool.h"
+#include "base/ring.h"
+#include "base/slabs.h"
+
+namespace fastread {
+namespace {
+
+TEST(BufferPool, BuffersAreAlignedAndLargeEnough) {
+  const auto pool = std::make_shared<BufferPool>();
+  for (size_t size = 0; size < 20 * kMiB; size += size / 3 + 1) {
+    const auto buffer = pool->acquire(size);
+    EXPECT_EQ(reinterpret_cast<uintptr_t>(buffer->data()) % 64, 0);
+    EXPECT_GE(buffer->size(), size);
+    EXPECT_LE(buffer->size(), size + size / 8 + 64);
+  }
+}
+
+TEST(BufferPool, ReusesWhatWasReturnedButNotWhatIsHeld) {
+  const auto pool = std::make_shared<BufferPool>();
+  pool->keep(16 * kMiB);
+  // Fresh memory of this size is all zeros, so a mark shows that a buffer is an old one.
+  auto first = pool->acquire(4 * kMiB);
+  first->data()[0] = 42;
+  const auto second = pool->acquire(4 * kMiB);
+  EXPECT_EQ(second->data()[0], 0);
+  first.reset();
+  EXPECT_EQ(pool->acquire(4 * kMiB - 100)->data()[0], 42);
+  pool->keep(0);
+  EXPECT_EQ(pool->acquire(4 * kMiB)->data()[0], 0);
+}
+
+TEST(Slabs, BlocksFreedByOtherThreadsAreNeverHandedOutTwice) {
+  Slabs slabs;
+  Ring<std::pair<Block, size_t>> ring(512);
+  std::vector<std::jthread> freers;
+  std::vector<std::jthread> takers;
+  for (uint64_t thread = 0; thread < 3; ++thread) {
+    freers.emplace_back([&] {
+      while (const auto item = ring.pop()) {
+        const auto& [block, size] = *item;
+        const std::vector<uint8_t> expected(size, static_cast<uint8_t>(size));
+        ASSERT_EQ(std::memcmp(block.get(), expected.data(), size), 0);
+      }
+    });
+    takers.emplace_back([&, thread] {
+      Slabs::Taker taker(slabs);
+      std::mt19937_64 random(thread);
+      for (int i = 0; i < 5'000; ++i) {
+        const size_t size = 1 + random() % (i % 16 == 0 ? 12'000 : 300);
+        Block block = taker.take(size);
+        std::memset(block.get(), static_cast<int>(size), size);
+        ring.push({std::move(block), size});
+      }
+    });
+  }
+  takers.clear();
+  ring.close();
+}
+
+TEST(Slabs, StayNearTheSizeOfAWindowWhoseRecordsKeepGrowing) {
+  Slabs slabs;
+  Slabs::Taker taker(slabs);
+  std::vector<Block> window(4'000);
+  std::mt19937_64 random(0);
+  size_t most = 0;
+  for (size_t size = 2'000; size <= 8'000; size += 250) {
+    for (int i = 0; i < 40'000; ++i) window[random() % window.size()] = taker.take(size);
+    most = std::max(most, slabs.bytes());
+  }
+  // Two sizes overlap for a while. Keeping every size's slabs would take ten times the window.
+  EXPECT_LT(most, 5 * window.size() * 8'000 / 2);
+}
+
+}  // namespace
+}  // namespace fastread

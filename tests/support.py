@@ -1,0 +1,141 @@
+"""Making and comparing data without fastread: TensorFlow and protobuf write it."""
+
+import os
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+import fastread as fr
+
+ROOT = Path(__file__).resolve().parents[1]
+N = fr.Int64(key="n")
+
+
+def feature(values):
+    """A tf.train.Feature. None leaves its kind unset; an empty array has the kind of its dtype."""
+    out = tf.train.Feature()
+    if values is None:
+        return out
+    if isinstance(values, bytes):
+        values = [values]
+    is_bytes = isinstance(values, list) and all(isinstance(value, bytes) for value in values)
+    if not is_bytes:
+        values = np.ravel(values)
+    kind = (
+        out.bytes_list
+        if is_bytes
+        else out.float_list
+        if values.dtype.kind == "f"
+        else out.int64_list
+    )
+    kind.SetInParent()
+    kind.value.extend(values if is_bytes else values.tolist())
+    return out
+
+
+def example(**values):
+    features = {key: feature(value) for key, value in values.items()}
+    return tf.train.Example(features={"feature": features}).SerializeToString()
+
+
+def sequence_example(context, lists):
+    return tf.train.SequenceExample(
+        context={"feature": {key: feature(value) for key, value in context.items()}},
+        feature_lists={
+            "feature_list": {key: {"feature": map(feature, steps)} for key, steps in lists.items()}
+        },
+    ).SerializeToString()
+
+
+def write(path, records, compression=""):
+    with tf.io.TFRecordWriter(str(path), compression) as writer:
+        for record in records:
+            writer.write(record)
+    return str(path)
+
+
+def numbered(folder, counts, compression="", filler=0):
+    """Files with these numbers of records, whose "n" counts up across them."""
+    starts = np.cumsum([0, *counts])
+    return [
+        write(
+            folder / f"part-{i:03}",
+            (example(n=n, filler=bytes([n % 251]) * filler) for n in range(start, start + count)),
+            compression,
+        )
+        for i, (start, count) in enumerate(zip(starts, counts, strict=False))
+    ]
+
+
+def offsets_of(records):
+    """Where each record's frame starts, and then where the last ends."""
+    return np.cumsum([0, *(len(record) + 16 for record in records)]).tolist()
+
+
+def rows_of(batches):
+    return [int(n) for batch in batches for n in np.asarray(batch)]
+
+
+def assert_same(ours, theirs):
+    """Compares a batch, in NumPy or TensorFlow, with TensorFlow's own: types, shapes and bits."""
+    if isinstance(theirs, dict):
+        assert ours.keys() == theirs.keys()
+        for key in theirs:
+            assert_same(ours[key], theirs[key])
+    elif isinstance(theirs, tf.SparseTensor):
+        if isinstance(ours, fr.Ragged):
+            return assert_same(ours, tf.RaggedTensor.from_sparse(theirs))
+        for part in ("indices", "values", "dense_shape"):
+            assert_same(getattr(ours, part), getattr(theirs, part))
+    elif isinstance(theirs, tf.RaggedTensor):
+        if not isinstance(ours, fr.Ragged):
+            assert ours.row_splits.dtype == theirs.row_splits.dtype
+            assert ours.shape.as_list() == theirs.shape.as_list()
+        np.testing.assert_array_equal(ours.row_splits, theirs.row_splits)
+        assert_same(ours.values, theirs.values)
+    else:
+        ours, theirs = (a.numpy() if hasattr(a, "numpy") else a for a in (ours, theirs))
+        assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
+        if ours.dtype == object:
+            assert ours.tolist() == theirs.tolist()
+        else:
+            assert ours.tobytes() == theirs.tobytes()
+    return None
+
+
+def run_python(code, *args, check=True, cwd=None, imports=True, **environment):
+    """Runs a program in a new interpreter, with `fr`, `np`, `os` and `sys` if `imports`."""
+    program = "import os, sys, numpy as np, fastread as fr\n" * imports + textwrap.dedent(code)
+    result = subprocess.run(
+        [sys.executable, "-c", program, *map(str, args)],
+        env={**os.environ, **environment},
+        cwd=cwd,
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    assert not check or result.returncode == 0, result.stderr
+    return result
+
+
+def engine_threads():
+    """The names of fastread's threads in this process."""
+    names = []
+    for task in Path("/proc/self/task").iterdir():
+        try:
+            names.append((task / "comm").read_text().strip())
+        except OSError:
+            continue
+    return sorted(name for name in names if name.startswith("fastread"))
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 30
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return condition()

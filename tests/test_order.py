@@ -1,0 +1,196 @@
+import collections
+import itertools
+import math
+
+import numpy as np
+import pytest
+from support import N, example, numbered, rows_of, write
+
+import fastread as fr
+
+COUNTS = [130, 0, 1, 257, 64, *[3] * 20]
+TOTAL = sum(COUNTS)
+MODES = {
+    "ordered": ("", {}),
+    "global": ("", {"shuffle": True}),
+    "window": ("", {"shuffle": True, "window": 50}),
+    "ordered-gzip": ("GZIP", {}),
+    "shuffled-gzip": ("GZIP", {"shuffle": True}),
+    "window-zlib": ("ZLIB", {"shuffle": True, "window": 50}),
+}
+
+
+@pytest.fixture(params=MODES)
+def make(request, tmp_path, access):
+    """Makes loaders of one mode. Records are large enough for batches to be split over threads."""
+    compression, options = MODES[request.param]
+    paths = numbered(tmp_path, COUNTS, compression, filler=6_000)
+
+    def make(size=100, features=N, **more):
+        return fr.Loader(fr.tfrecords(paths, features), size, **options, **more)
+
+    make.shuffled = bool(options)
+    return make
+
+
+def test_each_row_comes_once_an_epoch_and_no_batch_spans_two(make):
+    loader = make(epochs=3)
+    batches = [batch for batch in iter(loader)]  # noqa: C416, as list() would count the files.
+    assert [len(batch) for batch in batches] == [100, 100, 100, 100, 100, 12] * 3
+    epochs = [rows_of(batches[start : start + 6]) for start in (0, 6, 12)]
+    assert all(sorted(epoch) == list(range(TOTAL)) for epoch in epochs)
+    assert len({*map(tuple, epochs), tuple(range(TOTAL))}) == (4 if make.shuffled else 1)
+    assert (len(loader), loader.steps_per_epoch) == (18, 6)
+
+
+def test_batches_are_the_same_at_any_number_of_threads(make):
+    features = (N, fr.Raw("uint8", 6_000, key="filler"))
+    runs = [list(iter(make(150, features, epochs=2, threads=threads))) for threads in (1, 2, 7)]
+    for run in runs:
+        assert [n.tolist() for n, _ in run] == [n.tolist() for n, _ in runs[0]]
+        assert all((filler == n[:, None] % 251).all() for n, filler in run)
+
+
+def test_an_epoch_is_the_same_however_it_is_reached(make):
+    whole = rows_of(make(epochs=3))
+    epochs = [whole[start : start + TOTAL] for start in range(0, 3 * TOTAL, TOTAL)]
+    loader = make(7)
+    assert [rows_of(loader) for _ in range(3)] == epochs
+    loader.set_epoch(1)
+    assert rows_of([next(iter(loader))]) == epochs[1][:7]
+    assert rows_of(loader) == epochs[2]
+    assert rows_of(itertools.islice(make(epochs=None), 18)) == whole
+
+
+def test_drop_remainder_leaves_out_only_the_short_batch(make):
+    full = [batch.tolist() for batch in make(epochs=2) if len(batch) == 100]
+    loader = make(epochs=2, drop_remainder=True)
+    assert [batch.tolist() for batch in loader] == full
+    assert len(loader) == 10
+    assert [len(batch) for batch in make(128)] == [128] * 4
+
+
+def test_a_loader_with_no_batches_ends_but_cannot_run_for_ever(make):
+    assert rows_of(make(TOTAL + 1, drop_remainder=True, epochs=2)) == []
+    with pytest.raises(ValueError, match="epochs=None needs at least one batch"):
+        next(iter(make(TOTAL + 1, drop_remainder=True, epochs=None)))
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_empty_files_give_no_batches(tmp_path, mode):
+    compression, options = MODES[mode]
+    loader = fr.Loader(fr.tfrecords(numbered(tmp_path, [0, 0], compression), N), 4, **options)
+    assert rows_of(loader) == []
+    assert len(loader) == 0
+
+
+@pytest.mark.parametrize("window", [None, 10])
+def test_seeds_and_epochs_do_not_stand_in_for_each_other(tmp_path, window):
+    source = fr.tfrecords(numbered(tmp_path, [50]), N)
+    orders = set()
+    for seed in (0, 1, 2, -1, 2**63):
+        loader = fr.Loader(source, 50, shuffle=True, window=window, seed=seed, epochs=3)
+        orders |= {tuple(batch) for batch in loader}
+    assert len(orders) == 15
+
+
+@pytest.mark.parametrize("compression", ["", "GZIP"])
+def test_a_file_sorted_by_class_is_well_mixed_in_the_first_batch(tmp_path, compression):
+    path = write(tmp_path / "sorted", (example(n=n // 2_000) for n in range(20_000)), compression)
+    first = next(iter(fr.Loader(fr.tfrecords(path, N), 500, shuffle=True)))
+    assert ((np.bincount(first, minlength=10) - 50) ** 2 / 50).sum() < 28  # p = 0.001
+    assert 0.05 < (first[1:] == first[:-1]).mean() < 0.15
+
+
+@pytest.mark.parametrize(("rows", "window"), [(2, None), (3, None), (5, None), (4, 4)])
+def test_every_order_of_a_few_rows_is_equally_likely(tmp_path, rows, window):
+    orders = math.factorial(rows)
+    source = fr.tfrecords(numbered(tmp_path, [rows]), N)
+    loader = fr.Loader(source, rows, shuffle=True, window=window, epochs=6_000)
+    counts = np.array(list(collections.Counter(tuple(batch) for batch in loader).values()))
+    assert len(counts) == orders
+    chi_square = ((counts - 6_000 / orders) ** 2 / (6_000 / orders)).sum()
+    assert chi_square < orders + 5 * math.sqrt(2 * orders)
+
+
+def test_a_global_shuffle_leaves_no_trace_of_position(tmp_path):
+    rows = 5_000
+    source = fr.tfrecords(numbered(tmp_path, [rows]), N)
+    first, second = fr.Loader(source, rows, shuffle=True, epochs=2)
+    for a, b in [(first, np.arange(rows)), (first, second), (first[1:], first[:-1])]:
+        assert abs(np.corrcoef(a, b)[0, 1]) < 4 / math.sqrt(rows)
+    # Of random differences, a share of 1 - 1/e are distinct.
+    for lag in (1, 64, 128):
+        assert 0.6 < len(set((first - np.roll(first, lag)) % rows)) / rows < 0.66
+
+
+def test_a_window_holds_no_more_rows_than_it_is_given(tmp_path):
+    source = fr.tfrecords(numbered(tmp_path, [2_000]), N)
+    ahead = np.array(rows_of(fr.Loader(source, 64, shuffle=True, window=100))) - np.arange(2_000)
+    assert ahead.max() == 99
+    assert ahead.min() < -300
+
+
+def test_a_streamed_shuffle_reads_sixteen_files_at_once_in_a_new_order_each_epoch(tmp_path):
+    source = fr.tfrecords(numbered(tmp_path, [10] * 40), N)
+    epochs = [batch // 10 for batch in fr.Loader(source, 400, shuffle=True, window=1, epochs=2)]
+    first_files = [set(files[:160]) for files in epochs]
+    assert [len(files) for files in first_files] == [16, 16]
+    assert [len(set(files[:16])) for files in epochs] == [16, 16]
+    assert first_files[0] != first_files[1]
+
+
+def test_orders_follow_the_documented_arithmetic(tmp_path):
+    """docs/formats.md, written out again. Users' runs depend on it, so it never changes."""
+
+    def mix(x):
+        x %= 2**64
+        x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+        x = (x ^ x >> 27) * 0x94D049BB133111EB % 2**64
+        return x ^ x >> 31
+
+    def derive(key, n):
+        return mix(key + (n + 1) * 0x9E3779B97F4A7C15)
+
+    def permute(size, key, x):
+        bits = max(8, (size - 1).bit_length())
+        lows, highs = 2 ** (bits // 2), 2 ** (bits - bits // 2)
+        while True:
+            high, low = divmod(x, lows)
+            for step in (0, 2, 4):
+                low = (low + mix(high + derive(key, step))) % lows
+                high = (high + mix(low + derive(key, step + 1))) % highs
+            if (x := high * lows + low) < size:
+                return x
+
+    def streamed(window):
+        starts = np.cumsum([0, *COUNTS])
+        order = [permute(len(COUNTS), derive(key, 1), n) for n in range(len(COUNTS))]
+        files = [iter(range(starts[file], starts[file + 1])) for file in order]
+        lanes, files, turn, rows = files[:16], files[16:], 0, []
+        while lanes:
+            turn = turn if turn < len(lanes) else 0
+            if (row := next(lanes[turn], None)) is None:
+                lanes[turn : turn + 1], files = files[:1], files[1:]
+            else:
+                rows.append(row)
+                turn += 1
+        held = []
+        for n in range(TOTAL):
+            while rows and len(held) < window:
+                held.append(rows.pop(0))
+            at = derive(derive(key, 2), n) * len(held) >> 64
+            held[at], held[-1] = held[-1], held[at]
+            yield held.pop()
+
+    key = derive(derive(11, 0), 4)
+    source = fr.tfrecords(numbered(tmp_path, COUNTS), N)
+    for window in (None, 30):
+        loader = fr.Loader(source, 9, shuffle=True, seed=11, window=window)
+        loader.set_epoch(4)
+        expected = (
+            streamed(window)
+            if window
+            else (permute(TOTAL, derive(key, 0), n) for n in range(TOTAL))
+        )
+        assert rows_of(loader) == list(expected)

@@ -1,0 +1,123 @@
+import gc
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from support import example, run_python, write
+
+import fastread as fr
+
+
+def read_back(path, compression=""):
+    return list(tf.data.TFRecordDataset(str(path), compression).as_numpy_iterator())
+
+
+@pytest.mark.parametrize("compression", [None, "gzip", "ZLIB"])
+def test_tensorflow_reads_the_records(tmp_path, compression):
+    records = [b"", b"x", os.urandom(700_000), *(os.urandom(n) for n in range(300))]
+    with fr.Writer(tmp_path / "out", compression=compression) as writer:
+        for record in records:
+            writer.write(record)
+    assert read_back(tmp_path / "out", (compression or "").upper()) == records
+    if compression is None:
+        assert (tmp_path / "out").read_bytes() == Path(
+            write(tmp_path / "theirs", records)
+        ).read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        (-(2**63), -(2**63)),
+        (True, 1),
+        (np.uint64(2**63 - 1), 2**63 - 1),
+        (np.arange(6, dtype=">i2").reshape(2, 3).T, [0, 3, 1, 4, 2, 5]),
+        (range(3), [0, 1, 2]),
+        (0.1, 0.1),
+        ([1, 2.5], [1.0, 2.5]),
+        (np.array([np.inf], np.float16), np.inf),
+        (np.array([], np.float64), np.array([], np.float32)),
+        (tf.constant([[1, 2]]), [1, 2]),
+        ("é", "é".encode()),
+        (bytearray(b"\0a\0"), b"\0a\0"),
+        ([b"a\0", "b"], [b"a\0", b"b"]),
+        ([[b"a\0"], [b"b"]], [b"a\0", b"b"]),
+        (np.array(["a", "bc"]), [b"a", b"bc"]),
+        (None, None),
+        ([], None),
+    ],
+)
+def test_a_dict_becomes_the_example_that_protobuf_would_make(tmp_path, value, expected):
+    with fr.Writer(tmp_path / "out") as writer:
+        writer.write({"outer": {"inner": value}})
+    assert read_back(tmp_path / "out") == [example(**{"outer/inner": expected})]
+
+
+@pytest.mark.parametrize(
+    "value", [2**63, [-1, 2**63], 2**70, 1e300, [1, b"a"], 1j, [[1], [2, 3]], object(), [1, None]]
+)
+def test_a_value_that_would_be_garbled_is_refused_and_the_writer_goes_on(tmp_path, value):
+    with fr.Writer(tmp_path / "out") as writer:
+        with pytest.raises(ValueError, match="cannot write 'x'"):
+            writer.write({"x": value})
+        writer.write(b"next")
+    assert read_back(tmp_path / "out") == [b"next"]
+
+
+def test_the_file_is_replaced_only_when_the_writer_closes(tmp_path):
+    path = write(tmp_path / "out", [b"old"])
+    with fr.Writer(path) as writer:
+        writer.write(bytes(10**6))
+        assert fr.tfrecords(tmp_path, fr.Record())[:].tolist() == [b"old"]
+    writer.close()
+    assert read_back(path) == [bytes(10**6)]
+    assert os.listdir(tmp_path) == ["out"]
+    with pytest.raises(ValueError, match="is closed"):
+        writer.write(b"late")
+
+
+def test_a_block_that_raises_leaves_nothing(tmp_path):
+    def fail():
+        with fr.Writer(tmp_path / "out") as writer:
+            writer.write(bytes(10**6))
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        fail()
+    assert os.listdir(tmp_path) == []
+
+
+def test_a_writer_that_is_never_closed_says_so(tmp_path):
+    def forget():
+        fr.Writer(tmp_path / "out").write(b"lost")
+        gc.collect()
+
+    with pytest.warns(RuntimeWarning, match="out' was not written"):
+        forget()
+    assert os.listdir(tmp_path) == []
+
+
+def test_after_a_failed_write_closing_fails_too_and_leaves_nothing(tmp_path):
+    code = """
+        import resource
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+        writer = fr.Writer(sys.argv[1])
+        for step in (lambda: writer.write(bytes(10**6)), writer.close):
+            try:
+                step()
+            except OSError as error:
+                print(sys.argv[1] in str(error))
+    """
+    assert run_python(code, tmp_path / "out").stdout.split() == ["True", "True"]
+    assert os.listdir(tmp_path) == []
+
+
+def test_a_path_or_compression_that_cannot_work_is_refused_at_once(tmp_path):
+    with pytest.raises(FileNotFoundError, match="make the folder"):
+        fr.Writer(tmp_path / "missing/out")
+    with pytest.raises(ValueError, match="not a file"):
+        fr.Writer(tmp_path)
+    with pytest.raises(ValueError, match="None, 'gzip' or 'zlib'"):
+        fr.Writer(tmp_path / "out", compression="zstd")
