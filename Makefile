@@ -12,16 +12,18 @@ CPP_FILES := $(shell find cpp tests/cpp -name '*.cc' -o -name '*.h')
 
 demo: build
 	python examples/digits.py
+	python examples/augment.py --out build/augmented.png
 
 test: lint test-cpp test-python
 
-bench: build
+bench: $(VENV)/.bench build
 	python -m bench $(ARGS)
 
 # An editable install: Python changes take effect at once, and C++ changes after `make build`.
 build: $(VENV)/.demo
 	pip install --quiet --no-build-isolation --editable . -C build-dir=build/package \
-		-C install.strip=false -C cmake.define.FASTREAD_WERROR=$(WERROR)
+		-C install.strip=false -C cmake.define.FASTREAD_ALL_FORMATS=ON \
+		-C cmake.define.FASTREAD_WERROR=$(WERROR)
 
 # Warnings from a compiler that we have not met should not stand between a user and the demo.
 WERROR := $(if $(filter demo bench,$(MAKECMDGOALS)),OFF,ON)
@@ -51,7 +53,7 @@ test-cpp: $(VENV)/.test
 test-python: $(VENV)/.test build
 	pytest $(ARGS)
 
-$(VENV)/.demo $(VENV)/.test: $(VENV)/.%: pyproject.toml scripts/system-packages
+$(VENV)/.demo $(VENV)/.test $(VENV)/.bench: $(VENV)/.%: pyproject.toml scripts/system-packages
 	PYTHON=$(PYTHON) scripts/system-packages $*
 	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/pip install --quiet 'pip>=25.1'

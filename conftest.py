@@ -1,8 +1,10 @@
 """Set-up for both the tests and the examples in docstrings."""
 
 import os
+from pathlib import Path
 
 import numpy as np
+import PIL.Image
 import pytest
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -24,6 +26,9 @@ def _docstring_examples(request, doctest_namespace, tmp_path, monkeypatch):
         return
     doctest_namespace.update(fr=fr, np=np)
     monkeypatch.chdir(tmp_path)
+    for name in ("pets/cat/1.bmp", "pets/cat/2.bmp", "pets/dog/1.bmp"):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        PIL.Image.new("RGB", (16, 12), "orange").save(name)
     with fr.Writer("train.tfrecord") as writer:
         for n in range(10):
             row = {"label": n, "score": n / 2, "name": f"row {n}", "tokens": list(range(n % 3))}

@@ -16,8 +16,10 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from fastread._build import __version__, build_info
-from fastread._errors import DataError
+from fastread._errors import DataError, DataWarning
 from fastread._features import Bytes, Feature, Float, Index, Int64, Origin, Raw, Record, Sequence
+from fastread._files import ImageFolder, files, image_folder
+from fastread._image import IMAGENET_MEAN, IMAGENET_STD, Image
 from fastread._infer import infer_features
 from fastread._loader import Loader
 from fastread._ragged import Ragged
@@ -25,10 +27,15 @@ from fastread._source import Source, tfrecords
 from fastread._writer import Writer
 
 __all__ = [
+    "IMAGENET_MEAN",
+    "IMAGENET_STD",
     "Bytes",
     "DataError",
+    "DataWarning",
     "Feature",
     "Float",
+    "Image",
+    "ImageFolder",
     "Index",
     "Int64",
     "Loader",
@@ -41,6 +48,8 @@ __all__ = [
     "Writer",
     "__version__",
     "build_info",
+    "files",
+    "image_folder",
     "infer_features",
     "tfrecords",
 ]

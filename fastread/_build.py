@@ -15,7 +15,7 @@ __version__ = _native.VERSION
 
 
 def build_info() -> dict[str, Any]:
-    """Returns the version, and the vector kernels and inflate library in use.
+    """Returns the version, the vector kernels and inflate library in use, and the image formats.
 
     >>> info = fr.build_info()
     >>> info["kernels"] in info["supported_kernels"]
@@ -25,5 +25,6 @@ def build_info() -> dict[str, Any]:
         "version": __version__,
         "kernels": _native.KERNELS,
         "supported_kernels": list(_native.SUPPORTED_KERNELS),
+        "image_formats": list(_native.IMAGE_FORMATS),
         "inflate": _native.INFLATE,
     }

@@ -1,4 +1,4 @@
-"""The error for bad data."""
+"""The error and the warning for bad data."""
 
 
 class DataError(Exception):
@@ -7,7 +7,7 @@ class DataError(Exception):
     Attributes:
         path: The file.
         offset: Where the record starts. In a compressed file this counts uncompressed bytes.
-        index: The record's number within that file, from 0.
+        index: The record's number within that file, from 0; or the row of a whole file.
         key: The Example key at fault.
 
     Any but `path` is `None` where it does not apply.
@@ -34,3 +34,13 @@ class DataError(Exception):
         self.offset = offset
         self.index = index
         self.key = key
+
+
+class DataWarning(UserWarning):
+    """Data was left out or replaced, and reading goes on.
+
+    >>> import warnings
+    >>> warnings.simplefilter("default", fr.DataWarning)
+    """
+
+    __module__ = "fastread"

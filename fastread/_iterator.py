@@ -9,15 +9,18 @@ from collections.abc import Callable
 from typing import Any
 
 from fastread import _native
-from fastread._errors import DataError
+from fastread._errors import DataError, DataWarning
 
 
 class LoopIterator:
     """Once it has failed it keeps failing, so that no error looks like the end of the data."""
 
-    def __init__(self, loop: _native.Loop, build: Callable[[list[Any]], Any]) -> None:
+    def __init__(
+        self, loop: _native.Loop, build: Callable[[list[Any]], Any], *, warns: bool = False
+    ) -> None:
         self._loop = loop
         self._build = build
+        self._warns = warns
         self._pid = os.getpid()
         self._error: Exception | None = None
         self._finished = False
@@ -33,6 +36,8 @@ class LoopIterator:
             raise copy.copy(self._error)
         try:
             outputs = self._loop.next()
+            for message in self._loop.take_warnings() if self._warns else ():
+                warnings.warn(message, DataWarning, stacklevel=2)
             if outputs is not None:
                 return self._build(outputs)
         except BaseException as error:

@@ -4,8 +4,19 @@ from collections.abc import Callable, Iterator, Mapping
 from collections.abc import Sequence as SequenceOf
 from typing import Any
 
-from fastread._features import Feature, Index, Origin, Raw, Record, Sequence, Values
-from fastread._leaves import Leaf, keyed_leaf, row_leaf
+from fastread._features import (
+    Bytes,
+    Feature,
+    Index,
+    Origin,
+    Raw,
+    Record,
+    Sequence,
+    Values,
+    dimensions,
+)
+from fastread._image import Image
+from fastread._leaves import Leaf, Table, image_leaf, keyed_leaf, row_leaf, table_leaf
 from fastread._ragged import Ragged
 from fastread._tf_specs import is_tf_spec, own_key, tf_leaf
 
@@ -15,7 +26,9 @@ Nest = Callable[[Iterator[Any]], Any]
 class Layout:
     """The leaves of `features` in order, and the way back from their values to its structure."""
 
-    def __init__(self, features: Any) -> None:
+    def __init__(self, features: Any, *, whole_files: bool) -> None:
+        self._whole_files = whole_files
+        self._random_crops: dict[int, Image] = {}
         self.leaves: list[Leaf] = []
         self._nest = self._flatten(features, ())
         if not self.leaves:
@@ -54,9 +67,19 @@ class Layout:
             arrays.append(values)
         return arrays
 
+    def _check_view(self, image: Any) -> None:
+        if isinstance(image, Image) and image.crop == "random":
+            first = self._random_crops.setdefault(image.view, image)
+            if (first.area, first.aspect) != (image.area, image.aspect):
+                raise ValueError(
+                    "images of one view share their random crop, so they need the same area and "
+                    "aspect; give one another view="
+                )
+
     def _flatten(self, node: Any, path: tuple[Any, ...]) -> Nest:
-        if isinstance(node, Feature) or is_tf_spec(node):
-            self.leaves.append(_leaf(node, path))
+        if isinstance(node, Feature | Table) or is_tf_spec(node):
+            self._check_view(node)
+            self.leaves.append(_file_leaf(node) if self._whole_files else _leaf(node, path))
             return next
         if isinstance(node, Mapping):
             names = tuple(node)
@@ -74,9 +97,25 @@ class Layout:
         )
 
 
+def _file_leaf(feature: Any) -> Leaf:
+    if isinstance(feature, Table):
+        return table_leaf(feature)
+    if isinstance(feature, Raw | Bytes) and not any(
+        isinstance(d, str) for d in dimensions(feature)
+    ):
+        return keyed_leaf(feature, "", sequence=False)
+    if isinstance(feature, Image):
+        return image_leaf(feature, "")
+    if isinstance(feature, Record | Origin | Index):
+        return row_leaf(feature)
+    raise TypeError(f"{feature!r} needs an Example, not a whole file; give labels with columns=")
+
+
 def _leaf(feature: Any, path: tuple[Any, ...]) -> Leaf:
     if isinstance(feature, Record | Origin | Index):
         return row_leaf(feature)
+    if isinstance(feature, Image):
+        return image_leaf(feature, _key(feature, [feature.key], path))
     sequence = isinstance(feature, Sequence)
     keys = [feature.key] if sequence else []
     inner = feature.feature if sequence else feature

@@ -3,8 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-from fastread._checks import exact_array
+import numpy as np
+from numpy.typing import NDArray
+
+from fastread._checks import exact_array, number_type
 from fastread._features import Float, Index, Int64, Origin, Raw, Record, Values, dimensions
+from fastread._image import Image
 from fastread._plan import Node
 
 _VARIES, _NAMED = -1, -2
@@ -23,6 +27,62 @@ class Leaf:
     outputs: int = 1
     tf_sparse: bool = False
     tf_splits_dtype: str = "int64"
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Stands among features for values that the user gave, one entry for each row."""
+
+    values: NDArray[Any]
+
+    @staticmethod
+    def of(name: str, values: Any, rows: int) -> "Table":
+        """Checks that `values` are numbers or strings, with `rows` entries."""
+        array = np.asarray(values)
+        if array.dtype.kind in "OSU":
+            items = np.array(values, dtype=object)
+            if not all(isinstance(item, str | bytes) for item in items.flat):
+                raise ValueError(f"the column {name!r} must hold all numbers or all strings")
+            array = exact_array(name, items, "bytes")
+        else:
+            array = array.astype(number_type(f"the column {name!r}", array.dtype.newbyteorder("=")))
+        if array.shape[:1] != (rows,):
+            raise ValueError(f"the column {name!r} has the shape {array.shape}, for {rows} files")
+        return Table(array)
+
+
+def table_leaf(table: Table) -> Leaf:
+    """Returns the leaf that looks each row up in the table."""
+    array = table.values
+    dtype = "bytes" if array.dtype == object else array.dtype.name
+    column = {"kind": "table", "dtype": dtype, "shape": array.shape[1:], "values": _elements(array)}
+    return Leaf((column,), dtype, array.shape[1:])
+
+
+def image_leaf(image: Image, key: str | bytes) -> Leaf:
+    """Returns the leaf that decodes `key`."""
+    height, width = image.size if isinstance(image.size, tuple) else (None, None)
+    planar = image.layout == "CHW"
+    as_given = ("dtype", "channels", "interpolation", "fill", "view", "max_pixels")
+    column = {
+        "kind": "image",
+        "key": key,
+        "height": height,
+        "width": width,
+        "planar": planar,
+        "crop": image.crop or "stretch",
+        "crop_fraction": float(image.crop_fraction),
+        "area": np.array(image.area),
+        "aspect": np.array(image.aspect),
+        "flip": bool(image.flip),
+        "orient": bool(image.orient),
+        **{name: getattr(image, name) for name in as_given},
+    }
+    if image.mean is not None or image.std is not None:
+        column["mean"] = np.full(image.channels, image.mean or 0.0)
+        column["std"] = np.full(image.channels, image.std or 1.0)
+    cell = (image.channels, height, width) if planar else (height, width, image.channels)
+    return Leaf((column,), image.dtype, cell)
 
 
 def row_leaf(feature: Record | Origin | Index) -> Leaf:
@@ -49,6 +109,10 @@ def keyed_leaf(feature: Values | Raw, key: str | bytes, *, sequence: bool, **ext
     return Leaf((column,), column["dtype"], cell, levels, 1 + len(levels))
 
 
+def _elements(array: NDArray[Any]) -> list[bytes] | bytes:
+    return list(array.flat) if array.dtype == object else array.tobytes()
+
+
 def _value_fields(feature: Values) -> dict[str, Any]:
     fields: dict[str, Any] = {"kind": "bytes", "dtype": "bytes"}
     if isinstance(feature, Int64):
@@ -60,8 +124,7 @@ def _value_fields(feature: Values) -> dict[str, Any]:
             fields["std"] = exact_array("std", [1], "float64")
     for name, value in (("default", feature.default), ("pad", feature.pad)):
         if value is not None:
-            array = exact_array(name, value, fields["dtype"])
-            fields[name] = list(array.flat) if array.dtype == object else array.tobytes()
+            fields[name] = _elements(exact_array(name, value, fields["dtype"]))
     return {**fields, "truncate": bool(feature.truncate)}
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from fastread import _native
 from fastread._checks import whole_number
+from fastread._errors import DataError
 from fastread._iterator import LoopIterator
 from fastread._plan import encode_plan
 from fastread._source import Source
@@ -35,6 +36,11 @@ class Loader:
         epochs: Passes in one loop, or `None` for no end.
         drop_remainder: Whether to leave out an epoch's last batch if it is short.
         threads: By default, as many as the CPU affinity and cgroup quota allow.
+        on_error: What becomes of a bad row. `"raise"` raises `DataError` at its batch. `"skip"`
+            leaves it out, so batches may be short or missing. `"replace"` puts a good row in its
+            place, so shapes and step counts hold. A damaged TFRecord file always raises.
+        max_errors: How many of an epoch's rows may be skipped or replaced: a count, a fraction
+            (judged from 1,000 rows on, and at the epoch's end), or `None` for no limit.
 
     >>> source = fr.tfrecords("train.tfrecord", fr.Int64(key="label"))
     >>> with fr.Loader(source, 4, shuffle=True) as loader:
@@ -54,6 +60,8 @@ class Loader:
         epochs: int | None = 1,
         drop_remainder: bool = False,
         threads: int | None = None,
+        on_error: str = "raise",
+        max_errors: int | float | None = 0.5,
     ) -> None:
         if not isinstance(source, Source):
             raise TypeError(
@@ -61,10 +69,15 @@ class Loader:
             )
         if window is not None and not shuffle:
             raise ValueError("window is the size of a shuffle window; pass shuffle=True too")
+        if on_error not in ("raise", "skip", "replace"):
+            raise ValueError(f"on_error must be 'raise', 'skip' or 'replace', not {on_error!r}")
         self._source = source
         self._epochs = None if epochs is None else whole_number("epochs", epochs, 1)
         self._plan: dict[str, Any] = {
             **source._plan,
+            **_error_limit(max_errors),
+            "on_error": on_error,
+            "endless": epochs is None,
             "batch_size": whole_number("batch_size", batch_size, 1),
             "shuffle": bool(shuffle),
             "window": None if window is None else whole_number("window", window, 1),
@@ -104,6 +117,11 @@ class Loader:
         """Batches in one pass. The files are counted first."""
         return self._engine().steps_per_epoch()
 
+    @property
+    def errors(self) -> list[DataError]:
+        """The latest 100 rows that were skipped or replaced. `stats()` counts them all."""
+        return self._engine().errors()
+
     def __len__(self) -> int:
         if self._epochs is None:
             raise TypeError("a loader with epochs=None has no length; use steps_per_epoch")
@@ -116,7 +134,9 @@ class Loader:
         self._end_iterator(superseded=True)
         engine = self._engine()
         self._loop = _native.Loop(engine, self.epoch, self._epochs)
-        iterator = LoopIterator(self._loop, self._source._layout.batch)
+        iterator = LoopIterator(
+            self._loop, self._source._layout.batch, warns=self._plan["on_error"] != "raise"
+        )
         self._iterator = weakref.ref(iterator)
         return iterator
 
@@ -128,7 +148,7 @@ class Loader:
     def stats(self) -> dict[str, Any]:
         """Returns what has been delivered so far, where the time went, and the bottleneck.
 
-        The keys are `rows`, `batches` and `bytes`; `stage_seconds`, summed over threads;
+        The keys are `rows`, `batches`, `bytes` and `errors`; `stage_seconds`, summed over threads;
         `wait_seconds` and `consumer_seconds`, which the consumer spent waiting and working;
         `batches_ahead`, the most in flight at once; and `bottleneck`, which is a stage's name,
         `"consumer"`, or `None` before the first batch.
@@ -159,3 +179,13 @@ class Loader:
     def _end_iterator(self, *, superseded: bool = False) -> None:
         if self._iterator and (iterator := self._iterator()):
             iterator.close(superseded=superseded)
+
+
+def _error_limit(max_errors: Any) -> dict[str, Any]:
+    if max_errors is None:
+        return {}
+    if hasattr(max_errors, "__index__"):
+        return {"max_errors": whole_number("max_errors", max_errors, 0)}
+    if not 0 <= max_errors <= 1:
+        raise ValueError(f"max_errors must be an int, or a fraction from 0 to 1: got {max_errors}")
+    return {"max_error_share": float(max_errors)}

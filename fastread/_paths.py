@@ -11,6 +11,9 @@ Paths: TypeAlias = "OnePath | Iterable[OnePath]"
 
 _SHARDS = re.compile(r"(?P<stem>.*)@(?P<count>\d+)(?P<suffix>\.[^/@]*)?", re.DOTALL)
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*://")
+_LITTER = frozenset(
+    ["_SUCCESS", "__MACOSX", "__pycache__", "@eaDir", "lost+found", "Thumbs.db", "desktop.ini"]
+)
 _WILDCARD = re.compile(r"[*?[]")
 
 
@@ -54,14 +57,19 @@ def _expand(spec: str) -> list[str]:
     raise FileNotFoundError(f"{what} {spec!r}{where}; check the path")
 
 
-def _is_litter(path: str) -> bool:
-    name = os.path.basename(path.rstrip("/"))
-    return name.startswith(".") or name == "_SUCCESS" or name.endswith((".crc", ".json", ".idx"))
+def is_litter(name: str) -> bool:
+    """Says whether a file or folder of this name is one that tools leave beside the data."""
+    return name.startswith(".") or name in _LITTER or name.endswith((".crc", ".json", ".idx"))
+
+
+def _lies_in_litter(path: str) -> bool:
+    *folders, name = path.rstrip("/").split("/")
+    return is_litter(name) or not _LITTER.isdisjoint(folders)
 
 
 def _folder(folder: str) -> list[str]:
     with os.scandir(folder) as entries:
-        files = sorted(e.path for e in entries if not e.is_dir() and not _is_litter(e.name))
+        files = sorted(e.path for e in entries if not e.is_dir() and not is_litter(e.name))
     if not files:
         raise FileNotFoundError(
             f"the folder {folder!r} holds no data files; for those in its sub-folders, use "
@@ -76,7 +84,7 @@ def _matches(pattern: str) -> list[str]:
     while folder and not os.path.isdir(folder):
         folder = os.path.dirname(folder)
     found = glob.glob(glob.escape(folder) + pattern[len(folder) :], recursive=True)
-    found = sorted({path for path in found if not _is_litter(path)})
+    found = sorted({path for path in found if not _lies_in_litter(path[len(folder) :])})
     files = [path for path in found if not os.path.isdir(path)]
     return files or [file for path in found for file in _folder(path)]
 

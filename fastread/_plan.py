@@ -25,7 +25,7 @@ def _encode(node: Node) -> bytes:
 
 
 def _values(value: Any) -> list[bytes] | NDArray[np.int64] | None:
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray | float):
         return np.ascontiguousarray(value, np.float64).view(np.int64)
     items = value if isinstance(value, list | tuple) else [value]
     if not items:

@@ -15,7 +15,7 @@ from fastread._plan import Node, encode_plan
 
 
 class Source:
-    """A numbered collection of rows. `tfrecords` makes one, and a `Loader` batches it.
+    """A numbered collection of rows. `tfrecords`, `files` and `image_folder` make them.
 
     `len` and indexing count the files first, or take their counts from the cache. An int gives a
     row; a list, array or slice gives a batch. A compressed file is read from its start each time.
@@ -26,15 +26,15 @@ class Source:
     """
 
     def __init__(self, paths: list[str], node: Node, features: Any) -> None:
-        self._paths = tuple(paths)
+        self._paths = paths
         self._features = features
-        self._layout = Layout(features)
+        self._layout = Layout(features, whole_files=node["kind"] == "files")
         columns = [column for leaf in self._layout.leaves for column in leaf.columns]
         self._plan = {"source": node, "columns": columns}
         self._reader = _native.Reader(encode_plan(self._plan))
 
     @property
-    def paths(self) -> tuple[str, ...]:
+    def paths(self) -> list[str]:
         """The files, in the order of their rows."""
         return self._paths
 

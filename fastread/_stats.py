@@ -18,7 +18,9 @@ def summarize(counters: dict[str, Any]) -> dict[str, Any]:
         # Indexing happens once, so it says nothing about the steady rate.
         bottleneck = max((name for name in stages if name != "index"), key=stages.__getitem__)
     return {
-        **{name: counters[name] for name in ("rows", "batches", "bytes", "batches_ahead")},
+        **{
+            name: counters[name] for name in ("rows", "batches", "bytes", "errors", "batches_ahead")
+        },
         "stage_seconds": stages,
         "wait_seconds": waited,
         "consumer_seconds": worked,

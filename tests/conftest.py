@@ -25,6 +25,18 @@ def access(request, monkeypatch):
 
 
 @pytest.fixture
+def decode(tmp_path):
+    """Decodes one file's bytes with these options of Image."""
+    import fastread as fr
+
+    def decode(content, *size, **options):
+        (tmp_path / "picture").write_bytes(content)
+        return fr.files([tmp_path / "picture"], fr.Image(*size, **options))[0]
+
+    return decode
+
+
+@pytest.fixture
 def read(tmp_path):
     """Writes records with TensorFlow, and returns them as one batch."""
     from support import write

@@ -47,7 +47,10 @@ def sequence_example(context, lists):
     return tf.train.SequenceExample(
         context={"feature": {key: feature(value) for key, value in context.items()}},
         feature_lists={
-            "feature_list": {key: {"feature": map(feature, steps)} for key, steps in lists.items()}
+            "feature_list": {
+                key: tf.train.FeatureList(feature=map(feature, steps))
+                for key, steps in lists.items()
+            }
         },
     ).SerializeToString()
 

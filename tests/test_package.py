@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import numpy as np
+import PIL.Image
 import pytest
 from support import ROOT, example, run_python, write
 
@@ -65,6 +66,12 @@ def test_the_demo_trains_and_prints_both_rates():
     assert re.search(r"fastread +tuned tf.data +ratio\n +[\d,]+ +[\d,]+ +[\d.]+x", output)
 
 
+def test_the_augmentation_demo_saves_a_picture_of_different_crops(tmp_path):
+    subprocess.run([sys.executable, ROOT / "examples/augment.py"], cwd=tmp_path, check=True)
+    crops = np.array(PIL.Image.open(tmp_path / "augmented.png")).reshape(4, 160, 6, 160, 3)
+    assert len({crops[row, :, column].tobytes() for row in range(4) for column in range(6)}) == 24
+
+
 def test_the_benchmark_reports_a_ratio_of_the_rates_that_it_measured(tmp_path, monkeypatch):
     monkeypatch.setenv("FASTREAD_BENCH_DATA", str(tmp_path))
     flags = ["--shrink", "64", "--rounds", "1", "--seconds", "0.2", "--json", tmp_path / "out.json"]
@@ -89,7 +96,9 @@ def test_the_benchmarks_check_ignores_order_but_notices_any_change():
         assert hashes(x, y) != sound
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/reading.md", "docs/tensorflow.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/reading.md", "docs/images.md", "docs/tensorflow.md"]
+)
 def test_the_code_in_the_manual_runs(page, tmp_path):
     readme, text = ((ROOT / name).read_text() for name in ("README.md", page))
     blocks = re.findall(

@@ -52,11 +52,11 @@ def _tree(tmp_path, monkeypatch):
     ],
 )
 def test_each_spelling_names_its_files_in_order(paths, expected):
-    assert list(fr.tfrecords(paths, N).paths) == expected
+    assert fr.tfrecords(paths, N).paths == expected
 
 
 def test_a_tilde_is_the_home_folder(tmp_path):
-    assert fr.tfrecords("~/data", N).paths == tuple(f"{tmp_path}/{name}" for name in SHARDS)
+    assert fr.tfrecords("~/data", N).paths == [f"{tmp_path}/{name}" for name in SHARDS]
 
 
 @pytest.mark.parametrize(

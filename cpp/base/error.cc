@@ -5,14 +5,6 @@
 namespace fastread {
 namespace {
 
-std::string describe(const Place& place, std::string_view problem) {
-  std::string text = printable(place.path) + ": ";
-  if (place.record) text += concat("record ", *place.record, place.offset ? " " : ": ");
-  if (place.offset) text += concat("at byte ", *place.offset, ": ");
-  if (place.key) text += quote(*place.key) + " ";
-  return text.append(problem);
-}
-
 // The length of the printable UTF-8 character at the start of `text`, or 0.
 size_t character_length(std::string_view text) {
   const auto lead = static_cast<uint8_t>(text[0]);
@@ -32,8 +24,17 @@ size_t character_length(std::string_view text) {
 
 }  // namespace
 
+std::string describe(const Place& place) {
+  std::string path = printable(place.path);
+  if (!place.record) return path;
+  if (!place.offset) return concat(path, " (row ", *place.record, ')');
+  return concat(path, ": record ", *place.record, " at byte ", *place.offset);
+}
+
 DataError::DataError(Place place, std::string_view problem)
-    : std::runtime_error(describe(place, problem)), place_(std::move(place)) {}
+    : std::runtime_error(
+          concat(describe(place), ": ", place.key ? quote(*place.key) + " " : "", problem)),
+      place_(std::move(place)) {}
 
 DataError Fault::at(Place place) const {
   place.key = key_;

@@ -14,9 +14,12 @@ namespace fastread {
 struct Place {
   std::string path;
   std::optional<uint64_t> offset = {};
-  std::optional<uint64_t> record = {};  // Counted from 0 within the file.
+  std::optional<uint64_t> record = {};  // Within the file; with no offset, the file's own row.
   std::optional<std::string> key = {};
 };
+
+// All of the place but its key.
+std::string describe(const Place& place);
 
 // Bad data. The message is the place, then `problem`, which should end with the cure.
 class DataError : public std::runtime_error {
@@ -24,7 +27,13 @@ class DataError : public std::runtime_error {
   DataError(Place place, std::string_view problem);
   const Place& place() const { return place_; }
 
+  // The same error, with more said before its message.
+  DataError after(const std::string& preface) const { return {preface + what(), *this}; }
+
  private:
+  DataError(const std::string& message, const DataError& other)
+      : std::runtime_error(message), place_(other.place_) {}
+
   Place place_;
 };
 
@@ -35,9 +44,18 @@ class Fault : public std::runtime_error {
   explicit Fault(const std::string& problem, std::optional<std::string> key = {})
       : std::runtime_error(problem), key_(std::move(key)) {}
   DataError at(Place place) const;
+  const std::optional<std::string>& key() const { return key_; }
+
+  // Marks a fault that is not just one row's, so that leaving the row out is no cure.
+  Fault&& fatal() && {
+    fatal_ = true;
+    return std::move(*this);
+  }
+  bool is_fatal() const { return fatal_; }
 
  private:
   std::optional<std::string> key_;
+  bool fatal_ = false;
 };
 
 // Valid UTF-8 with no control characters: any other byte is shown as \xNN.

@@ -19,9 +19,10 @@ FileStamp stamp_of(const struct stat& status) {
 }
 
 [[noreturn]] void cannot(std::string_view action, int code) {
-  throw Fault(concat("cannot ", action, " the file (", system_message(code), "); ",
-                     code == EMFILE ? "raise the limit on open files (ulimit -n)"
-                                    : "check that it exists and can be read"));
+  const std::string problem = concat("cannot ", action, " the file (", system_message(code), "); ");
+  if (code == EMFILE || code == ENFILE)
+    throw Fault(problem + "raise the limit on open files (ulimit -n)").fatal();
+  throw Fault(problem + "check that it exists and can be read");
 }
 
 [[noreturn]] void changed() {

@@ -16,6 +16,17 @@ size_t element_count(std::span<const int64_t> dims) {
 
 void Tensor::allocate(BufferPool& pool) { buffer = pool.acquire(elements() * size_of(dtype)); }
 
+void Tensor::drop_rows(std::span<const size_t> rows) {
+  const size_t row_bytes = element_count(std::span(shape).subspan(1)) * size_of(dtype);
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const size_t begin = rows[i] + 1;
+    const size_t end = i + 1 < rows.size() ? rows[i + 1] : static_cast<size_t>(shape[0]);
+    std::memmove(data<uint8_t>() + (begin - i - 1) * row_bytes, data<uint8_t>() + begin * row_bytes,
+                 (end - begin) * row_bytes);
+  }
+  shape[0] -= std::ssize(rows);
+}
+
 size_t Batch::memory() const {
   size_t bytes = 0;
   for (const Tensor& tensor : tensors) bytes += tensor.buffer ? tensor.buffer->size() : 0;

@@ -6,6 +6,7 @@
 
 #include "base/buffer_pool.h"
 #include "base/dtype.h"
+#include "base/error.h"
 
 namespace fastread {
 
@@ -20,6 +21,8 @@ struct Tensor {
 
   // Takes a buffer that fits the dtype and shape.
   void allocate(BufferPool& pool);
+  // Closes the gaps left by these rows, which are in rising order.
+  void drop_rows(std::span<const size_t> rows);
   size_t elements() const { return element_count(shape); }
   template <typename T>
   T* data() const {
@@ -34,6 +37,9 @@ struct Batch {
   std::vector<std::unique_ptr<Buffer>> strings;
   size_t rows = 0;
   uint64_t record_bytes = 0;
+  // The rows that were asked for, and those of them that were skipped or replaced.
+  size_t rows_tried = 0;
+  std::vector<DataError> bad_rows;
 
   size_t memory() const;
 };

@@ -5,7 +5,7 @@
 
 #include "base/slabs.h"
 #include "base/workers.h"
-#include "pipeline/order.h"
+#include "pipeline/file_set.h"
 #include "pipeline/rows.h"
 #include "pipeline/stats.h"
 
@@ -29,7 +29,7 @@ class Feed {
   virtual void cancel() {}
 };
 
-// What a feed works from. All of it outlives the feed.
+// What a streamed feed works from. All of it outlives the feed.
 struct FeedContext {
   const LoaderOptions& options;
   const FileSet& files;
@@ -39,11 +39,12 @@ struct FeedContext {
 
 uint64_t steps_in_epoch(uint64_t rows, const LoaderOptions& options);
 
-// Any batch of plain, indexed files, by arithmetic alone. The step must be within the epoch.
-std::unique_ptr<Rows> indexed_rows(const RowIndex& index, const LoaderOptions& options,
+// Any batch of a source that is seekable and counted, by arithmetic alone. The step must be within
+// the epoch.
+std::unique_ptr<Rows> indexed_rows(const Source& source, const LoaderOptions& options,
                                    Position position);
 
-std::unique_ptr<Feed> indexed_feed(const RowIndex& index, const LoaderOptions& options,
+std::unique_ptr<Feed> indexed_feed(const Source& source, const LoaderOptions& options,
                                    Position start);
 
 // Reads files from start to end on `workers`, in order or through the shuffle window. `slabs`

@@ -8,17 +8,20 @@ namespace {
 // Rows are worked out by the workers that read them, so no one thread handles every row.
 class IndexedRows final : public Rows {
  public:
-  IndexedRows(const RowIndex& index, const LoaderOptions& options, Position position)
-      : index_(index),
+  IndexedRows(const Source& source, const LoaderOptions& options, Position position)
+      : source_(source),
         first_(position.step * options.batch_size),
-        size_(std::min(options.batch_size, index.rows() - first_)) {
+        size_(std::min(options.batch_size, source.rows(never_interrupt) - first_)),
+        key_(key_for(options.seed, position.epoch, Draw::kRow)) {
     if (options.shuffle) {
-      order_.emplace(index.rows(), key_for(options.seed, position.epoch, Draw::kRowOrder));
+      order_.emplace(source.rows(never_interrupt),
+                     key_for(options.seed, position.epoch, Draw::kRowOrder));
     }
   }
 
   size_t size() const override { return size_; }
-  uint64_t bytes() const override { return size_ * index_.mean_record_bytes(); }
+  uint64_t bytes() const override { return size_ * source_.mean_row_bytes(); }
+  uint64_t draws(size_t row) const override { return derive(key_, first_ + row); }
 
   void locate(size_t first, std::span<RecordRef> out) const override {
     std::array<uint64_t, 64> rows{};
@@ -28,32 +31,33 @@ class IndexedRows final : public Rows {
         const uint64_t position = first_ + first + done + i;
         rows[i] = order_ ? (*order_)(position) : position;
       }
-      index_.locate({rows.data(), count}, &out[done]);
+      source_.locate({rows.data(), count}, &out[done]);
     }
   }
 
  private:
-  const RowIndex& index_;
+  const Source& source_;
   uint64_t first_;
   size_t size_;
+  uint64_t key_;
   std::optional<Permutation> order_;
 };
 
 class IndexedFeed final : public Feed {
  public:
-  IndexedFeed(const RowIndex& index, const LoaderOptions& options, Position start)
-      : index_(index), options_(options), next_(start) {}
+  IndexedFeed(const Source& source, const LoaderOptions& options, Position start)
+      : source_(source), options_(options), next_(start) {}
 
   std::unique_ptr<Rows> next() override {
-    if (next_.step >= steps_in_epoch(index_.rows(), options_)) {
+    if (next_.step >= steps_in_epoch(source_.rows(never_interrupt), options_)) {
       next_ = {next_.epoch + 1, 0};
       return nullptr;
     }
-    return indexed_rows(index_, options_, {next_.epoch, next_.step++});
+    return indexed_rows(source_, options_, {next_.epoch, next_.step++});
   }
 
  private:
-  const RowIndex& index_;
+  const Source& source_;
   const LoaderOptions& options_;
   Position next_;
 };
@@ -64,14 +68,14 @@ uint64_t steps_in_epoch(uint64_t rows, const LoaderOptions& options) {
   return options.drop_remainder ? rows / options.batch_size : ceil_div(rows, options.batch_size);
 }
 
-std::unique_ptr<Rows> indexed_rows(const RowIndex& index, const LoaderOptions& options,
+std::unique_ptr<Rows> indexed_rows(const Source& source, const LoaderOptions& options,
                                    Position position) {
-  return std::make_unique<IndexedRows>(index, options, position);
+  return std::make_unique<IndexedRows>(source, options, position);
 }
 
-std::unique_ptr<Feed> indexed_feed(const RowIndex& index, const LoaderOptions& options,
+std::unique_ptr<Feed> indexed_feed(const Source& source, const LoaderOptions& options,
                                    Position start) {
-  return std::make_unique<IndexedFeed>(index, options, start);
+  return std::make_unique<IndexedFeed>(source, options, start);
 }
 
 }  // namespace fastread

@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include "pipeline/tfrecord_source.h"
+
 namespace fastread {
 namespace {
 
@@ -36,49 +38,52 @@ std::shared_ptr<Loader> Loader::find_or_create(int64_t id, const PlanNode& plan)
 }
 
 bool Loader::streams(const Poll& poll) const {
-  return (options_.shuffle && options_.window) || !reader_->source().files(poll).seekable();
+  const TfRecordSource* records = reader_->source().as_records();
+  return records != nullptr &&
+         ((options_.shuffle && options_.window) || !records->files(poll).seekable());
 }
 
-const RowIndex& Loader::index(const Poll& poll) {
+uint64_t Loader::count_rows(const Poll& poll) {
   const Source& source = reader_->source();
-  if (source.known_index() == nullptr) {
-    Stopwatch watch;
-    source.index(poll);
-    stats_.ns(Stage::kIndex).add(watch.lap());
-  }
-  const RowIndex& index = source.index(poll);
-  if (expected_rows_ && *expected_rows_ != index.rows()) {
+  const bool counted = source.counted();
+  Stopwatch watch;
+  const uint64_t rows = source.rows(poll);
+  if (!counted) stats_.ns(Stage::kIndex).add(watch.lap());
+  if (expected_rows_ && *expected_rows_ != rows) {
     throw DataError(
-        {source.files(poll)[0].name()},
-        concat("this and the source's other files now hold ", index.rows(),
+        {std::string(source.name({}))},
+        concat("this and the source's other files now hold ", rows,
                " records, but the dataset was built for ", *expected_rows_, "; build it again"));
   }
-  return index;
+  return rows;
 }
 
 uint64_t Loader::steps_per_epoch(const Poll& poll) {
-  return steps_in_epoch(index(poll).rows(), options_);
+  return steps_in_epoch(count_rows(poll), options_);
 }
 
-const FileSet& Loader::checked_files(const Poll& poll) const {
-  const FileSet& files = reader_->source().files(poll);
-  files.expect_unchanged();
-  if (files.map()) Mapping::guard();
-  return files;
+std::unique_ptr<Pipeline> Loader::start(Position position, const Poll& poll) {
+  const Source& source = reader_->source();
+  const bool streamed = streams(poll);
+  if (reader_->needs_index() || expected_rows_ || (options_.shuffle && !streamed)) count_rows(poll);
+  return std::make_unique<Pipeline>(
+      *reader_, options_, stats_, errors_, position, [&](Workers& workers, Slabs& slabs) {
+        // In order, the index is not needed; but where there is one, it saves finding records one
+        // by one.
+        if (!streamed && source.counted()) return indexed_feed(source, options_, position);
+        const TfRecordSource& records = *source.as_records();
+        return streamed_feed({options_, records.files(poll), records.known_index(), stats_},
+                             workers, slabs, position.epoch);
+      });
 }
 
 std::unique_ptr<Pipeline> Loader::open(uint64_t epoch, const Poll& poll) {
-  const FileSet& files = checked_files(poll);
+  reader_->source().prepare(poll);
   if (auto pipeline = idle_.take({epoch, 0})) {
     pipeline->skip_epoch_end();
     if (pipeline->position() == Position{epoch, 0}) return pipeline;
   }
-  const bool streamed = streams(poll);
-  if (reader_->needs_index() || expected_rows_ || (options_.shuffle && !streamed)) index(poll);
-  // In order, the index is not needed; but where there is one, it saves finding records one by one.
-  const FeedContext context{options_, files, reader_->source().known_index(), stats_};
-  return std::make_unique<Pipeline>(*reader_, context, streamed || context.index == nullptr,
-                                    Position{epoch, 0});
+  return start({epoch, 0}, poll);
 }
 
 void Loader::park(std::unique_ptr<Pipeline> pipeline) {
@@ -92,27 +97,25 @@ Batch Loader::batch_at(uint64_t step, const Poll& poll) {
   if (streams(poll)) {
     throw std::invalid_argument("this dataset was built for uncompressed files; build it again");
   }
-  const RowIndex& rows = index(poll);
-  const uint64_t steps = steps_in_epoch(rows.rows(), options_);
+  const uint64_t steps = steps_per_epoch(poll);
   if (steps == 0) throw std::invalid_argument("this loader has no batches");
   const auto position_of = [&](uint64_t n) { return Position{n / steps, n % steps}; };
 
   const Position position = position_of(step);
-  if (position.step == 0) checked_files(poll);
   std::unique_ptr<Pipeline> pipeline = idle_.take(position);
-  if (!pipeline) {
-    // Reading ahead pays only if the steps that follow will be asked for too.
-    if (after_last_miss_.exchange(step + 1) != step && position.step != 0) {
-      Batch batch = assemble_now(*reader_, indexed_rows(rows, options_, position), stats_,
-                                 options_.threads, poll);
-      stats_.count(batch);
-      return batch;
-    }
-    const FeedContext context{options_, checked_files(poll), &rows, stats_};
-    pipeline = std::make_unique<Pipeline>(*reader_, context, false, position);
+  // Reading ahead pays only if the steps that follow will be asked for too.
+  if (!pipeline && after_last_miss_.exchange(step + 1) != step && position.step != 0) {
+    Batch batch = assemble_now(*reader_, indexed_rows(reader_->source(), options_, position),
+                               stats_, options_.threads, options_.on_error, poll);
+    ErrorBudget(options_, errors_, false).count(batch);
+    stats_.count(batch);
+    return batch;
   }
+  if (!pipeline || position.step == 0) reader_->source().prepare(poll);
+  if (!pipeline) pipeline = start(position, poll);
   std::optional<Batch> batch;
   while (!batch) batch = pipeline->next(poll);
+  if (position.step + 1 == steps) pipeline->judge_epoch();
   idle_.put(std::move(pipeline), position_of(step + 1));
   return std::move(*batch);
 }

@@ -17,6 +17,7 @@ class Loader {
 
   const Reader& reader() const { return *reader_; }
   const Stats& stats() const { return stats_; }
+  ErrorLog& errors() { return errors_; }
 
   // Whether the order comes from reading files from start to end.
   bool streams(const Poll& poll) const;
@@ -36,13 +37,14 @@ class Loader {
 
  private:
   Loader(const PlanNode& plan, std::shared_ptr<const Reader> reader);
-  const RowIndex& index(const Poll& poll);
-  const FileSet& checked_files(const Poll& poll) const;
+  uint64_t count_rows(const Poll& poll);
+  std::unique_ptr<Pipeline> start(Position position, const Poll& poll);
 
   std::shared_ptr<const Reader> reader_;
   LoaderOptions options_;
   std::optional<uint64_t> expected_rows_;
   Stats stats_;
+  ErrorLog errors_;
   std::atomic<uint64_t> after_last_miss_{0};
   IdlePipelines idle_;  // Last, since its pipelines use all the rest.
 };

@@ -22,19 +22,22 @@ std::optional<Batch> Loop::next(const Poll& poll) {
 }
 
 std::optional<Batch> Loop::advance(const Poll& poll) {
-  while (!closed_ && (!epochs_ || epoch_ - first_epoch_ < *epochs_)) {
+  while (!closed_) {
+    if (pipeline_) epoch_ = pipeline_->position().epoch;
+    if (epochs_ && epoch_ - first_epoch_ >= *epochs_) break;
     if (!pipeline_) pipeline_ = loader_->open(epoch_, poll);
     const bool at_start = pipeline_->position().step == 0;
     if (std::optional<Batch> batch = pipeline_->next(poll)) {
       if (at_start) unread_epoch_ = epoch_ + 1;
-      return batch;
+      if (batch->rows != 0) return batch;
+      poll();
+      continue;
     }
     if (at_start && !epochs_) {
       throw std::invalid_argument(
           "epochs=None needs at least one batch, but an epoch of this loader has none; check the "
           "files, the batch size and drop_remainder");
     }
-    ++epoch_;
   }
   if (pipeline_ && !closed_) loader_->park(std::move(pipeline_));
   return std::nullopt;

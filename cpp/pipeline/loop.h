@@ -28,6 +28,8 @@ class Loop {
   // between two epochs, the next loop can take over what it has read ahead.
   void close(bool hand_on);
 
+  Loader& loader() const { return *loader_; }
+
   // The first epoch from which no batch has been taken.
   uint64_t unread_epoch() const { return std::max(first_epoch_, unread_epoch_.load()); }
 

@@ -18,7 +18,7 @@ struct Position {
 };
 
 // Each use of randomness has a sequence of its own.
-enum class Draw : uint8_t { kRowOrder = 0, kFileOrder = 1, kWindow = 2 };
+enum class Draw : uint8_t { kRowOrder = 0, kFileOrder = 1, kWindow = 2, kRow = 3 };
 
 constexpr uint64_t key_for(uint64_t seed, uint64_t epoch, Draw draw) {
   return derive(derive(derive(seed, 0), epoch), static_cast<uint64_t>(draw));

@@ -33,13 +33,21 @@ class Pipeline::Job final : public Work {
   Event& finished_;
 };
 
-Pipeline::Pipeline(const Reader& reader, const FeedContext& context, bool streamed, Position start)
-    : context_{reader, context.files, *pool_, context.stats, context.options.threads},
+Pipeline::Pipeline(const Reader& reader, const LoaderOptions& options, Stats& stats, ErrorLog& log,
+                   Position start, const MakeFeed& make_feed)
+    : context_{reader,
+               *pool_,
+               stats,
+               options.threads,
+               options.on_error,
+               [this] {
+                 if (items_.closed()) throw Cancelled();
+               }},
       items_(2 * (context_.threads + kMostSmallBatchesAhead)),
       position_(start),
+      budget_(options, log, start.step == 0),
       workers_(context_.threads),
-      feed_(streamed ? streamed_feed(context, workers_, slabs_, start.epoch)
-                     : indexed_feed(*context.index, context.options, start)) {
+      feed_(make_feed(workers_, slabs_)) {
   pool_->keep(kSpareBytes);
   feeder_ = std::thread([this] { feed_batches(); });
 }
@@ -111,12 +119,14 @@ std::optional<Batch> Pipeline::next(const Poll& poll) {
   if (item.error) std::rethrow_exception(item.error);
   if (!item.job) {
     position_ = {position_.epoch + 1, 0};
+    budget_.end_epoch();
     return std::nullopt;
   }
   ++position_.step;
   const size_t ahead = --ahead_;
   if (ahead <= resume_at_) room_.notify_one();
   Batch batch = item.job->assembly.take();
+  budget_.count(batch);
   stats.count(batch);
   if (const size_t memory = batch.memory(); memory > largest_batch_) {
     largest_batch_ = memory;
@@ -129,6 +139,7 @@ void Pipeline::skip_epoch_end() {
   if (!front_) front_ = items_.try_pop();
   if (!front_ || front_->job || front_->error) return;
   front_.reset();
+  budget_.start_epoch();
   position_ = {position_.epoch + 1, 0};
 }
 

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "pipeline/assembly.h"
+#include "pipeline/bad_rows.h"
 #include "pipeline/feed.h"
 
 namespace fastread {
@@ -13,18 +14,24 @@ namespace fastread {
 // the whole for the consumer. It stays a few batches ahead, across the ends of epochs, and then
 // every thread sleeps.
 //
-// There is one consumer at a time. The reader and the context's contents outlive the pipeline.
+// There is one consumer at a time. What the constructor is given outlives the pipeline.
 class Pipeline {
  public:
-  // Unless `streamed`, the context has an index. A streamed pipeline starts at step 0.
-  Pipeline(const Reader& reader, const FeedContext& context, bool streamed, Position start);
+  using MakeFeed = std::function<std::unique_ptr<Feed>(Workers&, Slabs&)>;
+
+  // The feed starts at `start`.
+  Pipeline(const Reader& reader, const LoaderOptions& options, Stats& stats, ErrorLog& log,
+           Position start, const MakeFeed& make_feed);
   Pipeline(const Pipeline&) = delete;
   Pipeline& operator=(const Pipeline&) = delete;
   ~Pipeline();
 
   // The next batch, or nothing once at the end of each epoch. A batch's error is thrown in its
-  // place, and later batches still follow.
+  // place, and later batches still follow. A batch whose rows were all skipped has none.
   std::optional<Batch> next(const Poll& poll);
+
+  // For a caller who knows that the epoch's last batch has come. Throws if too many rows were bad.
+  void judge_epoch() { budget_.end_epoch(); }
 
   // Passes the end of the epoch, if that is already known to come next.
   void skip_epoch_end();
@@ -56,6 +63,7 @@ class Pipeline {
 
   std::optional<Item> front_;
   Position position_;
+  ErrorBudget budget_;
   Stopwatch watch_;
   bool asked_before_ = false;
   size_t largest_batch_ = 0;

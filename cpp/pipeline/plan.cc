@@ -80,6 +80,8 @@ std::vector<PlanNode> PlanNode::nodes(std::string_view name) const {
 
 int64_t PlanNode::integer(std::string_view name) const { return only(integers(name), name); }
 
+double PlanNode::real(std::string_view name) const { return only(reals(name), name); }
+
 uint64_t PlanNode::count(std::string_view name, uint64_t least) const {
   const int64_t value = integer(name);
   if (std::cmp_less(value, least)) throw_bad_plan(name);
@@ -98,6 +100,18 @@ LoaderOptions::LoaderOptions(const PlanNode& plan)
       window(plan.optional_count("window", 1)),
       seed(static_cast<uint64_t>(plan.integer("seed"))),
       drop_remainder(plan.flag("drop_remainder")),
-      threads(plan.has("threads") ? plan.count("threads", 1) : usable_cpus()) {}
+      threads(plan.has("threads") ? plan.count("threads", 1) : usable_cpus()),
+      max_errors(plan.optional_count("max_errors")),
+      endless(plan.flag("endless")) {
+  if (plan.has("max_error_share")) max_error_share = plan.real("max_error_share");
+  const std::string_view policy = plan.has("on_error") ? plan.text("on_error") : "raise";
+  if (policy == "skip") {
+    on_error = OnError::kSkip;
+  } else if (policy == "replace") {
+    on_error = OnError::kReplace;
+  } else if (policy != "raise") {
+    throw_bad_plan("on_error");
+  }
+}
 
 }  // namespace fastread

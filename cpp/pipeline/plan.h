@@ -29,6 +29,7 @@ class PlanNode {
   int64_t integer(std::string_view name) const;
   uint64_t count(std::string_view name, uint64_t least = 0) const;
   std::optional<uint64_t> optional_count(std::string_view name, uint64_t least = 0) const;
+  double real(std::string_view name) const;
   bool flag(std::string_view name) const { return has(name) && integer(name) != 0; }
   std::string_view text(std::string_view name) const;
   PlanNode node(std::string_view name) const { return PlanNode(text(name)); }
@@ -43,6 +44,8 @@ class PlanNode {
 
 [[noreturn]] void throw_bad_plan(std::string_view field);
 
+enum class OnError : uint8_t { kRaise, kSkip, kReplace };
+
 // How rows are ordered and batched.
 struct LoaderOptions {
   explicit LoaderOptions(const PlanNode& plan);
@@ -53,6 +56,11 @@ struct LoaderOptions {
   uint64_t seed;
   bool drop_remainder;
   size_t threads;
+  OnError on_error = OnError::kRaise;
+  // Limits on an epoch's bad rows.
+  std::optional<uint64_t> max_errors;
+  std::optional<double> max_error_share;
+  bool endless;
 };
 
 }  // namespace fastread

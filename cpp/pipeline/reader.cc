@@ -19,7 +19,7 @@ std::vector<Reader::Entry> make_columns(const PlanNode& plan, WantedKeys& keys) 
 }  // namespace
 
 Reader::Reader(const PlanNode& plan, WantedKeys keys)
-    : source_(plan.node("source")),
+    : source_(make_source(plan.node("source"))),
       columns_(make_columns(plan, keys)),
       parser_(keys.features.keys(), keys.lists.keys()) {
   for (const Entry& entry : columns_) {

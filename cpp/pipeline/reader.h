@@ -18,7 +18,7 @@ class Reader {
 
   explicit Reader(const PlanNode& plan) : Reader(plan, WantedKeys()) {}
 
-  const Source& source() const { return source_; }
+  const Source& source() const { return *source_; }
   std::span<const Entry> columns() const { return columns_; }
   const ExampleParser& parser() const { return parser_; }
 
@@ -30,7 +30,7 @@ class Reader {
  private:
   Reader(const PlanNode& plan, WantedKeys keys);
 
-  Source source_;
+  std::unique_ptr<const Source> source_;
   std::vector<Entry> columns_;
   ExampleParser parser_;
   size_t row_bytes_ = 0;

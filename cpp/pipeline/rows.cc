@@ -1,13 +1,9 @@
 #include "pipeline/rows.h"
 
-#include <algorithm>
-#include <numeric>
-
-#include "tfrecord/index_cache.h"
-
 namespace fastread {
 
-HeldRows::HeldRows(std::vector<HeldRecord> records) : records_(std::move(records)) {
+HeldRows::HeldRows(std::vector<HeldRecord> records, uint64_t key, uint64_t first_position)
+    : records_(std::move(records)), key_(key), first_position_(first_position) {
   for (const HeldRecord& record : records_) bytes_ += record.ref.size;
 }
 
@@ -17,34 +13,22 @@ void HeldRows::locate(size_t first, std::span<RecordRef> out) const {
 
 std::unique_ptr<Rows> gather_rows(const Source& source, std::span<const uint64_t> numbers,
                                   const Poll& poll) {
-  const FileSet& files = source.files(poll);
-  const RowIndex& index = source.index(poll);
-  std::vector<size_t> order(numbers.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](size_t i) { return numbers[i]; });
+  class Gathered final : public HeldRows {
+   public:
+    Gathered(std::vector<HeldRecord> records, std::span<const uint64_t> positions)
+        : HeldRows(std::move(records), 0, 0), positions_(positions.begin(), positions.end()) {}
+    uint64_t draws(size_t row) const override {
+      return derive(key_for(0, 0, Draw::kRow), positions_[row]);
+    }
 
-  std::vector<HeldRecord> records(numbers.size());
-  std::unique_ptr<RecordStream> stream;
-  const RecordRef* last = nullptr;  // The last record taken from `stream`.
-  for (const size_t i : order) {
-    if (numbers[i] >= index.rows()) throw std::out_of_range("row number out of range");
-    const RecordRef wanted = index.find(numbers[i]);
-    const RecordFile& file = files[wanted.file];
-    if (!file.compressed()) {
-      index.locate(numbers.subspan(i, 1), &records[i].ref);
-      continue;
-    }
-    if (last == nullptr || last->file != wanted.file) {
-      stream = std::make_unique<RecordStream>(file, wanted.file, false);
-    } else if (last->number == wanted.number) {
-      records[i].ref = *last;
-      continue;
-    }
-    while (stream->records() < wanted.number && stream->skip()) poll();
-    if (!stream->read(records[i])) throw IndexCache().reject(file).at({file.name()});
-    last = &records[i].ref;
+   private:
+    std::vector<uint64_t> positions_;
+  };
+  const uint64_t rows = source.rows(poll);
+  if (std::ranges::any_of(numbers, [&](uint64_t number) { return number >= rows; })) {
+    throw std::out_of_range("row number out of range");
   }
-  return std::make_unique<HeldRows>(std::move(records));
+  return std::make_unique<Gathered>(source.gather(numbers, poll), numbers);
 }
 
 }  // namespace fastread

@@ -1,81 +1,77 @@
-// A numbered collection of rows: for now, the records of a list of TFRecord files.
+// A numbered collection of rows.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
-#include "base/lazy.h"
+#include "base/parallel.h"
 #include "pipeline/plan.h"
-#include "tfrecord/file_index.h"
 #include "tfrecord/record_stream.h"
 
 namespace fastread {
 
-// A source's files, each looked at once.
-class FileSet {
+// Memory that one thread reads into, again and again.
+class ReadBuffer {
  public:
-  explicit FileSet(std::vector<std::unique_ptr<RecordFile>> files);
+  explicit ReadBuffer(BufferPool& pool) : pool_(pool) {}
 
-  size_t size() const { return files_.size(); }
-  const RecordFile& operator[](size_t file) const { return *files_[file]; }
-  std::span<const RecordFile* const> all() const { return files_; }
-
-  // Whether any record can be reached without reading those before it.
-  bool seekable() const { return seekable_; }
-  // Whether plain files should be mapped, rather than read.
-  bool map() const { return map_; }
-
-  // Throws DataError if a file is not as it was.
-  void expect_unchanged() const;
+  // What it held before is lost.
+  uint8_t* reserve(size_t size) {
+    if (!buffer_ || buffer_->size() < size)
+      buffer_ = pool_.acquire(std::bit_ceil(std::max(size, 32 * kKiB)));
+    return buffer_->data();
+  }
 
  private:
-  std::vector<std::unique_ptr<RecordFile>> owned_;
-  std::vector<const RecordFile*> files_;
-  bool seekable_ = true;
-  bool map_ = false;
+  BufferPool& pool_;
+  std::unique_ptr<Buffer> buffer_;
 };
 
-// Maps row numbers to records.
-class RowIndex {
- public:
-  RowIndex(const FileSet& files, std::vector<FileIndex> indexes);
-
-  uint64_t rows() const { return first_rows_.back(); }
-  uint64_t first_row(size_t file) const { return first_rows_[file]; }
-  uint64_t records(size_t file) const { return indexes_[file].records; }
-  uint64_t mean_record_bytes() const { return mean_record_bytes_; }
-
-  // Sets the file and number only.
-  RecordRef find(uint64_t row) const;
-  // Sets all of each, for rows of plain files. `data` stays null where a file is not mapped.
-  void locate(std::span<const uint64_t> rows, RecordRef* out) const;
-
- private:
-  const FileSet& files_;
-  std::vector<FileIndex> indexes_;
-  std::vector<uint64_t> first_rows_;  // Of each file, then the total.
-  uint64_t mean_record_bytes_ = 0;
-};
+class TfRecordSource;
 
 // Thread-safe, and usable after a fork. Nothing is opened until it is asked for.
 class Source {
  public:
-  explicit Source(const PlanNode& plan);
+  virtual ~Source() = default;
 
-  const FileSet& files(const Poll& poll) const;
-  // Scans the files that the cache does not know.
-  const RowIndex& index(const Poll& poll) const;
-  // Null until index() has been called.
-  const RowIndex* known_index() const { return index_.peek(); }
+  // Null for a source that has no records to stream.
+  virtual const TfRecordSource* as_records() const { return nullptr; }
+  // Otherwise every feature reads a row's whole content.
+  bool holds_examples() const { return as_records() != nullptr; }
 
-  bool verify() const { return verify_; }
+  // Counts them, unless counted() already.
+  virtual uint64_t rows(const Poll& poll) const = 0;
+  virtual bool counted() const = 0;
+  // Before a run of reading. Throws DataError if the source is no longer as it was.
+  virtual void prepare(const Poll& /*poll*/) const {}
 
- private:
-  std::vector<std::string> names_;
-  std::vector<std::string> paths_;
-  bool verify_;
-  Lazy<FileSet> files_;
-  Lazy<RowIndex> index_;
+  // These three need counted(), and locate() files that are not compressed.
+  virtual uint64_t mean_row_bytes() const = 0;
+  virtual uint64_t row_number(const RecordRef& record) const = 0;
+  virtual void locate(std::span<const uint64_t> rows, RecordRef* out) const = 0;
+
+  // The same for any rows in range, however slowly.
+  virtual std::vector<HeldRecord> gather(std::span<const uint64_t> rows,
+                                         const Poll& poll) const = 0;
+  // Visits rows from the first on, while `visit` returns true.
+  virtual void scan(const std::function<bool(const RecordRef&)>& visit) const = 0;
+
+  // Reads and checks the rows of a tile, and gives the content of each. Throws a Fault.
+  virtual void fetch(std::span<RecordRef> records, Bytes* contents, ReadBuffer& buffer) const = 0;
+  // Throws a Fault unless all that has been read of these rows so far was really theirs.
+  virtual void expect_whole(std::span<const RecordRef> /*records*/) const {}
+
+  virtual std::string_view name(const RecordRef& record) const = 0;
+  virtual Place place(const RecordRef& record) const = 0;
+  virtual DataError blame(const Fault& fault, const RecordRef& record) const {
+    return fault.at(place(record));
+  }
 };
+
+std::unique_ptr<Source> make_source(const PlanNode& plan);
+
+// One row for each file.
+std::unique_ptr<Source> file_source(const PlanNode& plan);
 
 }  // namespace fastread

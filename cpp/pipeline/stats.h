@@ -39,7 +39,7 @@ struct Stats {
 
   void count(const Batch& batch) {
     rows.add(batch.rows);
-    batches.add(1);
+    batches.add(batch.rows != 0 ? 1 : 0);
     bytes.add(batch.record_bytes);
   }
 

@@ -43,7 +43,9 @@ class StreamedFeed final : public Feed {
 
     std::vector<HeldRecord> batch = std::exchange(batch_, {});
     if (batch.size() >= (options_.drop_remainder ? options_.batch_size : 1)) {
-      return std::make_unique<HeldRows>(std::move(batch));
+      const uint64_t first = drawn_ - batch.size();
+      return std::make_unique<HeldRows>(std::move(batch),
+                                        key_for(options_.seed, epoch_, Draw::kRow), first);
     }
     ++epoch_;
     drawn_ = 0;

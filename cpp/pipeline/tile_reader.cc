@@ -1,7 +1,6 @@
 #include "pipeline/tile_reader.h"
 
-#include "tfrecord/framing.h"
-#include "tfrecord/index_cache.h"
+#include <algorithm>
 
 namespace fastread {
 namespace {
@@ -13,16 +12,19 @@ constexpr size_t kMostPrefetch = 4 * kKiB;  // Past this, the checksum's own pre
 }  // namespace
 
 TileReader::TileReader(const Reader& reader, const Rows& rows, size_t begin, size_t end,
-                       Workspace& space, size_t most_rows)
+                       Workspace& space)
     : reader_(reader),
       rows_(rows),
       space_(space),
-      most_rows_(std::min(most_rows, end - begin)),
+      most_rows_(std::min(kTileRows, end - begin)),
       end_(end),
       features_(most_rows_ * reader.parser().feature_slots()),
       lists_(most_rows_ * reader.parser().list_slots()),
+      buffer_(space.pool),
       tile_{begin,
+            &rows,
             {},
+            contents_.data(),
             features_.data(),
             reader.parser().feature_slots(),
             lists_.data(),
@@ -48,46 +50,17 @@ bool TileReader::advance() {
 }
 
 void TileReader::fetch() {
-  read_unmapped(std::span(located_).subspan(at_, tile_.size()));
-  for (const RecordRef& record : tile_.records) check(record);
-}
-
-void TileReader::read_unmapped(std::span<RecordRef> records) {
-  size_t bytes = 0;
-  for (const RecordRef& record : records) bytes += record.data == nullptr ? record.size : 0;
-  if (bytes == 0) return;
-  if (!buffer_ || buffer_->size() < bytes)
-    buffer_ = space_.pool.acquire(std::max(bytes, 2 * kTileBytes));
-  uint8_t* at = buffer_->data();
-  for (size_t i = 0; i < records.size(); ++i) {
-    if (records[i].data != nullptr) continue;
-    // Records that lie side by side take one read.
-    const RecordRef first = records[i];
-    size_t size = 0;
-    for (size_t j = i; j < records.size() && records[j].file == first.file &&
-                       records[j].offset == first.offset + size;
-         ++j) {
-      records[j].data = at + size;
-      size += records[j].size;
-    }
-    space_.files[first.file].read(first.offset, {at, size});
-    at += size;
-  }
-}
-
-void TileReader::check(const RecordRef& record) const {
-  const Bytes frame = record.frame();
-  if (frame_size(frame, record.offset, UINT64_MAX) != record.size) {
-    throw IndexCache().reject(space_.files[record.file]);
-  }
-  // A mapped file that is cut within a page reads as zeros from there, with no signal. That is
-  // caught even when checksums are off.
-  if (reader_.source().verify() || load<uint32_t>(frame.last(kFooterSize).data()) == 0) {
-    verify_payload(frame);
-  }
+  space_.source.fetch(std::span(located_).subspan(at_, tile_.size()), contents_.data(), buffer_);
 }
 
 void TileReader::parse() {
+  if (!space_.source.holds_examples()) {
+    for (size_t row = 0; row < tile_.size(); ++row) {
+      std::fill_n(&features_[row * tile_.feature_stride], tile_.feature_stride,
+                  Feature(Kind::kBytes, Feature::Form::kRun, contents_[row]));
+    }
+    return;
+  }
   for (size_t row = 0; row < tile_.size(); ++row) {
     // The next tile is fetched from memory while this one keeps the core busy.
     if (const size_t ahead = at_ + tile_.size() + row; ahead < located_.size()) {
@@ -96,15 +69,9 @@ void TileReader::parse() {
       for (size_t at = 0; at < size; at += kCacheLine) __builtin_prefetch(next.data + at);
       if (size != 0) __builtin_prefetch(next.data + size - 1);
     }
-    reader_.parser().parse(payload_of(tile_.records[row].frame()),
-                           &features_[row * tile_.feature_stride],
+    reader_.parser().parse(contents_[row], &features_[row * tile_.feature_stride],
                            &lists_[row * tile_.list_stride]);
   }
-}
-
-void TileReader::expect_whole() const {
-  if (!Mapping::any_torn()) return;
-  for (const RecordRef& record : tile_.records) space_.files[record.file].expect_mapping_whole();
 }
 
 }  // namespace fastread

@@ -9,11 +9,8 @@ namespace fastread {
 // For one thread. A tile is valid until the next is fetched.
 class TileReader {
  public:
-  static constexpr size_t kTileRows = 16;
-
-  // Rows [begin, end), in tiles of at most `most_rows`.
-  TileReader(const Reader& reader, const Rows& rows, size_t begin, size_t end, Workspace& space,
-             size_t most_rows = kTileRows);
+  // Rows [begin, end).
+  TileReader(const Reader& reader, const Rows& rows, size_t begin, size_t end, Workspace& space);
 
   // Moves to the next tile. False if there is none.
   bool advance();
@@ -21,14 +18,11 @@ class TileReader {
   // These throw a Fault that is about one of the tile's rows.
   void fetch();  // Reads the records and checks their checksums.
   void parse();  // Finds their features.
-  // Throws unless what has been made of the tile so far came from the files.
-  void expect_whole() const;
 
   const Tile& tile() const { return tile_; }
 
  private:
-  void read_unmapped(std::span<RecordRef> records);
-  void check(const RecordRef& record) const;
+  static constexpr size_t kTileRows = 16;
 
   const Reader& reader_;
   const Rows& rows_;
@@ -39,7 +33,8 @@ class TileReader {
   size_t at_ = 0;                   // Where the tile starts in `located_`.
   std::vector<Feature> features_;
   std::vector<Bytes> lists_;
-  std::unique_ptr<Buffer> buffer_;
+  std::array<Bytes, kTileRows> contents_;
+  ReadBuffer buffer_;
   Tile tile_;
 };
 

@@ -4,7 +4,9 @@
 
 #include "base/kernels/kernels.h"
 #include "base/machine.h"
+#include "image/formats.h"
 #include "pipeline/loop.h"
+#include "pipeline/tfrecord_source.h"
 #include "python/gil.h"
 #include "python/values.h"
 #include "tfrecord/framing.h"
@@ -22,26 +24,26 @@ auto released(const Work& work) {
   return result;
 }
 
-py::dict stats_of(const Loader& loader) {
+py::dict stats_of(Loader& loader) {
   const Stats& stats = loader.stats();
   py::dict stages;
   for (size_t i = 0; i < kStageNames.size(); ++i)
     stages[py::str(kStageNames[i])] = stats.stage_ns[i].get();
   using py::literals::operator""_a;
   return py::dict("rows"_a = stats.rows.get(), "batches"_a = stats.batches.get(),
-                  "bytes"_a = stats.bytes.get(), "batches_ahead"_a = stats.batches_ahead.get(),
-                  "wait_ns"_a = stats.wait_ns.get(), "consumer_ns"_a = stats.consumer_ns.get(),
-                  "stage_ns"_a = stages);
+                  "errors"_a = loader.errors().total(), "bytes"_a = stats.bytes.get(),
+                  "batches_ahead"_a = stats.batches_ahead.get(), "wait_ns"_a = stats.wait_ns.get(),
+                  "consumer_ns"_a = stats.consumer_ns.get(), "stage_ns"_a = stages);
 }
 
 void bind_reader(py::module_& module) {
   py::class_<Reader, std::shared_ptr<Reader>>(module, "Reader")
       .def(py::init(
           [](std::string_view plan) { return std::make_shared<Reader>(PlanNode::root(plan)); }))
-      .def("counted", [](const Reader& self) { return self.source().known_index() != nullptr; })
+      .def("counted", [](const Reader& self) { return self.source().counted(); })
       .def("rows",
            [](const Reader& self) {
-             return released([&](const Poll& poll) { return self.source().index(poll).rows(); });
+             return released([&](const Poll& poll) { return self.source().rows(poll); });
            })
       .def("gather",
            [](const Reader& self, const py::array_t<uint64_t, py::array::c_style>& array,
@@ -50,12 +52,14 @@ void bind_reader(py::module_& module) {
              return to_arrays(released([&](const Poll& poll) {
                Stats unused;
                return assemble_now(self, gather_rows(self.source(), rows, poll), unused, threads,
-                                   poll);
+                                   OnError::kRaise, poll);
              }));
            })
       .def("survey", [](const Reader& self, uint64_t samples) {
+        const TfRecordSource* records = self.source().as_records();
+        if (records == nullptr) throw py::type_error("only TFRecords have features");
         return to_python(released([&](const Poll& poll) {
-          return survey_records(self.source().files(poll).all(), samples, poll);
+          return survey_records(records->files(poll).all(), samples, poll);
         }));
       });
 }
@@ -74,6 +78,12 @@ void bind_loader(py::module_& module) {
              return released([&](const Poll& poll) { return self.steps_per_epoch(poll); });
            })
       .def("stats", stats_of)
+      .def("errors",
+           [](Loader& self) {
+             py::list errors;
+             for (const DataError& error : self.errors().latest()) errors.append(to_python(error));
+             return errors;
+           })
       .def("stop", [](Loader& self) { without_gil([&](const Poll&) { self.stop(); }); });
 
   py::class_<Loop, std::shared_ptr<Loop>>(module, "Loop")
@@ -88,6 +98,7 @@ void bind_loader(py::module_& module) {
              if (!batch) return py::none();
              return to_arrays(std::move(*batch));
            })
+      .def("take_warnings", [](const Loop& self) { return self.loader().errors().take_warnings(); })
       .def("unread_epoch", &Loop::unread_epoch)
       .def(
           "close",
@@ -105,7 +116,8 @@ PYBIND11_MODULE(_native, module) {
     try {
       if (thrown) std::rethrow_exception(thrown);
     } catch (const DataError& error) {
-      set_python_error(error);
+      const py::object raised = to_python(error);
+      py::set_error(py::type::handle_of(raised), raised);
     }
   });
 
@@ -115,11 +127,18 @@ PYBIND11_MODULE(_native, module) {
   py::list supported;
   for (const Kernels* set : supported_kernels()) supported.append(set->name);
   module.attr("SUPPORTED_KERNELS") = supported;
+  py::list built;
+  for (const Format& format : formats()) {
+    if (format.make != nullptr) built.append(format.name);
+  }
+  module.attr("IMAGE_FORMATS") = built;
   module.attr("VERSION") = FASTREAD_VERSION;
 
   // pybind11 looks NumPy up on first use, and lets go of the GIL to do it. Now is a safe time.
   py::dtype::of<int64_t>();
 
+  module.def("is_image",
+             [](std::string_view head) { return find_format(as_bytes(head)) != nullptr; });
   module.def("usable_cpus", usable_cpus);
   module.def("encode_example", encode_features);
   module.def("frame",

@@ -87,14 +87,14 @@ py::bytes encode_features(const py::dict& features) {
   return encode_example(entries);
 }
 
-void set_python_error(const DataError& error) {
+py::object to_python(const DataError& error) {
   const Place& place = error.place();
   const auto text = [](const std::string& bytes) {
     return py::bytes(bytes).attr("decode")("utf-8", "surrogateescape");
   };
   const py::object type = py::module_::import("fastread._errors").attr("DataError");
-  py::set_error(type, type(error.what(), text(place.path), place.offset, place.record,
-                           place.key ? text(*place.key) : py::none()));
+  return type(error.what(), text(place.path), place.offset, place.record,
+              place.key ? text(*place.key) : py::none());
 }
 
 }  // namespace fastread

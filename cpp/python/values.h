@@ -17,7 +17,7 @@ pybind11::tuple to_python(const Survey& survey);
 // Keys are bytes. A value is None, a list of bytes, or a flat int64 or float32 array.
 pybind11::bytes encode_features(const pybind11::dict& features);
 
-// Sets fastread.DataError as Python's current exception.
-void set_python_error(const DataError& error);
+// A fastread.DataError.
+pybind11::object to_python(const DataError& error);
 
 }  // namespace fastread

@@ -26,6 +26,12 @@ std::shared_ptr<Loader> loader_of(const Attributes& attributes) {
                                 PlanNode::root(attributes.text("plan")));
 }
 
+void print_warnings(Loader& loader) {
+  for (const std::string& warning : loader.errors().take_warnings()) {
+    std::fprintf(stderr, "fastread: %s\n", warning.c_str());
+  }
+}
+
 // Gives 0, 1, 2 and so on, for each dataset.
 class CountIterator {
  public:
@@ -49,6 +55,7 @@ class BatchAt {
 
   void compute(const Call& call) const {
     call.set_outputs(loader_->batch_at(call.input(0), never_interrupt));
+    print_warnings(*loader_);
   }
 
  private:
@@ -87,6 +94,7 @@ class Next {
     const std::shared_ptr<Loop> loop = found->second;
     lock.unlock();
     std::optional<Batch> batch = loop->next(never_interrupt);
+    print_warnings(loop->loader());
     if (!batch) throw EndOfData();
     call.set_outputs(std::move(*batch));
   }

@@ -18,7 +18,7 @@ class Feature {
  public:
   // How much encoding is still wrapped around the values.
   enum class Form : uint8_t {
-    kRun,      // None. At least 8 bytes of the record come before a run, and may be read.
+    kRun,      // None. 8 bytes of the record come before a run of numbers, and may be read.
     kList,     // One BytesList, FloatList or Int64List message.
     kMessage,  // One Feature message, which has several lists to merge.
     kEntry,    // A map entry, which has several Feature messages to merge.

@@ -58,7 +58,16 @@ void RecordFile::expect_mapping_whole() const {
   if (const Mapping* mapping = mapping_.peek(); mapping != nullptr && mapping->torn()) {
     throw Fault(
         "the file shrank, or its disk failed, while it was being read; restore it, then make the "
-        "source again");
+        "source again")
+        .fatal();
+  }
+}
+
+void RecordFile::expect_unchanged() const {
+  try {
+    fastread::expect_unchanged(path_, stamp_);
+  } catch (Fault& fault) {
+    throw std::move(fault).fatal();
   }
 }
 

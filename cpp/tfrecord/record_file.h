@@ -38,6 +38,8 @@ class RecordFile {
   // Throws unless all that has been read from mapped() so far was really the file's.
   void expect_mapping_whole() const;
 
+  void expect_unchanged() const;
+
   // Keeps the file open while the process has descriptors to spare.
   void read(uint64_t offset, MutableBytes out) const;
 

@@ -10,7 +10,7 @@ from fastread._loader import Loader
 from fastread._plan import encode_plan
 from fastread.tf._library import ops, tf
 from fastread.tf._native_stream import NativeStream
-from fastread.tf._tensors import output_dtypes, to_batch
+from fastread.tf._tensors import has_rows, output_dtypes, to_batch
 
 # Left alone, tf.data would make a map parallel and ask for steps out of order. The answers would
 # be the same, but the engine could not read ahead of them.
@@ -49,7 +49,8 @@ def dataset(loader: Loader, *, reshuffle_each_iteration: bool = True) -> Any:
     plan = encode_plan({**loader._plan, "rows": len(source) if counted else None})
     attributes = {"plan": plan, "loader": loader._id}
     dtypes = output_dtypes(source._layout)
-    rows = loader.batch_size if loader._plan["drop_remainder"] else None
+    skips = loader._plan["on_error"] == "skip"
+    rows = loader.batch_size if loader._plan["drop_remainder"] and not skips else None
     dataset_id = secrets.randbits(63)
 
     def first_epoch() -> Any:
@@ -77,11 +78,13 @@ def dataset(loader: Loader, *, reshuffle_each_iteration: bool = True) -> Any:
     else:
         numbers = _step_numbers(first_epoch if fresh else start, epochs, steps)
         batches = numbers.map(_untransformed(batch_at), **_IN_ORDER)
+        if skips:
+            batches = batches.filter(_untransformed(has_rows))
     if epochs is None:
         batches = batches.apply(
             tf.data.experimental.assert_cardinality(tf.data.INFINITE_CARDINALITY)
         )
-    elif steps is not None and (fresh or streams):
+    elif steps is not None and not skips and (fresh or streams):
         batches = batches.apply(tf.data.experimental.assert_cardinality(steps * epochs))
     # The op would rebuild the engine from the plan, but this one has its files open and counted.
     batches._fastread_engine = loader._engine()

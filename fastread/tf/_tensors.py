@@ -22,6 +22,12 @@ def to_batch(layout: Layout, outputs: Sequence[Any], rows: int | None) -> Any:
     return layout.nest([_tensor(*parts, rows) for parts in layout.split(outputs)])
 
 
+def has_rows(*batch: Any) -> Any:
+    """Says whether a batch has any row."""
+    first = tf.nest.flatten(batch)[0]
+    return (first.nrows() if isinstance(first, tf.RaggedTensor) else tf.shape(first)[0]) > 0
+
+
 def _tensor(leaf: Leaf, values: Any, levels: Sequence[Any], rows: int | None) -> Any:
     values.set_shape([None if levels else rows, *leaf.cell])
     for level, (splits, length) in enumerate(zip(levels, leaf.levels, strict=True)):

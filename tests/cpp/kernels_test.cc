@@ -145,6 +145,53 @@ TEST_P(KernelSet, FloatsRoundToTheNearestHalfAndTiesToTheEvenOne) {
   EXPECT_EQ(out, expected);
 }
 
+TEST_P(KernelSet, BlendingGivesRoundedAndClampedWeightedSums) {
+  for (int round = 0; round < 200; ++round) {
+    const size_t count = 1 + random() % 13;
+    const size_t channels = 1 + random() % 4;
+    const size_t outputs = 1 + random() % 40;
+    const size_t stride = ceil_div(count, 4) * 4;
+    const size_t row_bytes = (outputs + count) * channels + 32;
+    const std::vector<uint8_t> in = random_bytes(row_bytes * (count + 1));
+    std::vector<uint32_t> first(outputs + 3);
+    std::vector<int16_t> weights(first.size() * stride);
+    for (size_t x = 0; x < outputs; ++x) {
+      first[x] = static_cast<uint32_t>(random() % outputs);
+      for (size_t tap = 0; tap < count; ++tap) {
+        weights[x * stride + tap] =
+            static_cast<int16_t>(static_cast<int>(random() % (30'000 / count)) - 2'000);
+      }
+    }
+    const auto blended = [&](size_t at, size_t step, size_t x) {
+      double sum = 0;
+      for (size_t tap = 0; tap < count; ++tap)
+        sum += in[at + tap * step] * weights[x * stride + tap];
+      return static_cast<int>(std::clamp(std::floor(sum / 16384 + 0.5), 0.0, 255.0));
+    };
+
+    std::vector<uint8_t> down(outputs * channels), upper(down.size()), lower(down.size());
+    set.blend_rows(in.data(), row_bytes, {weights.data(), count}, down);
+    set.blend_columns({in.data(), &in[row_bytes]},
+                      {first.data(), weights.data(), outputs, count, stride}, channels,
+                      {upper.data(), lower.data()});
+    for (size_t i = 0; i < down.size(); ++i) {
+      const size_t at = first[i / channels] * channels + i % channels;
+      ASSERT_EQ(down[i], blended(i, row_bytes, 0));
+      ASSERT_EQ(upper[i], blended(at, channels, i / channels));
+      ASSERT_EQ(lower[i], blended(row_bytes + at, channels, i / channels));
+    }
+  }
+}
+
+TEST_P(KernelSet, ChannelsAreSplitIntoPlanes) {
+  for (const size_t channels : {3U, 4U}) {
+    const std::vector<uint8_t> in = random_bytes(channels * 101);
+    std::vector<uint8_t> out(in.size());
+    set.split_channels(in, channels, out.data());
+    for (size_t i = 0; i < in.size(); ++i) ASSERT_EQ(out[i % channels * 101 + i / channels], in[i]);
+  }
+}
+
 TEST_P(KernelSet, AStreamingCopyTouchesOnlyItsRange) {
   for (size_t skew = 0; skew < 70; ++skew) {
     const std::vector<uint8_t> bytes = random_bytes(random() % 400);

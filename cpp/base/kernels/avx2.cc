@@ -4,10 +4,6 @@
 
 #include "base/kernels/sets.h"
 
-// Functions are marked one by one, not built with -mavx2, so that no inline function from a header
-// can come out with instructions that another CPU lacks.
-#define FASTREAD_AVX2 __attribute__((target("avx2,bmi,bmi2,f16c,popcnt")))
-
 namespace fastread {
 namespace {
 
@@ -120,8 +116,15 @@ FASTREAD_AVX2 void stream_copy(Bytes in, uint8_t* out) {
 
 }  // namespace
 
-constinit const Kernels kAvx2Kernels{"avx2",         crc32c_x86,        count_varints,
-                                     decode_varints, floats_from_bytes, halves_from_floats,
-                                     stream_copy};
+constinit const Kernels kAvx2Kernels{"avx2",
+                                     crc32c_x86,
+                                     count_varints,
+                                     decode_varints,
+                                     floats_from_bytes,
+                                     halves_from_floats,
+                                     stream_copy,
+                                     avx2_blend_rows,
+                                     avx2_blend_columns,
+                                     avx2_split_channels};
 
 }  // namespace fastread

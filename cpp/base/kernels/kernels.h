@@ -1,6 +1,7 @@
 // The hot loops, once for each instruction set. Every set gives the same bits.
 #pragma once
 
+#include <array>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -18,7 +19,20 @@ struct Scaling {
   size_t period = 0;  // 0 leaves values as they are.
 };
 
-// No kernel reads or writes outside the ranges that it is given.
+// A resizing filter along one axis: output i blends `count` inputs from first[i] on, with the
+// weights at i * stride. Both the weights of an output and the outputs are padded with zeros to
+// whole groups.
+struct Taps {
+  static constexpr int kBits = 14;  // Weights add up to 1 << kBits.
+  static constexpr size_t kGroup = 4;
+  const uint32_t* first = nullptr;
+  const int16_t* weights = nullptr;
+  size_t outputs = 0;
+  size_t count = 0;
+  size_t stride = 0;
+};
+
+// Unless it says so, no kernel reads or writes outside the ranges that it is given.
 struct Kernels {
   std::string_view name;
 
@@ -38,6 +52,17 @@ struct Kernels {
 
   // A copy whose stores bypass the cache.
   void (*stream_copy)(Bytes in, uint8_t* out);
+
+  // The weighted sum of consecutive rows, rounded and clamped.
+  void (*blend_rows)(const uint8_t* in, size_t stride, std::span<const int16_t> weights,
+                     MutableBytes out);
+
+  // Filters two rows of pixels of 1 to 4 channels. It may read 32 bytes past the last input.
+  void (*blend_columns)(std::array<const uint8_t*, 2> in, const Taps& taps, size_t channels,
+                        std::array<uint8_t*, 2> out);
+
+  // Pixels of 3 or 4 channels, to one plane after another.
+  void (*split_channels)(Bytes in, size_t channels, uint8_t* out);
 };
 
 // The sets that this CPU can run, slowest first.

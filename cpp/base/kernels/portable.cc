@@ -64,6 +64,39 @@ void halves_from_floats(std::span<const float> in, uint16_t* out) {
   std::ranges::transform(in, out, half_from_float);
 }
 
+uint8_t to_byte(int32_t sum) {
+  return static_cast<uint8_t>(std::clamp((sum + (1 << (Taps::kBits - 1))) >> Taps::kBits, 0, 255));
+}
+
+void blend_rows(const uint8_t* in, size_t stride, std::span<const int16_t> weights,
+                MutableBytes out) {
+  // A piece at a time, with the rows outermost, which the compiler can make into vector code.
+  std::array<int32_t, 256> sums{};
+  for (size_t at = 0; at < out.size(); at += sums.size()) {
+    const size_t count = std::min(sums.size(), out.size() - at);
+    sums.fill(0);
+    for (size_t row = 0; row < weights.size(); ++row) {
+      for (size_t i = 0; i < count; ++i) sums[i] += in[row * stride + at + i] * weights[row];
+    }
+    std::ranges::transform(std::span(sums).first(count), &out[at], to_byte);
+  }
+}
+
+void blend_columns(std::array<const uint8_t*, 2> in, const Taps& taps, size_t channels,
+                   std::array<uint8_t*, 2> out) {
+  for (size_t row = 0; row < 2; ++row) {
+    for (size_t x = 0; x < taps.outputs; ++x) {
+      const uint8_t* pixel = in[row] + taps.first[x] * channels;
+      std::array<int32_t, 4> sums{};
+      for (const int16_t weight : std::span(taps.weights + x * taps.stride, taps.count)) {
+        for (size_t c = 0; c < sums.size(); ++c) sums[c] += pixel[c] * weight;
+        pixel += channels;
+      }
+      std::ranges::transform(std::span(sums).first(channels), out[row] + x * channels, to_byte);
+    }
+  }
+}
+
 }  // namespace
 
 void scalar_floats_from_bytes(Bytes in, float* out, Scaling scaling, size_t begin, size_t end) {
@@ -82,7 +115,7 @@ void scalar_floats_from_bytes(Bytes in, float* out, Scaling scaling, size_t begi
 }
 
 constinit const Kernels kPortableKernels{
-    "portable",         crc32c,    count_varints, decode_varints, floats_from_bytes,
-    halves_from_floats, copy_bytes};
+    "portable",         crc32c,     count_varints, decode_varints, floats_from_bytes,
+    halves_from_floats, copy_bytes, blend_rows,    blend_columns,  plain_split_channels};
 
 }  // namespace fastread

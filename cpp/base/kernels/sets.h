@@ -5,6 +5,10 @@
 
 #include "base/kernels/kernels.h"
 
+// Functions are marked one by one, not built with -mavx2, so that no inline function from a header
+// can come out with instructions that another CPU lacks.
+#define FASTREAD_AVX2 __attribute__((target("avx2,bmi,bmi2,f16c,popcnt")))
+
 namespace fastread {
 
 extern const Kernels kPortableKernels;
@@ -13,6 +17,28 @@ extern const Kernels kAvx512Kernels;
 
 // Needs SSE4.2 and PCLMUL.
 uint32_t crc32c_x86(Bytes data);
+
+#ifdef __x86_64__
+// The AVX-512 set uses these too.
+FASTREAD_AVX2 void avx2_blend_rows(const uint8_t* in, size_t stride,
+                                   std::span<const int16_t> weights, MutableBytes out);
+void avx2_blend_columns(std::array<const uint8_t*, 2> in, const Taps& taps, size_t channels,
+                        std::array<uint8_t*, 2> out);
+FASTREAD_AVX2 void avx2_split_channels(Bytes in, size_t channels, uint8_t* out);
+#endif
+
+inline void plain_split_channels(Bytes in, size_t channels, uint8_t* out) {
+  const auto split = [&]<size_t kChannels>(std::integral_constant<size_t, kChannels>) {
+    const size_t pixels = in.size() / kChannels;
+    const uint8_t* from = in.data();
+    for (size_t c = 0; c < kChannels; ++c, ++from, out += pixels) {
+      uint8_t* plane = out;
+      for (size_t i = 0; i < pixels; ++i) plane[i] = from[i * kChannels];
+    }
+  };
+  channels == 3 ? split(std::integral_constant<size_t, 3>())
+                : split(std::integral_constant<size_t, 4>());
+}
 
 inline constexpr uint32_t kCrc32cPolynomial = 0x82f63b78;  // Bit-reversed.
 

@@ -46,15 +46,17 @@ std::vector<int64_t> CellShape::dims(const Tile& tile) const {
   return dims;
 }
 
-void CellShape::expect(const Tile& tile, std::span<const int64_t> dims) const {
+void CellShape::expect(const Tile& tile, std::span<const int64_t> dims,
+                       const Workspace& space) const {
   for (const Name& name : names_) {
     for (size_t row = 0; row < tile.size(); ++row) {
       const int64_t value = value_of(name, tile, row);
       if (value == dims[name.axis]) continue;
       throw Fault(concat("is ", value, ", but ", dims[name.axis],
-                         " in the first row of the batch, and a batch has one shape; use "
-                         "shape=(None,) or a batch size of 1"),
-                  name.key);
+                         " in the first row of the batch (", space.first_row,
+                         "), and a batch has one shape; use shape=(None,) or a batch size of 1"),
+                  name.key)
+          .fatal();
     }
   }
 }

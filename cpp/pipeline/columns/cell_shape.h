@@ -18,8 +18,8 @@ class CellShape {
   // tile is empty.
   std::vector<int64_t> dims(const Tile& tile) const;
 
-  // Throws a Fault unless every row of the tile names these dimensions.
-  void expect(const Tile& tile, std::span<const int64_t> dims) const;
+  // Throws a fatal Fault unless every row of the tile names these dimensions.
+  void expect(const Tile& tile, std::span<const int64_t> dims, const Workspace& space) const;
 
  private:
   struct Name {

@@ -4,19 +4,9 @@
 
 namespace fastread {
 
-Filler::Filler(const PlanNode& plan, std::string_view field, DType dtype) {
-  for (const std::string_view text : plan.texts(field)) texts_.emplace_back(text);
-  if (dtype == DType::kBytes) {
-    views_.assign(texts_.begin(), texts_.end());
-    pattern_ = {reinterpret_cast<const uint8_t*>(views_.data()), std::span(views_).size_bytes()};
-  } else if (!texts_.empty()) {
-    pattern_ = as_bytes(texts_[0]);
-  }
-}
-
 void Filler::fill(MutableBytes out) const {
-  size_t done = std::min(pattern_.size(), out.size());
-  copy_bytes(pattern_.first(done), out.data());
+  size_t done = std::min(bytes().size(), out.size());
+  copy_bytes(bytes().first(done), out.data());
   for (; done != 0 && done < out.size(); done *= 2) {
     copy_bytes(out.first(std::min(done, out.size() - done)), &out[done]);
   }

@@ -2,25 +2,18 @@
 #pragma once
 
 #include "pipeline/columns/decoder.h"
+#include "pipeline/columns/plan_values.h"
 
 namespace fastread {
 
 // Elements that the plan gives, to stand where a record has none.
-class Filler {
+class Filler : public PlanValues {
  public:
-  Filler(const PlanNode& plan, std::string_view field, DType dtype);
-  Filler(const Filler&) = delete;
-  Filler& operator=(const Filler&) = delete;
-  ~Filler() = default;
+  using PlanValues::PlanValues;
 
-  bool given() const { return !pattern_.empty(); }
+  bool given() const { return !bytes().empty(); }
   // Repeats the elements until `out` is full.
   void fill(MutableBytes out) const;
-
- private:
-  std::vector<std::string> texts_;
-  std::vector<std::string_view> views_;
-  Bytes pattern_;
 };
 
 // A fixed shape, with the sizes that every row needs.

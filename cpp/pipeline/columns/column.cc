@@ -15,6 +15,8 @@ std::unique_ptr<Column> make_column(const PlanNode& plan, WantedKeys& keys) {
   if (kind == "record") return record_column();
   if (kind == "origin") return origin_column();
   if (kind == "index") return index_column();
+  if (kind == "image") return image_column(plan, keys);
+  if (kind == "table") return table_column(plan);
   if (kind == "partition") return partition_column(plan, keys);
   if (plan.flag("sequence") || CellShape(plan, keys).varies()) return ragged_column(plan, keys);
   return dense_column(plan, keys);

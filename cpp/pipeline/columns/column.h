@@ -6,8 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "image/crop.h"
 #include "pipeline/columns/staging.h"
-#include "pipeline/source.h"
+#include "pipeline/rows.h"
 
 namespace fastread {
 
@@ -30,7 +31,9 @@ struct WantedKeys {
 // A few consecutive rows of a batch, parsed, and small enough to stay in the cache.
 struct Tile {
   size_t first = 0;  // Within the batch.
+  const Rows* rows = nullptr;
   std::span<const RecordRef> records;
+  const Bytes* contents = nullptr;  // Each row's payload, or whole file.
   const Feature* features = nullptr;
   size_t feature_stride = 0;
   const Bytes* lists = nullptr;
@@ -38,22 +41,36 @@ struct Tile {
 
   size_t size() const { return records.size(); }
   Feature feature(size_t row, size_t slot) const { return features[row * feature_stride + slot]; }
+  uint64_t draws(size_t row) const { return rows->draws(first + row); }
   Bytes list(size_t row, size_t slot) const { return lists[row * list_stride + slot]; }
 };
 
+// A tensor this large has left the cache by the time anyone reads it, so stores bypass the cache.
+inline bool wants_streaming(const Tensor& tensor, size_t run_bytes) {
+  return run_bytes >= 2 * kKiB && tensor.buffer->size() > 4 * kMiB;
+}
+
 // What one part of a batch works with, on one thread.
 struct Workspace {
-  const FileSet& files;
-  const RowIndex* index;  // Not null if any column needs it.
+  const Source& source;
+  const std::string& first_row;  // Where the row that gave the batch its shapes is, for messages.
   BufferPool& pool;
   StringArena& strings;
   std::vector<int64_t> scratch = {};
+
+  // The random crops drawn so far for this tile, which its rows' other images follow.
+  struct Crop {
+    size_t row;
+    uint64_t view;
+    Box box;
+  };
+  std::vector<Crop> crops = {};
 };
 
 // Immutable: everything about a batch lives in the arguments. Bad data throws a Fault.
 //
 // For each batch, begin() is called once; then add() for every tile, on many threads at once;
-// then finish() once.
+// then finish() once. A column with no ragged level has one output, with a row for each row.
 class Column {
  public:
   virtual ~Column() = default;
@@ -81,6 +98,8 @@ std::unique_ptr<Column> make_column(const PlanNode& plan, WantedKeys& keys);
 std::unique_ptr<Column> dense_column(const PlanNode& plan, WantedKeys& keys);
 std::unique_ptr<Column> ragged_column(const PlanNode& plan, WantedKeys& keys);
 std::unique_ptr<Column> partition_column(const PlanNode& plan, WantedKeys& keys);
+std::unique_ptr<Column> image_column(const PlanNode& plan, WantedKeys& keys);
+std::unique_ptr<Column> table_column(const PlanNode& plan);
 std::unique_ptr<Column> record_column();
 std::unique_ptr<Column> origin_column();
 std::unique_ptr<Column> index_column();

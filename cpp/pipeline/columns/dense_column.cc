@@ -5,10 +5,6 @@
 namespace fastread {
 namespace {
 
-// A tensor this large has left the cache by the time anyone reads it.
-constexpr size_t kStreamedTensor = 4 * kMiB;
-constexpr size_t kStreamedCell = 2 * kKiB;
-
 // Each returns false, having perhaps written to `out`, unless the feature is one plainly encoded
 // value.
 bool read_scalar(Feature feature, int64_t& out) {
@@ -54,9 +50,9 @@ class DenseColumn final : public Column {
                                                       : add_scalars<float>(out[0], tile, space);
     }
     const Cell cell = cell_of(out[0]);
-    shape_.expect(tile, cell.dims);
+    shape_.expect(tile, cell.dims, space);
     const size_t bytes = cell.elements * writer_.decoder().element_size();
-    const bool stream = bytes >= kStreamedCell && out[0].buffer->size() > kStreamedTensor;
+    const bool stream = wants_streaming(out[0], bytes);
     for (size_t row = 0; row < tile.size(); ++row) {
       uint8_t* at = out[0].data<uint8_t>() + (tile.first + row) * bytes;
       writer_.write(tile.feature(row, slot_), cell, at, space, stream);

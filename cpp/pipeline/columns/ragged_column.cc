@@ -33,7 +33,7 @@ class RaggedColumn final : public Column {
   void add(std::span<const Tensor> out, const Tile& tile, Staging& staging,
            Workspace& space) const override {
     const Cell cell(out[0].shape);
-    shape_.expect(tile, cell.dims);
+    shape_.expect(tile, cell.dims, space);
     for (size_t row = 0; row < tile.size(); ++row) {
       if (!sequence_) {
         add_item(tile.feature(row, slot_), cell, staging, space);

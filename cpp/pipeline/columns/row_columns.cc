@@ -2,24 +2,23 @@
 #include <type_traits>
 
 #include "pipeline/columns/column.h"
-#include "tfrecord/framing.h"
 
 namespace fastread {
 namespace {
 
-std::string_view record_of(const RecordRef& record, Workspace& space) {
-  return space.strings.keep(as_text(payload_of(record.frame())), space.pool);
+std::string_view record_of(const Tile& tile, size_t row, Workspace& space) {
+  return space.strings.keep(as_text(tile.contents[row]), space.pool);
 }
 
-std::string_view origin_of(const RecordRef& record, Workspace& space) {
-  return space.files[record.file].name();
+std::string_view origin_of(const Tile& tile, size_t row, Workspace& space) {
+  return space.source.name(tile.records[row]);
 }
 
-int64_t index_of(const RecordRef& record, Workspace& space) {
-  return static_cast<int64_t>(space.index->first_row(record.file) + record.number);
+int64_t index_of(const Tile& tile, size_t row, Workspace& space) {
+  return static_cast<int64_t>(space.source.row_number(tile.records[row]));
 }
 
-template <typename T, T (*kValueOf)(const RecordRef&, Workspace&)>
+template <typename T, T (*kValueOf)(const Tile&, size_t, Workspace&)>
 class RowColumn final : public Column {
  public:
   bool needs_index() const override { return kIsIndex; }
@@ -33,7 +32,7 @@ class RowColumn final : public Column {
   void add(std::span<const Tensor> out, const Tile& tile, Staging& /*staging*/,
            Workspace& space) const override {
     T* value = out[0].data<T>() + tile.first;
-    for (const RecordRef& record : tile.records) *value++ = kValueOf(record, space);
+    for (size_t row = 0; row < tile.size(); ++row) value[row] = kValueOf(tile, row, space);
   }
 
  private:

@@ -28,6 +28,18 @@ void StringArena::move_to(std::vector<std::unique_ptr<Buffer>>& owner) {
   free_ = {};
 }
 
+void Staging::mark_levels() {
+  mark_.clear();
+  for (const auto& level : lengths) mark_.push_back(level.size());
+  mark_.push_back(values.bytes().size());
+}
+
+void Staging::return_to_mark() {
+  if (lengths.empty()) return;
+  for (size_t level = 0; level < lengths.size(); ++level) lengths[level].resize(mark_[level]);
+  values.cut_to(mark_.back());
+}
+
 Tensor row_splits(std::span<Staging* const> parts, size_t level, BufferPool& pool) {
   Tensor splits{DType::kInt64, {1}, nullptr};
   for (const Staging* part : parts) splits.shape[0] += std::ssize(part->lengths[level]);

@@ -18,6 +18,8 @@ class Growable {
   }
   Bytes bytes() const { return {buffer_ ? buffer_->data() : nullptr, size_}; }
 
+  void cut_to(size_t size) { size_ = size; }
+
   // Null if nothing was ever added.
   std::unique_ptr<Buffer> release() { return std::move(buffer_); }
 
@@ -44,6 +46,17 @@ struct Staging {
   Growable values;
   // For each ragged level, innermost first, the length of each of its rows.
   std::vector<std::vector<int64_t>> lengths;
+
+  // Remembers how much there is, so that what bad rows add can be taken back.
+  void mark() {
+    if (!lengths.empty()) mark_levels();
+  }
+  void return_to_mark();
+
+ private:
+  void mark_levels();
+
+  std::vector<size_t> mark_;
 };
 
 // The row splits of one level, over all parts.

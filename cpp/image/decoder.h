@@ -1,0 +1,90 @@
+// What every image format's decoder offers.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/arena.h"
+
+namespace fastread {
+
+struct Size {
+  size_t width = 0;
+  size_t height = 0;
+  bool operator==(const Size&) const = default;
+};
+
+// Whole pixels: columns [left, right) of rows [top, bottom).
+struct Region {
+  size_t left = 0;
+  size_t top = 0;
+  size_t right = 0;
+  size_t bottom = 0;
+
+  size_t width() const { return right - left; }
+  size_t height() const { return bottom - top; }
+};
+
+// Part of an image, as gray, RGB or RGBA bytes in an arena.
+struct Pixels {
+  uint8_t* data = nullptr;
+  Region region;
+  size_t channels = 0;
+  size_t stride = 0;
+
+  static Pixels take(Region region, size_t channels, Arena& arena) {
+    const size_t stride = region.width() * channels;
+    return {arena.take<uint8_t>(stride * region.height()).data(), region, channels, stride};
+  }
+  // By position in the whole image.
+  uint8_t* at(size_t x, size_t y) const {
+    return data + (y - region.top) * stride + (x - region.left) * channels;
+  }
+};
+
+struct Header {
+  Size size;            // As stored.
+  int orientation = 1;  // EXIF's, from 1 to 8.
+  bool can_shrink = false;
+};
+
+struct DecodeRequest {
+  size_t shrink = 1;  // 1, or with can_shrink 2, 4 or 8. Sizes are divided by it and rounded up.
+  Region region;      // Of the shrunk image.
+  size_t channels = 3;
+};
+
+// For one thread, and used for image after image. Bad data throws a Fault.
+class ImageDecoder {
+ public:
+  ImageDecoder() = default;
+  ImageDecoder(const ImageDecoder&) = delete;
+  ImageDecoder& operator=(const ImageDecoder&) = delete;
+  virtual ~ImageDecoder() = default;
+
+  // Takes no memory that depends on the image's size. `file` and all that is in `arena` must stay
+  // until close().
+  virtual Header open(Bytes file, Arena& arena) = 0;
+  // Gives at least the region, with the channels asked for or whichever suit the format.
+  virtual Pixels decode(const DecodeRequest& request, Arena& arena) = 0;
+  // Follows every open(), whether or not anything failed.
+  virtual void close() noexcept {}
+};
+
+std::unique_ptr<ImageDecoder> jpeg_decoder();
+std::unique_ptr<ImageDecoder> png_decoder();
+std::unique_ptr<ImageDecoder> webp_decoder();
+std::unique_ptr<ImageDecoder> gif_decoder();
+std::unique_ptr<ImageDecoder> bmp_decoder();
+
+// Faults are worded to follow a key, or "the file".
+[[noreturn]] void throw_damaged(std::string_view format, std::string_view detail);
+[[noreturn]] void throw_unsupported(std::string_view kind);
+
+inline constexpr std::string_view kCutShort = "it is cut short";
+
+// The orientation in EXIF data, with or without its "Exif" prefix. 1 if it has no valid one.
+int exif_orientation(Bytes exif);
+
+}  // namespace fastread

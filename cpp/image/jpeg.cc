@@ -1,0 +1,156 @@
+// JPEG, through libjpeg-turbo. Errors leave the library as C++ exceptions, which is safe because
+// its frames own nothing: all its memory hangs off the decompressor.
+#include <algorithm>
+#include <array>
+
+#include "image/decoder.h"
+#include "image/jpeg_memory.h"
+
+// clang-format off
+#include <jerror.h>
+// clang-format on
+
+namespace fastread {
+namespace {
+
+constexpr int kMostScans = 500;  // Each can take as long as the whole image; real files have 10.
+constexpr std::string_view kEndMarker = "\xff\xd9";
+
+[[noreturn]] void fail(j_common_ptr jpeg) {
+  const int code = jpeg->err->msg_code;
+  if (code == JWRN_JPEG_EOF) throw_damaged("JPEG", kCutShort);
+  if (code == JERR_BAD_PRECISION) throw_unsupported("a JPEG with 12-bit or deeper samples");
+  if (code == JERR_EMPTY_IMAGE) throw_unsupported("a JPEG whose header gives no size (a DNL file)");
+  if (code == JERR_SOF_UNSUPPORTED) throw_unsupported("a lossless or hierarchical JPEG");
+  std::array<char, JMSG_LENGTH_MAX> text{};
+  jpeg->err->format_message(jpeg, text.data());
+  throw_damaged("JPEG", text.data());
+}
+
+// After any other warning, libjpeg would make pixels up.
+void on_message(j_common_ptr jpeg, int level) {
+  constexpr std::array kHarmless{JWRN_EXTRANEOUS_DATA, JWRN_JFIF_MAJOR, JWRN_ADOBE_XFORM,
+                                 JWRN_NOT_SEQUENTIAL, JWRN_BOGUS_PROGRESSION};
+  if (level < 0 && std::ranges::find(kHarmless, jpeg->err->msg_code) == kHarmless.end()) fail(jpeg);
+}
+
+void limit_scans(j_common_ptr jpeg) {
+  if (reinterpret_cast<j_decompress_ptr>(jpeg)->input_scan_number > kMostScans) {
+    throw_damaged("JPEG", "it has over 500 scans");
+  }
+}
+
+// Reads the segments before the first scan, without the copies that libjpeg would make of them.
+int orientation_of(Bytes file) {
+  constexpr uint8_t kApp1 = 0xe1;
+  constexpr uint8_t kStartOfScan = 0xda;
+  for (size_t at = 2; at + 4 <= file.size();) {
+    if (file[at] != 0xff || file[at + 1] == 0xff || file[at + 1] == 0) {
+      ++at;  // Filler.
+      continue;
+    }
+    if (file[at + 1] == kStartOfScan) break;
+    const size_t end = std::min(at + 2 + (size_t{file[at + 2]} << 8 | file[at + 3]), file.size());
+    const Bytes segment = file.subspan(at + 4, std::max(end, at + 4) - at - 4);
+    if (file[at + 1] == kApp1 && as_text(segment).starts_with("Exif"))
+      return exif_orientation(segment);
+    at = end;
+  }
+  return 1;
+}
+
+// Adobe's inverted CMYK, which is how such files are written, to RGBA.
+void convert_cmyk(const Pixels& pixels) {
+  uint8_t* const end = pixels.data + pixels.stride * pixels.region.height();
+  for (uint8_t* pixel = pixels.data; pixel != end; pixel += 4) {
+    for (size_t c = 0; c < 3; ++c)
+      pixel[c] = static_cast<uint8_t>((pixel[c] * pixel[3] + 127) / 255);
+    pixel[3] = 255;
+  }
+}
+
+class JpegDecoder final : public ImageDecoder {
+ public:
+  JpegDecoder() {
+    jpeg_.err = jpeg_std_error(&errors_);
+    errors_.error_exit = fail;
+    errors_.emit_message = on_message;
+    jpeg_create_decompress(&jpeg_);
+    progress_.progress_monitor = limit_scans;
+    jpeg_.progress = &progress_;
+  }
+  ~JpegDecoder() override { jpeg_destroy_decompress(&jpeg_); }
+
+  Header open(Bytes file, Arena& arena) override {
+    // libjpeg keeps tables from one image to the next, but a file that leaves one out must not get
+    // another file's. They and the source are made again, in the arena.
+    std::ranges::fill(jpeg_.quant_tbl_ptrs, nullptr);
+    std::ranges::fill(jpeg_.dc_huff_tbl_ptrs, nullptr);
+    std::ranges::fill(jpeg_.ac_huff_tbl_ptrs, nullptr);
+    jpeg_.src = nullptr;
+    use_arena(jpeg_, arena);
+    jpeg_mem_src(&jpeg_, file.data(), file.size());
+    jpeg_read_header(&jpeg_, TRUE);
+    return {{jpeg_.image_width, jpeg_.image_height}, orientation_of(file), true};
+  }
+
+  Pixels decode(const DecodeRequest& request, Arena& arena) override {
+    const bool has_end = has_end_marker();
+    const bool cmyk = jpeg_.num_components == 4;
+    const bool gray = jpeg_.num_components == 1 && request.channels == 1;
+    jpeg_.out_color_space = cmyk                    ? JCS_CMYK
+                            : gray                  ? JCS_GRAYSCALE
+                            : request.channels == 4 ? JCS_EXT_RGBA
+                                                    : JCS_RGB;
+    jpeg_.dct_method = JDCT_ISLOW;
+    jpeg_.scale_num = 1;
+    jpeg_.scale_denom = static_cast<unsigned>(request.shrink);
+    jpeg_start_decompress(&jpeg_);
+
+    const Pixels pixels =
+        Pixels::take(crop(request.region), static_cast<size_t>(jpeg_.output_components), arena);
+    const std::span rows = arena.take<uint8_t*>(pixels.region.height());
+    for (size_t y = 0; y < rows.size(); ++y) rows[y] = pixels.data + y * pixels.stride;
+    jpeg_skip_scanlines(&jpeg_, static_cast<JDIMENSION>(pixels.region.top));
+    for (size_t done = 0; done < rows.size();) {
+      done += jpeg_read_scanlines(&jpeg_, &rows[done], static_cast<JDIMENSION>(rows.size() - done));
+    }
+    // Rows below the region are not decoded, unless the file may have been cut among them.
+    uint8_t* spare = has_end ? nullptr : arena.take<uint8_t>(pixels.stride).data();
+    while (!has_end && jpeg_.output_scanline < jpeg_.output_height)
+      jpeg_read_scanlines(&jpeg_, &spare, 1);
+    if (cmyk) convert_cmyk(pixels);
+    return pixels;
+  }
+
+  void close() noexcept override { jpeg_abort_decompress(&jpeg_); }
+
+ private:
+  bool has_end_marker() const {
+    const std::string_view rest = as_text({jpeg_.src->next_input_byte, jpeg_.src->bytes_in_buffer});
+    return rest.rfind(kEndMarker) != std::string_view::npos;
+  }
+
+  // Returns what will be decoded, which starts at a block's edge.
+  Region crop(Region wanted) {
+    // Chroma is interpolated from its neighbours, so pixels at a cut edge would come out
+    // differently.
+    const size_t margin =
+        jpeg_.max_h_samp_factor > 1 ? 2 * static_cast<size_t>(jpeg_.max_h_samp_factor) : 0;
+    auto left = static_cast<JDIMENSION>(wanted.left - std::min(wanted.left, margin));
+    auto width =
+        static_cast<JDIMENSION>(std::min<size_t>(wanted.right + margin, jpeg_.output_width) - left);
+    jpeg_crop_scanline(&jpeg_, &left, &width);
+    return {left, wanted.top, size_t{left} + width, wanted.bottom};
+  }
+
+  jpeg_decompress_struct jpeg_{};
+  jpeg_error_mgr errors_{};
+  jpeg_progress_mgr progress_{};
+};
+
+}  // namespace
+
+std::unique_ptr<ImageDecoder> jpeg_decoder() { return std::make_unique<JpegDecoder>(); }
+
+}  // namespace fastread

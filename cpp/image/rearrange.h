@@ -1,0 +1,17 @@
+// Moving pixels and channels about. Each result is in the arena, or is the input itself.
+#pragma once
+
+#include "image/decoder.h"
+
+namespace fastread {
+
+// `region` of the pixels, as gray, RGB or RGBA. As in Pillow, gray is ITU-R 601 luma and alpha is
+// dropped, not blended.
+Pixels with_channels(const Pixels& in, Region region, size_t channels, Arena& arena);
+
+Pixels transposed(const Pixels& in, Arena& arena);
+
+// An image of `size` with no gaps between its rows, which has `in` at `place` and `fill` elsewhere.
+Pixels placed(const Pixels& in, Region place, Size size, uint8_t fill, Arena& arena);
+
+}  // namespace fastread

@@ -1,0 +1,118 @@
+#include "image/resize.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace fastread {
+namespace {
+
+constexpr float kOne = 1 << Taps::kBits;
+
+float weight_at(Filter filter, float distance) {
+  const float x = std::abs(distance);
+  if (filter == Filter::kBilinear) return std::max(1 - x, 0.0F);
+  // Catmull-Rom.
+  if (x < 1) return (1.5F * x - 2.5F) * x * x + 1;
+  return x < 2 ? ((2.5F - 0.5F * x) * x - 4) * x + 2 : 0;
+}
+
+// Running sums are rounded, not single weights, so that they add up to exactly one.
+void quantize(std::span<const float> weights, int16_t* out) {
+  float total = 0;
+  for (const float weight : weights) total += weight;
+  const float unit = kOne / total;
+  float sum = 0;
+  int given = 0;
+  for (const float weight : weights) {
+    sum += weight;
+    // The bias keeps it positive, where truncation rounds down.
+    const int due = static_cast<int>(sum * unit + (kOne + 0.5F)) - static_cast<int>(kOne);
+    *out++ = static_cast<int16_t>(due - std::exchange(given, due));
+  }
+}
+
+}  // namespace
+
+AxisFilter::AxisFilter(const Axis& axis, size_t shrink, Filter filter, Arena& arena) {
+  const auto stored = static_cast<double>(axis.stored);
+  const auto length = static_cast<double>(ceil_div(axis.stored, shrink));
+  const double step = axis.scale();
+  const double start = axis.shown.begin * stored;
+  const bool exact =
+      shrink == 1 && std::abs(step - 1) < 1e-9 && std::abs(start - std::round(start)) < 1e-6;
+  if (exact) filter = Filter::kNearest;
+  const double per_pixel = 1 / static_cast<double>(shrink);
+  const double spread = std::max(step * per_pixel, 1.0);
+  const double reach = filter == Filter::kNearest    ? 0.5
+                       : filter == Filter::kBilinear ? spread
+                                                     : 2 * spread;
+  const auto most = static_cast<size_t>(std::min(std::ceil(2 * reach), length));
+
+  const size_t stride = ceil_div(most, Taps::kGroup) * Taps::kGroup;
+  const size_t padded = ceil_div(axis.out, Taps::kGroup) * Taps::kGroup;
+  const std::span first = arena.take<uint32_t>(padded);
+  const std::span weights = arena.take<int16_t>(padded * stride);
+  const std::span real_weights = arena.take<float>(most);
+  std::ranges::fill(first, 0);
+  std::ranges::fill(weights, 0);
+  taps = {first.data(), weights.data(), axis.out, most, stride};
+
+  for (size_t i = 0; i < axis.out; ++i) {
+    const size_t slot = axis.flipped ? axis.out - 1 - i : i;
+    double center = start + (static_cast<double>(i) + 0.5) * step;
+    if (filter == Filter::kNearest) center = std::min(std::floor(center), stored - 1) + 0.5;
+    center = (axis.mirrored ? stored - center : center) * per_pixel;
+    // Near an edge the window is moved inside the image, and takes in pixels of weight 0.
+    const auto lowest = static_cast<size_t>(
+        std::clamp(center - reach + 0.5, 0.0, length - static_cast<double>(most)));
+    const auto offset = static_cast<float>(static_cast<double>(lowest) + 0.5 - center);
+    const auto per_spread = static_cast<float>(1 / spread);
+    for (size_t tap = 0; tap < most; ++tap) {
+      real_weights[tap] =
+          most == 1 ? 1 : weight_at(filter, (offset + static_cast<float>(tap)) * per_spread);
+    }
+    quantize(real_weights, &weights[slot * stride]);
+    first[slot] = static_cast<uint32_t>(lowest);
+    begin = std::min(begin, lowest);
+    end = std::max(end, lowest + most);
+  }
+  for (size_t i = 0; i < axis.out; ++i) {
+    first[i] -= static_cast<uint32_t>(begin);
+    copies = copies && most == 1 && first[i] == i;
+  }
+}
+
+Pixels resize(const Pixels& in, const AxisFilter& across, const AxisFilter& down, Arena& arena) {
+  const Region whole{0, 0, across.taps.outputs, down.taps.outputs};
+  const uint8_t* corner = in.at(across.begin, down.begin);
+  if (across.copies && down.copies)
+    return {in.at(across.begin, down.begin), whole, in.channels, in.stride};
+
+  // Rows are blended first, since that is the cheaper pass and leaves fewer rows for the other.
+  const Pixels out = Pixels::take(whole, in.channels, arena);
+  const size_t row_bytes = (across.end - across.begin) * in.channels;
+  const std::array spare{arena.take<uint8_t>(row_bytes).data(),
+                         arena.take<uint8_t>(row_bytes).data()};
+  const auto blend = [&](size_t y, uint8_t* to) -> const uint8_t* {
+    const uint8_t* from = corner + down.taps.first[y] * in.stride;
+    if (down.taps.count == 1 && !across.copies) return from;
+    kernels().blend_rows(from, in.stride,
+                         {down.taps.weights + y * down.taps.stride, down.taps.count},
+                         {to, row_bytes});
+    return to;
+  };
+  for (size_t y = 0; y < whole.bottom; y += 2) {
+    const size_t next = std::min(y + 1, whole.bottom - 1);
+    if (across.copies) {
+      blend(y, out.at(0, y));
+      blend(next, out.at(0, next));
+    } else {
+      kernels().blend_columns({blend(y, spare[0]), blend(next, spare[1])}, across.taps, in.channels,
+                              {out.at(0, y), out.at(0, next)});
+    }
+  }
+  return out;
+}
+
+}  // namespace fastread

@@ -1,0 +1,39 @@
+// Resizing with Pillow's filters, one axis after the other.
+#pragma once
+
+#include "base/kernels/kernels.h"
+#include "image/crop.h"
+
+namespace fastread {
+
+enum class Filter : uint8_t { kNearest, kBilinear, kBicubic };
+
+// How one axis of the stored image becomes one axis of the result.
+struct Axis {
+  size_t stored = 0;  // Its length in pixels.
+  Stretch shown;
+  size_t out = 0;
+  bool mirrored = false;  // `shown` is measured from the stored axis's far end.
+  bool flipped = false;   // The result is written backwards.
+
+  double scale() const {
+    return (shown.end - shown.begin) * static_cast<double>(stored) / static_cast<double>(out);
+  }
+};
+
+// The weights for one axis, and the pixels [begin, end) that they cover.
+struct AxisFilter {
+  // Pixels are those of the image decoded at 1/`shrink`. Like Pillow's resize with a box, the
+  // filter reaches a little outside what is shown.
+  AxisFilter(const Axis& axis, size_t shrink, Filter filter, Arena& arena);
+
+  Taps taps;  // Their `first` counts from `begin`.
+  size_t begin = SIZE_MAX;
+  size_t end = 0;
+  bool copies = true;  // Result i is pixel begin + i.
+};
+
+// `in` must cover both filters, and may itself be the result.
+Pixels resize(const Pixels& in, const AxisFilter& across, const AxisFilter& down, Arena& arena);
+
+}  // namespace fastread

@@ -1,0 +1,60 @@
+// WebP, through libwebp. An animation gives its first frame, on a transparent canvas.
+#include <webp/decode.h>
+#include <webp/demux.h>
+
+#include "image/decoder.h"
+
+namespace fastread {
+namespace {
+
+class WebpDecoder final : public ImageDecoder {
+ public:
+  Header open(Bytes file, Arena& /*arena*/) override {
+    const WebPData data{file.data(), file.size()};
+    const std::unique_ptr<WebPDemuxer, decltype(&WebPDemuxDelete)> demuxer(WebPDemux(&data),
+                                                                           WebPDemuxDelete);
+    // The iterators own nothing, and what they give points into the file.
+    WebPIterator frame;
+    if (!demuxer || WebPDemuxGetFrame(demuxer.get(), 1, &frame) == 0) {
+      throw_damaged("WebP", "it is cut short or malformed");
+    }
+    size_ = {WebPDemuxGetI(demuxer.get(), WEBP_FF_CANVAS_WIDTH),
+             WebPDemuxGetI(demuxer.get(), WEBP_FF_CANVAS_HEIGHT)};
+    const auto left = static_cast<size_t>(frame.x_offset);
+    const auto top = static_cast<size_t>(frame.y_offset);
+    place_ = {left, top, left + static_cast<size_t>(frame.width),
+              top + static_cast<size_t>(frame.height)};
+    if (place_.right > size_.width || place_.bottom > size_.height) {
+      throw_damaged("WebP", "its frame lies outside its canvas");
+    }
+    frame_ = {frame.fragment.bytes, frame.fragment.size};
+    WebPChunkIterator exif;
+    if (WebPDemuxGetChunk(demuxer.get(), "EXIF", 1, &exif) == 0) return {size_};
+    return {size_, exif_orientation({exif.chunk.bytes, exif.chunk.size})};
+  }
+
+  Pixels decode(const DecodeRequest& request, Arena& arena) override {
+    const bool alpha = request.channels == 4;
+    const Pixels pixels = Pixels::take({0, 0, size_.width, size_.height}, alpha ? 4 : 3, arena);
+    uint8_t* const end = pixels.at(0, size_.height);
+    if (Size{place_.width(), place_.height()} != size_) std::fill(pixels.data, end, 0);
+    uint8_t* out = pixels.at(place_.left, place_.top);
+    const auto decode_into = alpha ? WebPDecodeRGBAInto : WebPDecodeRGBInto;
+    if (decode_into(frame_.data(), frame_.size(), out, static_cast<size_t>(end - out),
+                    static_cast<int>(pixels.stride)) == nullptr) {
+      throw_damaged("WebP", "its pixels cannot be decoded");
+    }
+    return pixels;
+  }
+
+ private:
+  Size size_;
+  Region place_;
+  Bytes frame_;
+};
+
+}  // namespace
+
+std::unique_ptr<ImageDecoder> webp_decoder() { return std::make_unique<WebpDecoder>(); }
+
+}  // namespace fastread

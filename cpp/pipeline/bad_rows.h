@@ -1,0 +1,55 @@
+// Keeping account of rows that were skipped or replaced.
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <mutex>
+
+#include "pipeline/batch.h"
+#include "pipeline/plan.h"
+
+namespace fastread {
+
+// A loader's bad rows, over its whole life. Thread-safe.
+class ErrorLog {
+ public:
+  void add(const DataError& error, OnError policy);
+
+  uint64_t total() const { return total_.load(); }
+  std::vector<DataError> latest();
+  // Those not yet shown. The first few bad rows have one each, and then each doubling of the total.
+  std::vector<std::string> take_warnings();
+
+ private:
+  std::mutex mutex_;
+  std::atomic<uint64_t> total_{0};
+  std::deque<DataError> latest_;
+  std::vector<std::string> warnings_;
+};
+
+// Holds one run through the epochs to max_errors. Its methods throw DataError past the limit.
+class ErrorBudget {
+ public:
+  // `whole_epoch` says whether the first batch to be counted starts its epoch.
+  ErrorBudget(const LoaderOptions& options, ErrorLog& log, bool whole_epoch)
+      : options_(options), log_(log), whole_epoch_(whole_epoch) {}
+
+  // Batches must come in order.
+  void count(const Batch& batch);
+  // Judges the epoch, and starts the next.
+  void end_epoch();
+  void start_epoch();
+
+ private:
+  bool share_passed() const;
+  DataError too_many(const DataError& latest, std::string_view why) const;
+
+  const LoaderOptions& options_;
+  ErrorLog& log_;
+  bool whole_epoch_;
+  uint64_t rows_ = 0;
+  uint64_t bad_ = 0;
+  std::optional<DataError> latest_;
+};
+
+}  // namespace fastread

@@ -1,0 +1,58 @@
+// The files of a TFRecord source, and where its rows lie in them.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "tfrecord/file_index.h"
+#include "tfrecord/record_stream.h"
+
+namespace fastread {
+
+// A source's files, each looked at once.
+class FileSet {
+ public:
+  explicit FileSet(std::vector<std::unique_ptr<RecordFile>> files);
+
+  size_t size() const { return files_.size(); }
+  const RecordFile& operator[](size_t file) const { return *files_[file]; }
+  std::span<const RecordFile* const> all() const { return files_; }
+
+  // Whether any record can be reached without reading those before it.
+  bool seekable() const { return seekable_; }
+  // Whether plain files should be mapped, rather than read.
+  bool map() const { return map_; }
+
+  // Throws DataError if a file is not as it was.
+  void expect_unchanged() const;
+
+ private:
+  std::vector<std::unique_ptr<RecordFile>> owned_;
+  std::vector<const RecordFile*> files_;
+  bool seekable_ = true;
+  bool map_ = false;
+};
+
+// Maps row numbers to records.
+class RowIndex {
+ public:
+  RowIndex(const FileSet& files, std::vector<FileIndex> indexes);
+
+  uint64_t rows() const { return first_rows_.back(); }
+  uint64_t first_row(size_t file) const { return first_rows_[file]; }
+  uint64_t records(size_t file) const { return indexes_[file].records; }
+  uint64_t mean_record_bytes() const { return mean_record_bytes_; }
+
+  // Sets the file and number only.
+  RecordRef find(uint64_t row) const;
+  // Sets all of each, for rows of plain files. `data` stays null where a file is not mapped.
+  void locate(std::span<const uint64_t> rows, RecordRef* out) const;
+
+ private:
+  const FileSet& files_;
+  std::vector<FileIndex> indexes_;
+  std::vector<uint64_t> first_rows_;  // Of each file, then the total.
+  uint64_t mean_record_bytes_ = 0;
+};
+
+}  // namespace fastread

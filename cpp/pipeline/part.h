@@ -1,0 +1,82 @@
+// Adding a range of rows to a batch, and dealing with the bad ones.
+#pragma once
+
+#include <exception>
+
+#include "pipeline/stats.h"
+#include "pipeline/tile_reader.h"
+
+namespace fastread {
+
+// All of it outlives the assemblies that use it.
+struct AssemblyContext {
+  const Reader& reader;
+  BufferPool& pool;
+  Stats& stats;
+  size_t threads;
+  OnError on_error;
+  Poll poll;  // Called for each tile, on any thread.
+};
+
+// The batch while it is being made.
+struct Draft {
+  Batch batch;
+  bool shaped = false;    // Every column has begun, for good.
+  std::string first_row;  // Where the row that gave it its shapes is.
+
+  std::span<Tensor> outputs(const Reader::Entry& entry) {
+    return std::span(batch.tensors).subspan(entry.first_output, entry.outputs);
+  }
+};
+
+// What one range of rows has come to, besides what it wrote into the draft.
+struct alignas(kCacheLine) Part {
+  std::vector<Staging> staging;  // For each column.
+  StringArena strings;
+  uint64_t record_bytes = 0;
+  std::vector<DataError> bad_rows;
+  std::vector<size_t> skipped;
+  std::exception_ptr error;
+};
+
+// For one thread. An error that on_error does not cover is thrown as a DataError.
+class PartWriter {
+ public:
+  PartWriter(const AssemblyContext& context, const Rows& rows, Draft& draft, Part& part);
+  PartWriter(const PartWriter&) = delete;
+  PartWriter& operator=(const PartWriter&) = delete;
+  ~PartWriter();
+
+  // Gives the draft its shapes. A row that may yet be left out cannot decide them, so this may add
+  // rows until one proves good. Returns how many it has dealt with.
+  size_t begin();
+
+  void add(size_t begin, size_t end);
+
+ private:
+  void begin_columns(const Tile& first_row);
+  // Both add all that they are given, or nothing.
+  void add_tile(TileReader& tiles);
+  std::optional<DataError> try_row(const RecordRef& record, size_t row);
+
+  // In a batch of its own, which is thrown away.
+  std::optional<DataError> try_alone(const RecordRef& record) const;
+
+  void add_row(size_t row);
+  bool replace(size_t row);
+  RecordRef record_of(size_t row) const;
+  // Throws the error itself if it is fatal, or if a torn mapping explains it.
+  DataError blame(const Fault& fault, const RecordRef& record) const;
+
+  const AssemblyContext& context_;
+  const Rows& rows_;
+  Draft& draft_;
+  Part& part_;
+  Workspace space_;
+  size_t bad_first_rows_ = 0;  // Of the source, as far as replace() has found.
+  uint64_t read_ns_ = 0;
+  uint64_t parse_ns_ = 0;
+  uint64_t decode_ns_ = 0;
+};
+
+}  // namespace fastread

@@ -1,0 +1,140 @@
+#include "pipeline/tfrecord_source.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/machine.h"
+#include "tfrecord/framing.h"
+#include "tfrecord/index_cache.h"
+
+namespace fastread {
+namespace {
+
+// Opening and scanning mostly wait for storage, so they use more threads than a small machine has.
+size_t io_threads() { return std::clamp<size_t>(usable_cpus(), 4, 64); }
+
+void read_unmapped(const FileSet& files, std::span<RecordRef> records, ReadBuffer& buffer) {
+  size_t bytes = 0;
+  for (const RecordRef& record : records) bytes += record.data == nullptr ? record.size : 0;
+  if (bytes == 0) return;
+  uint8_t* at = buffer.reserve(bytes);
+  for (size_t i = 0; i < records.size(); ++i) {
+    if (records[i].data != nullptr) continue;
+    // Records that lie side by side take one read.
+    const RecordRef first = records[i];
+    size_t size = 0;
+    for (size_t j = i; j < records.size() && records[j].file == first.file &&
+                       records[j].offset == first.offset + size;
+         ++j) {
+      records[j].data = at + size;
+      size += records[j].size;
+    }
+    files[first.file].read(first.offset, {at, size});
+    at += size;
+  }
+}
+
+}  // namespace
+
+TfRecordSource::TfRecordSource(const PlanNode& plan) : verify_(plan.flag("verify")) {
+  for (const std::string_view name : plan.texts("names")) names_.emplace_back(name);
+  for (const std::string_view path : plan.texts("paths")) paths_.emplace_back(path);
+  if (paths_.empty() || names_.size() != paths_.size()) throw_bad_plan("paths");
+}
+
+const FileSet& TfRecordSource::files(const Poll& poll) const {
+  return files_.get([&] {
+    std::vector<std::unique_ptr<RecordFile>> files(paths_.size());
+    parallel_for(files.size(), io_threads(), poll, [&](size_t i, const Poll&) {
+      files[i] = std::make_unique<RecordFile>(names_[i], paths_[i]);
+    });
+    return std::make_unique<FileSet>(std::move(files));
+  });
+}
+
+const RowIndex& TfRecordSource::index(const Poll& poll) const {
+  return index_.get([&] {
+    const FileSet& set = files(poll);
+    return std::make_unique<RowIndex>(set, index_files(set.all(), io_threads(), poll));
+  });
+}
+
+void TfRecordSource::prepare(const Poll& poll) const {
+  files(poll).expect_unchanged();
+  if (files(poll).map()) Mapping::guard();
+}
+
+std::vector<HeldRecord> TfRecordSource::gather(std::span<const uint64_t> numbers,
+                                               const Poll& poll) const {
+  const FileSet& files = this->files(poll);
+  const RowIndex& index = this->index(poll);
+  if (files.map()) Mapping::guard();
+  std::vector<size_t> order(numbers.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](size_t i) { return numbers[i]; });
+
+  std::vector<HeldRecord> records(numbers.size());
+  std::unique_ptr<RecordStream> stream;
+  const RecordRef* last = nullptr;  // The last record taken from `stream`.
+  for (const size_t i : order) {
+    const RecordRef wanted = index.find(numbers[i]);
+    const RecordFile& file = files[wanted.file];
+    if (!file.compressed()) {
+      index.locate(numbers.subspan(i, 1), &records[i].ref);
+      continue;
+    }
+    if (last == nullptr || last->file != wanted.file) {
+      stream = std::make_unique<RecordStream>(file, wanted.file, false);
+    } else if (last->number == wanted.number) {
+      records[i].ref = *last;
+      continue;
+    }
+    while (stream->records() < wanted.number && stream->skip()) poll();
+    if (!stream->read(records[i])) throw IndexCache().reject(file).at({file.name()});
+    last = &records[i].ref;
+  }
+  return records;
+}
+
+void TfRecordSource::scan(const std::function<bool(const RecordRef&)>& visit) const {
+  for (size_t file = 0; file < opened().size(); ++file) {
+    RecordStream stream(opened()[file], file, false);
+    for (HeldRecord record; stream.read(record);) {
+      if (!visit(record.ref)) return;
+    }
+  }
+}
+
+void TfRecordSource::fetch(std::span<RecordRef> records, Bytes* contents,
+                           ReadBuffer& buffer) const {
+  const FileSet& files = opened();
+  try {
+    read_unmapped(files, records, buffer);
+    for (const RecordRef& record : records) {
+      if (frame_size(record.frame(), record.offset, UINT64_MAX) != record.size) {
+        throw IndexCache().reject(files[record.file]);
+      }
+    }
+  } catch (Fault& fault) {
+    throw std::move(fault).fatal();
+  }
+  for (const RecordRef& record : records) {
+    // A mapped file that is cut within a page reads as zeros from there, with no signal. That is
+    // caught even when checksums are off.
+    const bool zeroed = load<uint32_t>(record.frame().last(kFooterSize).data()) == 0;
+    try {
+      if (verify_ || zeroed) verify_payload(record.frame());
+    } catch (const Fault&) {
+      if (zeroed) files[record.file].expect_unchanged();
+      throw;
+    }
+    *contents++ = payload_of(record.frame());
+  }
+}
+
+void TfRecordSource::expect_whole(std::span<const RecordRef> records) const {
+  if (!Mapping::any_torn()) return;
+  for (const RecordRef& record : records) opened()[record.file].expect_mapping_whole();
+}
+
+}  // namespace fastread

@@ -1,0 +1,58 @@
+// The records of a list of TFRecord files.
+#pragma once
+
+#include "base/lazy.h"
+#include "pipeline/file_set.h"
+#include "pipeline/source.h"
+
+namespace fastread {
+
+class TfRecordSource final : public Source {
+ public:
+  explicit TfRecordSource(const PlanNode& plan);
+
+  const FileSet& files(const Poll& poll) const;
+  // Scans the files that the cache does not know.
+  const RowIndex& index(const Poll& poll) const;
+  // Null until index() has been called.
+  const RowIndex* known_index() const { return index_.peek(); }
+
+  const TfRecordSource* as_records() const override { return this; }
+  uint64_t rows(const Poll& poll) const override { return index(poll).rows(); }
+  bool counted() const override { return known_index() != nullptr; }
+  void prepare(const Poll& poll) const override;
+
+  uint64_t mean_row_bytes() const override { return known_index()->mean_record_bytes(); }
+  uint64_t row_number(const RecordRef& record) const override {
+    return known_index()->first_row(record.file) + record.number;
+  }
+  void locate(std::span<const uint64_t> rows, RecordRef* out) const override {
+    known_index()->locate(rows, out);
+  }
+
+  // A compressed file is read once, from its start up to the last row wanted from it.
+  std::vector<HeldRecord> gather(std::span<const uint64_t> numbers,
+                                 const Poll& poll) const override;
+  void scan(const std::function<bool(const RecordRef&)>& visit) const override;
+
+  // Only a payload's checksum is the fault of one row; damaged framing is fatal.
+  void fetch(std::span<RecordRef> records, Bytes* contents, ReadBuffer& buffer) const override;
+  void expect_whole(std::span<const RecordRef> records) const override;
+
+  std::string_view name(const RecordRef& record) const override { return names_[record.file]; }
+  Place place(const RecordRef& record) const override {
+    return {names_[record.file], record.offset, record.number};
+  }
+
+ private:
+  // Whoever has a record has already opened them.
+  const FileSet& opened() const { return *files_.peek(); }
+
+  std::vector<std::string> names_;
+  std::vector<std::string> paths_;
+  bool verify_;
+  Lazy<FileSet> files_;
+  Lazy<RowIndex> index_;
+};
+
+}  // namespace fastread

@@ -1,0 +1,95 @@
+"""Sources with one row for each file."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastread._image import Image
+from fastread._leaves import Table
+from fastread._listing import list_classes
+from fastread._paths import OnePath, Paths, expand_paths
+from fastread._source import Source
+
+
+def files(paths: Paths, features: Any, *, columns: Mapping[str, Any] | None = None) -> Source:
+    """Returns a row for each file, every feature of which reads the whole file.
+
+    Args:
+        paths: As for `tfrecords`, except that the entries of a list are taken literally. One that
+            does not exist is a bad row when it is read.
+        features: `Image`, `Raw`, `Bytes`, `Record`, `Origin` or `Index`, nested at will.
+        columns: Arrays with an entry for each file, such as labels. They are added to `features`,
+            which must then be a dict.
+
+    >>> paths = ["pets/cat/1.bmp", "pets/dog/1.bmp"]
+    >>> source = fr.files(paths, {"image": fr.Image(4)}, columns={"age": [3, 9]})
+    >>> source[1]["image"].shape, int(source[1]["age"])
+    ((4, 4, 3), 9)
+    """
+    if isinstance(paths, str | bytes | os.PathLike) or not isinstance(paths, Iterable):
+        names = expand_paths(paths)
+    else:
+        names = [_literal(number, path) for number, path in enumerate(paths)]
+        if isinstance(paths, set | frozenset):
+            names.sort()
+    if columns is not None:
+        if not isinstance(features, Mapping):
+            raise TypeError(
+                "columns are added to a dict of features; pass {'image': fr.Image(...)}"
+            )
+        if both := [name for name in columns if name in features]:
+            raise ValueError(f"{both[0]!r} is both a feature and a column; rename one")
+        features = {**features, **{n: Table.of(n, columns[n], len(names)) for n in columns}}
+    return Source(names, _node(names), features)
+
+
+class ImageFolder(Source):
+    """What `image_folder` returns.
+
+    Attributes:
+        classes: The sub-folders' names, sorted. A label is a position in this list.
+        labels: Each row's label.
+
+    >>> fr.image_folder("pets", fr.Image(4)).classes
+    ['cat', 'dog']
+    """
+
+    def __init__(self, classes: Mapping[str, list[str]], image: Any) -> None:
+        self.classes = list(classes)
+        counts = [len(paths) for paths in classes.values()]
+        self.labels: NDArray[np.int64] = np.repeat(np.arange(len(counts), dtype=np.int64), counts)
+        self.labels.flags.writeable = False
+        names = [path for paths in classes.values() for path in paths]
+        super().__init__(names, _node(names), (image, Table(self.labels)))
+
+
+def image_folder(root: OnePath, image: Image | Any) -> ImageFolder:
+    """Returns `(image, label)` for each image under `root`, which has a sub-folder for each class.
+
+    Nested folders and symbolic links are followed. Hidden files, system litter and files that are
+    no images are passed over. `image` may also be a nest of features, such as two views.
+
+    >>> source = fr.image_folder("pets", fr.Image(4))
+    >>> images, labels = source[:]
+    >>> images.shape, labels, source.paths[2]
+    ((3, 4, 4, 3), array([0, 0, 1]), 'pets/dog/1.bmp')
+    """
+    return ImageFolder(list_classes(os.fsdecode(root)), image)
+
+
+def _literal(number: int, path: Any) -> str:
+    if not isinstance(path, str | bytes | os.PathLike):
+        raise TypeError(f"paths[{number}] is {path!r}, which is not a path")
+    return os.fsdecode(path)
+
+
+def _node(names: list[str]) -> dict[str, Any]:
+    if not names:
+        raise FileNotFoundError("paths is an empty list; give at least one file")
+    joined = os.fsencode("\0".join(names) + "\0")
+    if joined.count(0) != len(names):
+        raise ValueError("a path holds a zero byte; check how the list was read")
+    return {"kind": "files", "names": joined, "folder": os.path.join(os.getcwdb(), b"")}

@@ -1,0 +1,120 @@
+"""The Image feature."""
+
+import math
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from fastread._checks import exact_array, number_type, whole_number
+from fastread._features import Keyed
+
+IMAGENET_MEAN = (123.675, 116.28, 103.53)
+IMAGENET_STD = (58.395, 57.12, 57.375)
+
+
+@dataclass(frozen=True, repr=False)
+class Image(Keyed):
+    """An encoded image, as pixels. JPEG, PNG, WebP, GIF and BMP are told apart by their bytes.
+
+    Args:
+        size: An int or `(height, width)`. With `None`, the images of a batch must agree.
+        channels: 1 for gray, 3 for RGB or 4 for RGBA, whatever the file has.
+        crop: `None` stretches the whole image. `"center"` takes the middle region with the aspect
+            of `size`, `"random"` draws a region, and `"pad"` fits the image and pads it.
+        flip: Whether to mirror half of the images, at random.
+        dtype: uint8, float16 or float32. Floats run from 0 to 255, before `mean` and `std`.
+        mean: Subtracted from each value: a number, or one for each channel.
+        std: Divides each value, after `mean`.
+        layout: `"HWC"` or `"CHW"`.
+        interpolation: `"bilinear"` or `"bicubic"`, antialiased as in Pillow, or `"nearest"`.
+        crop_fraction: The size of the center crop, as a share of the largest that fits.
+        area: The range of a random crop's share of the image.
+        aspect: The range of its width over its height.
+        fill: The value to pad with, from 0 to 255.
+        orient: Whether to apply EXIF orientation.
+        view: A row's images of one view share their random crop and flip. Others draw their own.
+        max_pixels: An image whose header claims more is refused.
+        key: The Example key, if it is not the feature's dict key.
+
+    >>> image = fr.Image(8, crop="random", flip=True, dtype="float32", std=255, layout="CHW")
+    >>> fr.files("pets/cat/*", image)[:].shape
+    (2, 3, 8, 8)
+    """
+
+    size: int | tuple[int, int] | None = None
+    _: KW_ONLY
+    channels: int = 3
+    crop: str | None = None
+    flip: bool = False
+    dtype: Any = "uint8"
+    mean: Any = None
+    std: Any = None
+    layout: str = "HWC"
+    interpolation: str = "bilinear"
+    crop_fraction: float = 0.875
+    area: tuple[float, float] = (0.08, 1.0)
+    aspect: tuple[float, float] = (3 / 4, 4 / 3)
+    fill: int = 0
+    orient: bool = True
+    view: int = 0
+    max_pixels: int = 180_000_000
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._settle("dtype", number_type("dtype", self.dtype))
+        for name, allowed in _CHOICES.items():
+            if getattr(self, name) not in allowed:
+                raise ValueError(f"{name} must be one of {allowed}, not {getattr(self, name)!r}")
+        for name, least, most in _WHOLE_NUMBERS:
+            self._settle(name, whole_number(name, getattr(self, name), least, most))
+        self._settle_size()
+        self._settle_scaling()
+        if not 0 < self.crop_fraction <= 1:
+            raise ValueError(
+                f"crop_fraction must be over 0 and at most 1: got {self.crop_fraction}"
+            )
+        for name, top in (("area", 1.0), ("aspect", 1e6)):
+            ends = exact_array(name, getattr(self, name), "float64")
+            if ends.shape != (2,) or not 0 < ends[0] <= ends[1] <= top:
+                raise ValueError(f"{name} must be (least, most), over 0 and at most {top:g}")
+            self._settle(name, tuple(ends.tolist()))
+
+    def _settle_size(self) -> None:
+        if self.size is None:
+            if self.crop is not None:
+                raise ValueError(f"crop={self.crop!r} needs a size, as in Image(224, crop=...)")
+            return
+        sides = np.array(self.size, dtype=object).ravel().tolist()
+        if len(sides) != (2 if np.ndim(self.size) else 1):
+            raise ValueError(f"size must be an int or (height, width), not {self.size!r}")
+        sides = [whole_number("size", side, 1, 2**16) for side in sides]
+        self._settle("size", (sides[0], sides[-1]))
+
+    def _settle_scaling(self) -> None:
+        for name in ("mean", "std"):
+            if getattr(self, name) is None:
+                continue
+            if self.dtype == "uint8":
+                raise ValueError(f"{name} needs dtype='float32' or 'float16'")
+            values = exact_array(name, getattr(self, name), "float64").ravel().tolist()
+            if len(values) not in (1, self.channels):
+                raise ValueError(f"{name} must be one number, or {self.channels}: got {values}")
+            if not all(map(math.isfinite, values)) or (name == "std" and not all(values)):
+                raise ValueError(f"mean and std must be finite, and std not 0: got {values}")
+            self._settle(name, values[0] if len(values) == 1 else tuple(values))
+
+
+_CHOICES: dict[str, tuple[Any, ...]] = {
+    "channels": (1, 3, 4),
+    "crop": (None, "center", "random", "pad"),
+    "dtype": ("uint8", "float16", "float32"),
+    "layout": ("HWC", "CHW"),
+    "interpolation": ("bilinear", "bicubic", "nearest"),
+}
+_WHOLE_NUMBERS = (
+    ("channels", 1, 4),
+    ("fill", 0, 255),
+    ("view", 0, 2**32),
+    ("max_pixels", 1, 2**40),
+)
