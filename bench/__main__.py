@@ -1,22 +1,27 @@
-"""Measures fastread beside tuned tf.data, and exits with 1 if a target is missed."""
+"""Measures fastread beside tuned tf.data and DALI, and exits with 1 if a target is missed."""
 
 import argparse
 import json
 import sys
+from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 
 from bench import report
 from bench.check import check
 from bench.measure import Run, in_fresh_process, measure
-from bench.sides import SIDES
-from bench.workloads import WORKLOADS
+from bench.photos import PHOTO_WORKLOADS, find_photos
+from bench.sides import sides_of
+from bench.workloads import WORKLOADS as RECORD_WORKLOADS
+
+WORKLOADS = {**RECORD_WORKLOADS, **PHOTO_WORKLOADS}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(
         prog="python -m bench",
         description=__doc__,
-        epilog="The data, 1.4 GB in all, is kept in FASTREAD_BENCH_DATA or the temporary folder.",
+        epilog="The data, 2 GB in all, is kept in FASTREAD_BENCH_DATA or the temporary folder.",
     )
     parser.add_argument(
         "workloads", nargs="*", help=f"any of {', '.join(WORKLOADS)} (default: all)"
@@ -27,26 +32,43 @@ def main() -> int:
     parser.add_argument(
         "--shrink", type=int, default=1, metavar="N", help="use 1/N of the data, for a quick try"
     )
+    parser.add_argument("--photos", type=Path, help="a folder of JPEGs (default: ../shared/photos)")
     args = parser.parse_args()
     if unknown := [name for name in args.workloads if name not in WORKLOADS]:
         parser.error(f"unknown workload {unknown[0]!r}; choose from {', '.join(WORKLOADS)}")
     if min(args.rounds, args.seconds, args.shrink) <= 0:
         parser.error("--rounds, --seconds and --shrink must be positive")
 
+    photos, about_photos = find_photos(args.photos)
+    if not photos:
+        parser.error(f"there is no JPEG file in {args.photos}")
+    if PHOTO_WORKLOADS.keys() & (args.workloads or WORKLOADS):
+        if find_spec("nvidia") is None or find_spec("nvidia.dali") is None:
+            parser.error("the image workloads need DALI as a peer; run `make bench`")
+        print(f"Photos: {about_photos}")
+
     results = {}
     for name in args.workloads or WORKLOADS:
         workload = WORKLOADS[name].shrunk(args.shrink)
+        if name in PHOTO_WORKLOADS:
+            workload = replace(PHOTO_WORKLOADS[name], photos=photos).shrunk(args.shrink)
+        sides = sides_of(workload)
         print(f"{name}: checking that all sides give the same rows", file=sys.stderr)
         in_fresh_process(check, workload)
-        runs: dict[str, list[Run]] = {side: [] for side in SIDES}
+        runs: dict[str, list[Run]] = {side: [] for side in sides}
         for number in range(args.rounds):
             print(f"{name}: round {number + 1} of {args.rounds}", file=sys.stderr)
             # Every other round goes backwards, so that drift favours no side.
-            for side in reversed(SIDES) if number % 2 else SIDES:
+            for side in reversed(sides) if number % 2 else sides:
                 runs[side].append(measure(workload, side, args.seconds))
         results[name] = report.summarize(workload, runs)
 
-    settings = {"rounds": args.rounds, "seconds": args.seconds, "shrink": args.shrink}
+    settings = {
+        "rounds": args.rounds,
+        "seconds": args.seconds,
+        "shrink": args.shrink,
+        "photos": about_photos,
+    }
     document = {"machine": report.machine(), **settings, "workloads": results}
     args.json.write_text(json.dumps(document, indent=2) + "\n")
     print(report.tables(results))

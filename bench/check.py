@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.sides import SIDES
+from bench.photos import PhotoWorkload
+from bench.sides import sides_of
 from bench.workloads import Workload
 
 
@@ -29,9 +30,41 @@ def fingerprint(batches: Iterable[dict[str, Any]]) -> tuple[Any, NDArray[np.uint
     return schemas, np.sort(np.concatenate(hashes))
 
 
+def check_pictures(workload: PhotoWorkload) -> None:
+    """Raises unless each side gives about the same pictures, as decoders and filters differ.
+
+    Each image is reduced to 4x4 blocks. One epoch's average of those must agree to 3 levels, which
+    allows for random crops, and so must their spread. Fixed crops must also each have a twin.
+    """
+    scale = np.array(workload.features["image"].std)
+    found = {}
+    for name, side in sides_of(workload).items():
+        blocks, schemas = [], set()
+        for batch in side(workload, 1):
+            images = np.asarray(getattr(batch["image"], "as_tensor", lambda b=batch: b["image"])())
+            schemas.add((str(images.dtype), images.shape[1:]))
+            rows, height, width, _ = images.shape
+            even = images[:, : height // 4 * 4, : width // 4 * 4]
+            blocks.append(even.reshape(rows, 4, height // 4, 4, -1, 3).mean((2, 4)) * scale)
+        found[name] = schemas, np.concatenate(blocks).reshape(-1, 48)
+    reference, (schema, expected) = next(iter(found.items()))
+    allowed = 3 * max(1, (2048 / workload.records) ** 0.5)
+    for name, (other_schema, rows_found) in found.items():
+        gaps = [
+            np.abs(f(rows_found, axis=0) - f(expected, axis=0)).mean() for f in (np.mean, np.std)
+        ]
+        if workload.features["image"].crop != "random":
+            gaps += [np.abs(expected - row).mean(1).min() for row in rows_found[:256]]
+        if other_schema != schema or len(rows_found) < workload.records or max(gaps) > allowed:
+            raise ValueError(f"{workload.name}: {name} and {reference} give different images")
+
+
 def check(workload: Workload) -> None:
     """Raises unless one shuffled epoch from each side holds the same rows, each as often."""
-    results = {name: fingerprint(side(workload, 1)) for name, side in SIDES.items()}
+    if isinstance(workload, PhotoWorkload):
+        check_pictures(workload)
+        return
+    results = {name: fingerprint(side(workload, 1)) for name, side in sides_of(workload).items()}
     reference, (schema, hashes) = results.popitem()
     if len(hashes) != workload.records:
         raise ValueError(

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import fastread as fr
-from bench.sides import NUMPY, SIDES
+from bench.sides import DALI, NUMPY, sides_of
 from bench.workloads import Workload
 
 MB = 10**6
@@ -58,7 +58,9 @@ def _own_mb(pid: int) -> float:
 
 
 def _run(workload: Workload, side: str, seconds: float) -> tuple[Run, float]:
-    if side != NUMPY:
+    if side == DALI:
+        importlib.import_module("nvidia.dali")
+    elif side != NUMPY:
         # TensorFlow starts its runtime at the first op, which no side should be charged for.
         list(importlib.import_module("tensorflow").data.Dataset.range(1).map(lambda n: n))
     for path in workload.files():
@@ -70,7 +72,7 @@ def _run(workload: Workload, side: str, seconds: float) -> tuple[Run, float]:
     with tempfile.TemporaryDirectory() as cache:
         os.environ["FASTREAD_CACHE"] = cache  # So that the first batch pays for the index.
         start = time.perf_counter()
-        dataset = SIDES[side](workload, None)
+        dataset = sides_of(workload)[side](workload, None)
         batches = iter(dataset)
         first = next(batches)
         first_batch_seconds = time.perf_counter() - start
@@ -81,7 +83,9 @@ def _run(workload: Workload, side: str, seconds: float) -> tuple[Run, float]:
     for span in (seconds / 2, seconds):
         start, cpu_start, rows = time.perf_counter(), time.process_time(), 0
         while (elapsed := time.perf_counter() - start) < span:
-            rows += next(batches)[key].shape[0]
+            batch = next(batches)[key]
+            rows += len(batch) if side == DALI else batch.shape[0]
+            del batch
     cpu_us = (time.process_time() - cpu_start) * 1e6 / rows
     in_flight = (
         _in_flight_mb(workload, dataset, batch_bytes) if isinstance(dataset, fr.Loader) else None

@@ -10,7 +10,7 @@ from typing import Any
 
 import fastread as fr
 from bench.measure import MB, Run
-from bench.sides import NUMPY, OURS, PEERS
+from bench.sides import NUMPY, OURS
 from bench.workloads import Workload
 
 _FIGURES = ("rows_per_second", "cpu_us_per_row", "peak_mb", "first_batch_seconds")
@@ -32,7 +32,9 @@ def summarize(workload: Workload, runs: dict[str, list[Run]]) -> dict[str, Any]:
     """Each round gives one ratio, over whichever peer was faster in that round."""
     ratios = [
         ours.rows_per_second / max(peer.rows_per_second for peer in peers)
-        for ours, *peers in zip(runs[OURS], *(runs[peer] for peer in PEERS), strict=True)
+        for ours, *peers in zip(
+            runs[OURS], *(runs[side] for side in runs if side not in (OURS, NUMPY)), strict=True
+        )
     ]
     overhead = max(run.peak_mb - (run.in_flight_mb or 0) for run in runs[NUMPY])
     allowed = 64 + 16 * workload.records / MB

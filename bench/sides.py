@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import fastread as fr
+from bench import image_peers
+from bench.photos import PhotoWorkload
 from bench.workloads import SHARDS, Workload
 
 # A side reads one epoch, or for ever if the number of epochs is None.
@@ -13,7 +15,7 @@ Side = Callable[[Workload, int | None], Iterable[dict[str, Any]]]
 
 def fastread_numpy(workload: Workload, epochs: int | None) -> fr.Loader:
     """NumPy batches, with every option at its default."""
-    source = fr.tfrecords(workload.files(), workload.features)
+    source = workload.source()
     return fr.Loader(source, workload.batch_size, shuffle=True, epochs=epochs)
 
 
@@ -46,13 +48,25 @@ def tfdata_split(workload: Workload, epochs: int | None) -> Any:
 
 OURS = "fastread"
 NUMPY = "fastread-numpy"
-PEERS: dict[str, Side] = {"tf.data-parallel": tfdata_parallel, "tf.data-split": tfdata_split}
-SIDES: dict[str, Side] = {OURS: fastread_tf, NUMPY: fastread_numpy, **PEERS}
+DALI = "dali-cpu"
+
+
+def sides_of(workload: Workload) -> dict[str, Side]:
+    """Returns fastread's two sides, then the peers."""
+    sides: dict[str, Side] = {
+        OURS: fastread_tf,
+        NUMPY: fastread_numpy,
+        "tf.data-parallel": tfdata_parallel,
+        "tf.data-split": tfdata_split,
+    }
+    return {**sides, DALI: image_peers.dali} if isinstance(workload, PhotoWorkload) else sides
 
 
 def _parsed(workload: Workload, files: Any, epochs: int | None, parallel_calls: Any) -> Any:
     import tensorflow as tf
 
+    if isinstance(workload, PhotoWorkload):
+        return image_peers.tfdata(workload, files, epochs, parallel_calls)
     specs = {
         key: tf.io.FixedLenFeature([], tf.string)
         if isinstance(feature, fr.Raw)

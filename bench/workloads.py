@@ -23,7 +23,7 @@ class Workload:
     batch_size: int
     target: float
     """The least ratio over the best peer."""
-    make_row: Callable[[np.random.Generator], Row]
+    make_row: Callable[[np.random.Generator], Row] | None
     distinct: int
     copies: int
     features: Any
@@ -40,16 +40,23 @@ class Workload:
         return replace(self, distinct=max(SHARDS, self.distinct // factor))
 
     def files(self) -> list[str]:
-        """Returns the shards, which TensorFlow writes on first use."""
+        """Returns the files, which TensorFlow or Pillow writes on first use."""
         scratch = os.environ.get("FASTREAD_BENCH_DATA") or f"{tempfile.gettempdir()}/fastread-bench"
-        folder = Path(scratch, f"{self.name}-{self.records}")
-        names = [f"shard-{number}.tfrecord" for number in range(SHARDS)]
+        label, names = self._names()
+        folder = Path(scratch, label)
         if not folder.exists():
             folder.parent.mkdir(parents=True, exist_ok=True)
             partial = Path(tempfile.mkdtemp(dir=folder.parent))
             self._write([partial / name for name in names])
             partial.rename(folder)
         return [str(folder / name) for name in names]
+
+    def source(self) -> fr.Source:
+        """Returns the files as fastread reads them."""
+        return fr.tfrecords(self.files(), self.features)
+
+    def _names(self) -> tuple[str, list[str]]:
+        return f"{self.name}-{self.records}", [f"shard-{n}.tfrecord" for n in range(SHARDS)]
 
     def _write(self, paths: list[Path]) -> None:
         import tensorflow as tf
@@ -60,13 +67,17 @@ class Workload:
                 for row in range(number, self.records, SHARDS):
                     writer.write(records[row % self.distinct])
 
+    def _rows(self) -> Iterator[Row]:
+        assert self.make_row, "a workload with no make_row must give its own rows"
+        rng = np.random.default_rng(0)
+        return (self.make_row(rng) for _ in range(self.distinct))
+
     def _serialized(self) -> Iterator[bytes]:
         import tensorflow as tf
 
-        rng = np.random.default_rng(0)
-        for _ in range(self.distinct):
+        for row in self._rows():
             example = tf.train.Example()
-            for key, values in self.make_row(rng).items():
+            for key, values in row.items():
                 kind = {bytes: "bytes_list", float: "float_list", int: "int64_list"}[
                     type(values[0])
                 ]

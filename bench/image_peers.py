@@ -1,0 +1,123 @@
+"""The JPEG workloads in tf.data, and in DALI on the CPU."""
+
+import itertools
+import os
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from bench.photos import ENCODED, LABEL, SMALL_SIZE, PhotoWorkload
+from bench.workloads import Workload
+
+
+def tfdata(workload: PhotoWorkload, files: Any, epochs: int | None, parallel_calls: Any) -> Any:
+    """Decodes only the crop, with TensorFlow's default, faster IDCT and no antialiasing."""
+    import tensorflow as tf
+
+    image = workload.features["image"]
+
+    def read_small(path: Any) -> Any:
+        return tf.ensure_shape(tf.io.decode_jpeg(tf.io.read_file(path), 3), (*SMALL_SIZE[::-1], 3))
+
+    def scale_small(images: Any) -> dict[str, Any]:
+        return {"image": tf.cast(images, tf.float32) / image.std - image.mean / image.std}
+
+    if workload.in_folder:
+        paths = (
+            tf.data.Dataset.from_tensor_slices(files).repeat(epochs).shuffle(workload.peer_buffer)
+        )
+        batches = paths.map(read_small, parallel_calls).batch(workload.batch_size)
+        return batches.map(scale_small, parallel_calls)
+
+    def window(shape: Any) -> Any:
+        if image.crop == "center":
+            side = tf.reduce_min(shape[:2]) * 7 // 8
+            return tf.concat([(shape[:2] - side) // 2, [side, side]], 0)
+        corner, size, _ = tf.image.sample_distorted_bounding_box(
+            shape,
+            tf.zeros([1, 0, 4]),
+            min_object_covered=0,
+            aspect_ratio_range=image.aspect,
+            area_range=image.area,
+            max_attempts=10,
+            use_image_if_no_bounding_boxes=True,
+        )
+        return tf.concat([corner[:2], size[:2]], 0)
+
+    specs = {
+        ENCODED: tf.io.FixedLenFeature([], tf.string),
+        LABEL: tf.io.FixedLenFeature([], tf.int64),
+    }
+
+    def decode(record: Any) -> dict[str, Any]:
+        row = tf.io.parse_single_example(record, specs)
+        jpeg = row[ENCODED]
+        pixels = tf.io.decode_and_crop_jpeg(
+            jpeg, window(tf.io.extract_jpeg_shape(jpeg)), channels=3
+        )
+        pixels = tf.image.random_flip_left_right(pixels) if image.flip else pixels
+        pixels = (tf.image.resize(pixels, image.size) - image.mean) / image.std
+        return {"image": pixels, "label": row[LABEL]}
+
+    records = tf.data.TFRecordDataset(files, buffer_size=8 << 20).repeat(epochs)
+    return (
+        records.shuffle(workload.peer_buffer).map(decode, parallel_calls).batch(workload.batch_size)
+    )
+
+
+def dali(workload: Workload, epochs: int | None) -> Iterator[dict[str, Any]]:
+    """DALI's own readers and operators, with a thread for each core."""
+    from nvidia.dali import Pipeline, fn, tfrecord, types
+
+    image, files = workload.features["image"], workload.files()
+    pipeline = Pipeline(workload.batch_size, len(os.sched_getaffinity(0)), device_id=None)
+    with pipeline:
+        outputs, placing = {}, {}
+        if image.size is None:
+            pixels = fn.decoders.image(fn.readers.file(files=files, random_shuffle=True)[0])
+        else:
+            features = {
+                ENCODED: tfrecord.FixedLenFeature((), tfrecord.string, ""),
+                LABEL: tfrecord.FixedLenFeature([1], tfrecord.int64, -1),
+            }
+            indexes = [_dali_index(file) for file in files]
+            row = fn.readers.tfrecord(
+                path=files, index_path=indexes, features=features, random_shuffle=True
+            )
+            outputs["label"], placing["crop"] = row[LABEL], image.size
+            if image.crop == "random":
+                region = fn.decoders.image_random_crop(row[ENCODED], random_area=list(image.area))
+                pixels, placing["mirror"] = (
+                    fn.resize(region, size=image.size),
+                    fn.random.coin_flip(),
+                )
+            else:
+                shorter = image.size[0] / image.crop_fraction
+                pixels = fn.resize(fn.decoders.image(row[ENCODED]), resize_shorter=shorter)
+        outputs["image"] = fn.crop_mirror_normalize(
+            pixels,
+            mean=image.mean,
+            std=image.std,
+            dtype=types.FLOAT,
+            output_layout="HWC",
+            **placing,
+        )
+        pipeline.set_outputs(*outputs.values())
+    pipeline.build()
+    steps = None if epochs is None else -(-epochs * workload.records // workload.batch_size)
+    for _ in itertools.islice(itertools.count(), steps):
+        yield dict(zip(outputs, pipeline.run(), strict=True))
+
+
+def _dali_index(file: str) -> str:
+    """DALI needs a list of each record's offset and size, which is made once and not timed."""
+    index = Path(f"{file}.idx")
+    if not index.exists():
+        data, offset, lines = Path(file).read_bytes(), 0, ""
+        while offset < len(data):
+            size = 16 + struct.unpack_from("<Q", data, offset)[0]
+            lines += f"{offset} {size}\n"
+            offset += size
+        index.write_text(lines)
+    return str(index)

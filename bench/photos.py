@@ -1,0 +1,104 @@
+"""The workloads that decode JPEGs, and the photos that they are made from."""
+
+import io
+import itertools
+import os
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import fastread as fr
+from bench.workloads import SHARDS, Row, Workload
+
+ENCODED, LABEL = "image/encoded", "image/class/label"
+SMALL_SIZE = (178, 218)  # Width and height.
+
+
+def find_photos(folder: Path | None) -> tuple[tuple[Path, ...], str]:
+    """Returns the photos to use, and a line that says which they are."""
+    shared = Path(
+        os.environ.get("FASTREAD_SHARED") or Path(__file__).resolve().parents[2] / "shared"
+    )
+    about = "from --photos" if folder else "from the shared folder"
+    if folder is None and not (shared / "photos").is_dir():
+        import sklearn.datasets
+
+        folder = Path(sklearn.datasets.__file__).parent / "images"
+        about = "that ship with scikit-learn, since there is no ../shared/photos and no --photos"
+    found = (folder or shared / "photos").rglob("*")
+    photos = tuple(sorted(path for path in found if path.suffix.lower() in (".jpg", ".jpeg")))
+    return photos, f"{len(photos)} {about}"
+
+
+@dataclass(frozen=True)
+class PhotoWorkload(Workload):
+    """The photos over and over: as they are in TFRecords, or made small in files of their own."""
+
+    in_folder: bool = False
+    photos: tuple[Path, ...] = ()
+
+    def source(self) -> fr.Source:
+        return fr.files(self.files(), self.features) if self.in_folder else super().source()
+
+    def _names(self) -> tuple[str, list[str]]:
+        which = zlib.crc32(
+            repr([(path.name, path.stat().st_size) for path in self.photos]).encode()
+        )
+        if self.in_folder:
+            return f"small-{self.records}-{which:x}", [f"{n:05}.jpg" for n in range(self.records)]
+        return f"photos-{self.records}-{which:x}", [f"shard-{n}.tfrecord" for n in range(SHARDS)]
+
+    def _rows(self) -> Iterator[Row]:
+        photos = itertools.islice(itertools.cycle(enumerate(self.photos)), self.distinct)
+        return ({ENCODED: [path.read_bytes()], LABEL: [label]} for label, path in photos)
+
+    def _write(self, paths: list[Path]) -> None:
+        if not self.in_folder:
+            super()._write(paths)
+            return
+        small = [_made_small(photo) for photo in self.photos[:256]]
+        for path, content in zip(paths, itertools.cycle(small)):
+            path.write_bytes(content)
+
+
+def _made_small(photo: Path) -> bytes:
+    from PIL import Image
+
+    out = io.BytesIO()
+    small = Image.open(photo).convert("RGB").resize(SMALL_SIZE, Image.Resampling.LANCZOS)
+    small.save(out, "JPEG", quality=75)
+    return out.getvalue()
+
+
+_EVAL_IMAGE = fr.Image(
+    224, key=ENCODED, crop="center", dtype="float32", mean=fr.IMAGENET_MEAN, std=fr.IMAGENET_STD
+)
+_EVAL = PhotoWorkload(
+    "imagenet-eval",
+    batch_size=64,
+    target=1.7,
+    make_row=None,
+    distinct=2048,
+    copies=1,
+    features={"image": _EVAL_IMAGE, "label": fr.Int64(key=LABEL)},
+    peer_buffer=1000,
+)
+_TRAIN_FEATURES = {**_EVAL.features, "image": replace(_EVAL_IMAGE, crop="random", flip=True)}
+
+PHOTO_WORKLOADS = {
+    workload.name: workload
+    for workload in (
+        replace(_EVAL, name="imagenet-train", features=_TRAIN_FEATURES),
+        _EVAL,
+        replace(
+            _EVAL,
+            name="folder",
+            target=1.5,
+            distinct=8192,
+            features={"image": fr.Image(dtype="float32", mean=127.5, std=127.5)},
+            peer_buffer=8192,
+            in_folder=True,
+        ),
+    )
+}
