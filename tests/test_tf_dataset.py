@@ -319,3 +319,12 @@ def test_a_saved_model_with_plans_of_version_1_gives_the_batches_that_it_gave(mo
         assert pixels.numpy().tolist() == [[(n - 1) / 2] * 2 for n in order]
         assert names.numpy().tolist() == [[f"row {n}".encode(), b"-"] for n in order]
         assert tokens.to_list() == [list(range(n % 3)) for n in order]
+
+
+def test_a_saved_model_of_version_1_reads_images_and_columns_as_it_did(monkeypatch):
+    # It lists v1.png, whose pixels count up from 0 in 4 rows of 6, and then a missing file.
+    monkeypatch.chdir(FIXTURES)
+    tf.load_op_library(fr.tf.library_path())
+    batch = tf.saved_model.load("v1-image-model").first()
+    middle = np.arange(24, dtype=np.float32).reshape(1, 1, 4, 6)[..., 1:5]
+    assert_same(batch, {"image": (middle - 1) / 2, "label": np.array([7])})

@@ -16,6 +16,22 @@ class ByteStream {
   virtual size_t read(MutableBytes out) = 0;
 };
 
+// The bytes must outlive it.
+class MemoryStream final : public ByteStream {
+ public:
+  explicit MemoryStream(Bytes bytes) : rest_(bytes) {}
+
+  size_t read(MutableBytes out) override {
+    const size_t size = std::min(out.size(), rest_.size());
+    copy_bytes(rest_.first(size), out.data());
+    rest_ = rest_.subspan(size);
+    return size;
+  }
+
+ private:
+  Bytes rest_;
+};
+
 class FileStream final : public ByteStream {
  public:
   FileStream(const std::string& path, FileStamp expected) : file_(path, expected) {}

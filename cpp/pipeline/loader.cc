@@ -27,13 +27,15 @@ std::shared_ptr<Loader> Loader::create(int64_t id, const PlanNode& plan,
   return loader;
 }
 
-std::shared_ptr<Loader> Loader::find_or_create(int64_t id, const PlanNode& plan) {
+std::shared_ptr<Loader> Loader::find_or_create(int64_t id, std::string_view encoded_plan) {
   {
     const std::scoped_lock lock(global_mutex());
     if (const auto found = loaders().find(id); found != loaders().end()) {
       if (std::shared_ptr<Loader> loader = found->second.lock()) return loader;
     }
   }
+  const std::string whole = uncompressed_plan(encoded_plan);
+  const PlanNode plan = PlanNode::root(whole);
   return create(id, plan, std::make_shared<Reader>(plan));
 }
 

@@ -12,8 +12,8 @@ class Loader {
   // `id` is a random number, by which a TensorFlow op in this process finds the same Loader again.
   static std::shared_ptr<Loader> create(int64_t id, const PlanNode& plan,
                                         std::shared_ptr<const Reader> reader);
-  // The Loader with this id, or else a new one made from the plan alone.
-  static std::shared_ptr<Loader> find_or_create(int64_t id, const PlanNode& plan);
+  // The Loader with this id, or else a new one made from the plan alone, which may be compressed.
+  static std::shared_ptr<Loader> find_or_create(int64_t id, std::string_view encoded_plan);
 
   const Reader& reader() const { return *reader_; }
   const Stats& stats() const { return stats_; }

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/machine.h"
+#include "io/inflate.h"
 
 namespace fastread {
 namespace {
@@ -30,6 +31,20 @@ T only(const std::vector<T>& values, std::string_view name) {
 void throw_bad_plan(std::string_view field) {
   throw std::invalid_argument(
       concat("the fastread plan is damaged (", field, "); build the dataset again"));
+}
+
+std::string uncompressed_plan(std::string_view encoded) {
+  if (compression_of(as_bytes(encoded)) != Compression::kZlib) return std::string(encoded);
+  const auto stream =
+      inflate_stream(std::make_unique<MemoryStream>(as_bytes(encoded)), Compression::kZlib);
+  std::string plan;
+  std::vector<uint8_t> piece(64 * kKiB);
+  try {
+    while (const size_t size = stream->read(piece)) plan += as_text(Bytes(piece).first(size));
+  } catch (const Fault&) {
+    throw_bad_plan("compression");
+  }
+  return plan;
 }
 
 PlanNode::PlanNode(std::string_view encoded) : map_(decode(encoded)) {}

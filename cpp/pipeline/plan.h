@@ -42,6 +42,9 @@ class PlanNode {
   ExampleMap map_;
 };
 
+// A plan in a graph may be a ZLIB stream. Any other comes back as it is.
+std::string uncompressed_plan(std::string_view encoded);
+
 [[noreturn]] void throw_bad_plan(std::string_view field);
 
 enum class OnError : uint8_t { kRaise, kSkip, kReplace };

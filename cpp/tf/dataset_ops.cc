@@ -22,8 +22,7 @@ Registry& registry() {
 }
 
 std::shared_ptr<Loader> loader_of(const Attributes& attributes) {
-  return Loader::find_or_create(attributes.integer("loader"),
-                                PlanNode::root(attributes.text("plan")));
+  return Loader::find_or_create(attributes.integer("loader"), attributes.text("plan"));
 }
 
 void print_warnings(Loader& loader) {

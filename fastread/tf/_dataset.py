@@ -2,6 +2,7 @@
 
 import inspect
 import secrets
+import zlib
 from collections.abc import Callable
 from typing import Any
 
@@ -47,7 +48,8 @@ def dataset(loader: Loader, *, reshuffle_each_iteration: bool = True) -> Any:
     counted = source._reader.counted() or (not streams and (loader._plan["shuffle"] or not fresh))
     steps = loader.steps_per_epoch if counted else None
     plan = encode_plan({**loader._plan, "rows": len(source) if counted else None})
-    attributes = {"plan": plan, "loader": loader._id}
+    # TensorFlow copies attributes many times for each iterator, and a list of files can be long.
+    attributes = {"plan": zlib.compress(plan, 1), "loader": loader._id}
     dtypes = output_dtypes(source._layout)
     skips = loader._plan["on_error"] == "skip"
     rows = loader.batch_size if loader._plan["drop_remainder"] and not skips else None

@@ -54,7 +54,7 @@ class Engine : public WithScratch {
                     {"shuffle", Ints{shuffle}},
                     {"seed", Ints{0}},
                     {"threads", Ints{5}}});
-    return Loader::find_or_create(++last_id, PlanNode::root(plan));
+    return Loader::find_or_create(++last_id, plan);
   }
 
   static void collect(const Batch& batch, Ints& rows) {
