@@ -7,7 +7,7 @@ JOBS := $(shell nproc)
 CPP_SOURCES := $(shell find cpp -name '*.cc')
 CPP_FILES := $(shell find cpp tests/cpp -name '*.cc' -o -name '*.h')
 
-.PHONY: demo test bench build lint format test-cpp test-python clean
+.PHONY: demo test bench gpu wheel build lint format test-cpp test-python clean
 .NOTPARALLEL:
 
 demo: build
@@ -19,6 +19,13 @@ test: lint test-cpp test-python
 bench: $(VENV)/.bench build
 	python -m bench $(ARGS)
 
+gpu: $(VENV)/.test build
+	scripts/gpu-check $(ARGS)
+
+# For the Python that PYTHON names. It holds every library but those that all of Linux has.
+wheel:
+	PYTHON=$(PYTHON) scripts/build-wheel
+
 # An editable install: Python changes take effect at once, and C++ changes after `make build`.
 build: $(VENV)/.demo
 	pip install --quiet --no-build-isolation --editable . -C build-dir=build/package \
@@ -26,7 +33,7 @@ build: $(VENV)/.demo
 		-C cmake.define.FASTREAD_WERROR=$(WERROR)
 
 # Warnings from a compiler that we have not met should not stand between a user and the demo.
-WERROR := $(if $(filter demo bench,$(MAKECMDGOALS)),OFF,ON)
+WERROR := $(if $(filter demo bench gpu,$(MAKECMDGOALS)),OFF,ON)
 
 lint: $(VENV)/.test build
 	ruff check .

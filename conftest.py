@@ -26,6 +26,7 @@ def _docstring_examples(request, doctest_namespace, tmp_path, monkeypatch):
         return
     doctest_namespace.update(fr=fr, np=np)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("FASTREAD_DALI_DEVICE", "cpu")
     for name in ("pets/cat/1.bmp", "pets/cat/2.bmp", "pets/dog/1.bmp"):
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         PIL.Image.new("RGB", (16, 12), "orange").save(name)

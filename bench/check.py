@@ -1,13 +1,13 @@
 """Checking that the sides give the same rows, before any is timed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bench.photos import PhotoWorkload
-from bench.sides import sides_of
+from bench.sides import Side, sides_of
 from bench.workloads import Workload
 
 
@@ -30,7 +30,7 @@ def fingerprint(batches: Iterable[dict[str, Any]]) -> tuple[Any, NDArray[np.uint
     return schemas, np.sort(np.concatenate(hashes))
 
 
-def check_pictures(workload: PhotoWorkload) -> None:
+def check_pictures(workload: PhotoWorkload, sides: Mapping[str, Side]) -> None:
     """Raises unless each side gives about the same pictures, as decoders and filters differ.
 
     Each image is reduced to 4x4 blocks. One epoch's average of those must agree to 3 levels, which
@@ -38,10 +38,13 @@ def check_pictures(workload: PhotoWorkload) -> None:
     """
     scale = np.array(workload.features["image"].std)
     found = {}
-    for name, side in sides_of(workload).items():
+    for name, side in sides.items():
         blocks, schemas = [], set()
         for batch in side(workload, 1):
-            images = np.asarray(getattr(batch["image"], "as_tensor", lambda b=batch: b["image"])())
+            images = batch["image"]
+            images = np.asarray(
+                images.as_cpu().as_tensor() if hasattr(images, "as_cpu") else images
+            )
             schemas.add((str(images.dtype), images.shape[1:]))
             rows, height, width, _ = images.shape
             even = images[:, : height // 4 * 4, : width // 4 * 4]
@@ -62,7 +65,7 @@ def check_pictures(workload: PhotoWorkload) -> None:
 def check(workload: Workload) -> None:
     """Raises unless one shuffled epoch from each side holds the same rows, each as often."""
     if isinstance(workload, PhotoWorkload):
-        check_pictures(workload)
+        check_pictures(workload, sides_of(workload))
         return
     results = {name: fingerprint(side(workload, 1)) for name, side in sides_of(workload).items()}
     reference, (schema, hashes) = results.popitem()

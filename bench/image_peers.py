@@ -67,35 +67,50 @@ def tfdata(workload: PhotoWorkload, files: Any, epochs: int | None, parallel_cal
 
 
 def dali(workload: Workload, epochs: int | None) -> Iterator[dict[str, Any]]:
-    """DALI's own readers and operators, with a thread for each core."""
+    """DALI's own readers and operators on the CPU, with a thread for each core."""
+    pipeline = dali_pipeline(workload, len(os.sched_getaffinity(0)))
+    steps = None if epochs is None else -(-epochs * workload.records // workload.batch_size)
+    for _ in itertools.islice(itertools.count(), steps):
+        yield dict(zip(("image", "label"), pipeline.run(), strict=False))
+
+
+def dali_pipeline(
+    workload: Workload,
+    threads: int,
+    *,
+    hw_decoder_load: float | None = None,
+    shard: tuple[int, int] = (0, 1),
+) -> Any:
+    """Gives images, and labels if there are any. With `hw_decoder_load`, it decodes on GPU 0."""
     from nvidia.dali import Pipeline, fn, tfrecord, types
 
     image, files = workload.features["image"], workload.files()
-    pipeline = Pipeline(workload.batch_size, len(os.sched_getaffinity(0)), device_id=None)
+    reading = {"random_shuffle": True, "shard_id": shard[0], "num_shards": shard[1]}
+    decoding: dict[str, Any] = {}
+    if hw_decoder_load is not None:
+        decoding = {"device": "mixed", "hw_decoder_load": hw_decoder_load, "affine": shard[1] == 1}
+    pipeline = Pipeline(workload.batch_size, threads, device_id=0 if decoding else None)
     with pipeline:
-        outputs, placing = {}, {}
+        labels, placing = [], {}
         if image.size is None:
-            pixels = fn.decoders.image(fn.readers.file(files=files, random_shuffle=True)[0])
+            pixels = fn.decoders.image(fn.readers.file(files=files, **reading)[0], **decoding)
         else:
             features = {
                 ENCODED: tfrecord.FixedLenFeature((), tfrecord.string, ""),
                 LABEL: tfrecord.FixedLenFeature([1], tfrecord.int64, -1),
             }
             indexes = [_dali_index(file) for file in files]
-            row = fn.readers.tfrecord(
-                path=files, index_path=indexes, features=features, random_shuffle=True
-            )
-            outputs["label"], placing["crop"] = row[LABEL], image.size
+            row = fn.readers.tfrecord(path=files, index_path=indexes, features=features, **reading)
+            labels, placing["crop"] = [row[LABEL]], image.size
             if image.crop == "random":
-                region = fn.decoders.image_random_crop(row[ENCODED], random_area=list(image.area))
-                pixels, placing["mirror"] = (
-                    fn.resize(region, size=image.size),
-                    fn.random.coin_flip(),
-                )
+                area = list(image.area)
+                region = fn.decoders.image_random_crop(row[ENCODED], random_area=area, **decoding)
+                pixels = fn.resize(region, size=image.size)
+                placing["mirror"] = fn.random.coin_flip()
             else:
-                shorter = image.size[0] / image.crop_fraction
-                pixels = fn.resize(fn.decoders.image(row[ENCODED]), resize_shorter=shorter)
-        outputs["image"] = fn.crop_mirror_normalize(
+                whole = fn.decoders.image(row[ENCODED], **decoding)
+                pixels = fn.resize(whole, resize_shorter=image.size[0] / image.crop_fraction)
+        pixels = fn.crop_mirror_normalize(
             pixels,
             mean=image.mean,
             std=image.std,
@@ -103,11 +118,9 @@ def dali(workload: Workload, epochs: int | None) -> Iterator[dict[str, Any]]:
             output_layout="HWC",
             **placing,
         )
-        pipeline.set_outputs(*outputs.values())
+        pipeline.set_outputs(pixels, *labels)
     pipeline.build()
-    steps = None if epochs is None else -(-epochs * workload.records // workload.batch_size)
-    for _ in itertools.islice(itertools.count(), steps):
-        yield dict(zip(outputs, pipeline.run(), strict=True))
+    return pipeline
 
 
 def _dali_index(file: str) -> str:

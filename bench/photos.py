@@ -54,8 +54,12 @@ class PhotoWorkload(Workload):
         return ({ENCODED: [path.read_bytes()], LABEL: [label]} for label, path in photos)
 
     def _write(self, paths: list[Path]) -> None:
-        if not self.in_folder:
-            super()._write(paths)
+        if not self.in_folder:  # Without TensorFlow, which a GPU machine may lack.
+            rows = list(self._rows())
+            for number, path in enumerate(paths):
+                with fr.Writer(path) as writer:
+                    for row in rows[number :: len(paths)]:
+                        writer.write(row)
             return
         small = [_made_small(photo) for photo in self.photos[:256]]
         for path, content in zip(paths, itertools.cycle(small)):

@@ -20,10 +20,11 @@ def machine() -> dict[str, Any]:
     """Describes what the figures were measured on."""
     lines = Path("/proc/cpuinfo").read_text().splitlines()
     models = (line.split(":")[1].strip() for line in lines if line.startswith("model name"))
+    packages = metadata.packages_distributions()
     return {
         "cpu": next(models, platform.machine()),
         "cores": len(os.sched_getaffinity(0)),
-        "tensorflow": metadata.version(metadata.packages_distributions()["tensorflow"][0]),
+        "tensorflow": next(map(metadata.version, packages.get("tensorflow", ())), None),
         "fastread": fr.build_info(),
     }
 
@@ -74,10 +75,10 @@ def tables(results: dict[str, dict[str, Any]]) -> str:
                 "yes" if result["met"] else "NO",
             ]
         )
-    return f"{_table(sides, labels=2)}\n\n{_table(targets, labels=1)}"
+    return f"{table(sides, labels=2)}\n\n{table(targets, labels=1)}"
 
 
-def _table(rows: list[list[str]], labels: int) -> str:
+def table(rows: list[list[str]], labels: int) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rule = ["-" * (w - 1) + ("-" if i < labels else ":") for i, w in enumerate(widths)]
     lines = (

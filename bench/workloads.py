@@ -40,7 +40,7 @@ class Workload:
         return replace(self, distinct=max(SHARDS, self.distinct // factor))
 
     def files(self) -> list[str]:
-        """Returns the files, which TensorFlow or Pillow writes on first use."""
+        """Returns the files, which are written on first use."""
         scratch = os.environ.get("FASTREAD_BENCH_DATA") or f"{tempfile.gettempdir()}/fastread-bench"
         label, names = self._names()
         folder = Path(scratch, label)

@@ -19,6 +19,7 @@ from fastread._build import __version__, build_info
 from fastread._errors import DataError, DataWarning
 from fastread._features import Bytes, Feature, Float, Index, Int64, Origin, Raw, Record, Sequence
 from fastread._files import ImageFolder, files, image_folder
+from fastread._gpu.array import GpuArray
 from fastread._image import IMAGENET_MEAN, IMAGENET_STD, Image
 from fastread._infer import infer_features
 from fastread._loader import Loader
@@ -34,6 +35,7 @@ __all__ = [
     "DataWarning",
     "Feature",
     "Float",
+    "GpuArray",
     "Image",
     "ImageFolder",
     "Index",

@@ -1,6 +1,7 @@
 """The Image feature."""
 
 import math
+import re
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -27,6 +28,8 @@ class Image(Keyed):
         mean: Subtracted from each value: a number, or one for each channel.
         std: Divides each value, after `mean`.
         layout: `"HWC"` or `"CHW"`.
+        device: `"gpu"` or `"gpu:N"` decodes with NVIDIA DALI, and gives a `GpuArray`.
+        hw_decoder_load: The share of each batch that goes to a GPU's JPEG hardware, if it has any.
         interpolation: `"bilinear"` or `"bicubic"`, antialiased as in Pillow, or `"nearest"`.
         crop_fraction: The size of the center crop, as a share of the largest that fits.
         area: The range of a random crop's share of the image.
@@ -51,6 +54,8 @@ class Image(Keyed):
     mean: Any = None
     std: Any = None
     layout: str = "HWC"
+    device: str = "cpu"
+    hw_decoder_load: float = 0.9
     interpolation: str = "bilinear"
     crop_fraction: float = 0.875
     area: tuple[float, float] = (0.08, 1.0)
@@ -70,6 +75,10 @@ class Image(Keyed):
             self._settle(name, whole_number(name, getattr(self, name), least, most))
         self._settle_size()
         self._settle_scaling()
+        if not isinstance(self.device, str) or not re.fullmatch(r"cpu|gpu(:[0-9]+)?", self.device):
+            raise ValueError(f"device must be 'cpu', 'gpu' or 'gpu:N', not {self.device!r}")
+        if not 0 <= self.hw_decoder_load <= 1:
+            raise ValueError(f"hw_decoder_load must be from 0 to 1: got {self.hw_decoder_load}")
         if not 0 < self.crop_fraction <= 1:
             raise ValueError(
                 f"crop_fraction must be over 0 and at most 1: got {self.crop_fraction}"

@@ -10,13 +10,18 @@ from typing import Any
 
 from fastread import _native
 from fastread._errors import DataError, DataWarning
+from fastread._gpu.loop import GpuLoop
 
 
 class LoopIterator:
     """Once it has failed it keeps failing, so that no error looks like the end of the data."""
 
     def __init__(
-        self, loop: _native.Loop, build: Callable[[list[Any]], Any], *, warns: bool = False
+        self,
+        loop: _native.Loop | GpuLoop,
+        build: Callable[[list[Any]], Any],
+        *,
+        warns: bool = False,
     ) -> None:
         self._loop = loop
         self._build = build

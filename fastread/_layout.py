@@ -21,6 +21,7 @@ from fastread._ragged import Ragged
 from fastread._tf_specs import is_tf_spec, own_key, tf_leaf
 
 Nest = Callable[[Iterator[Any]], Any]
+_GPU_OUTPUTS = 3
 
 
 class Layout:
@@ -36,6 +37,7 @@ class Layout:
                 "features is empty; fr.infer_features(paths) shows what the files hold"
             )
         self._all_dense = all(leaf.outputs == 1 for leaf in self.leaves)
+        self.gpu_images = [leaf.gpu_image for leaf in self.leaves if leaf.gpu_image]
 
     def nest(self, values: SequenceOf[Any]) -> Any:
         """Puts one value for each leaf into the features' structure."""
@@ -48,6 +50,15 @@ class Layout:
             end = start + leaf.outputs
             yield leaf, outputs[start], outputs[end - len(leaf.levels) : end]
             start = end
+
+    def with_gpu_images(self, outputs: list[Any], images: SequenceOf[Any]) -> list[Any]:
+        """Puts decoded images in the places of the outputs that describe them."""
+        start, decoded = 0, iter(images)
+        for leaf in self.leaves:
+            if leaf.gpu_image:
+                outputs[start : start + _GPU_OUTPUTS] = [next(decoded)]
+            start += leaf.outputs
+        return outputs
 
     def batch(self, outputs: list[Any]) -> Any:
         """Returns the engine's outputs as a NumPy batch."""

@@ -27,6 +27,8 @@ class Leaf:
     outputs: int = 1
     tf_sparse: bool = False
     tf_splits_dtype: str = "int64"
+    gpu_image: Image | None = None
+    """The engine gives three outputs for it, which `Layout.with_gpu_images` makes into one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +67,7 @@ def image_leaf(image: Image, key: str | bytes) -> Leaf:
     planar = image.layout == "CHW"
     as_given = ("dtype", "channels", "interpolation", "fill", "view", "max_pixels")
     column = {
-        "kind": "image",
+        "kind": "image" if image.device == "cpu" else "gpu_image",
         "key": key,
         "height": height,
         "width": width,
@@ -82,7 +84,7 @@ def image_leaf(image: Image, key: str | bytes) -> Leaf:
         column["mean"] = np.full(image.channels, image.mean or 0.0)
         column["std"] = np.full(image.channels, image.std or 1.0)
     cell = (image.channels, height, width) if planar else (height, width, image.channels)
-    return Leaf((column,), image.dtype, cell)
+    return Leaf((column,), image.dtype, cell, gpu_image=None if image.device == "cpu" else image)
 
 
 def row_leaf(feature: Record | Origin | Index) -> Leaf:

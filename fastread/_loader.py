@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 import secrets
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 from fastread import _native
 from fastread._checks import whole_number
 from fastread._errors import DataError
+from fastread._gpu.loop import GpuLoop, decoders_for
 from fastread._iterator import LoopIterator
 from fastread._plan import encode_plan
 from fastread._source import Source
@@ -90,6 +92,9 @@ class Loader:
         self._epoch = 0
         self._loop: _native.Loop | None = None  # The latest, unless set_epoch has overruled it.
         self._iterator: weakref.ref[LoopIterator] | None = None
+        self._decoders = None
+        if source._layout.gpu_images:
+            self._decoders = decoders_for(source._layout, self.batch_size, self._plan["threads"])
         self._attach()
 
     @property
@@ -131,14 +136,7 @@ class Loader:
         return True
 
     def __iter__(self) -> LoopIterator:
-        self._end_iterator(superseded=True)
-        engine = self._engine()
-        self._loop = _native.Loop(engine, self.epoch, self._epochs)
-        iterator = LoopIterator(
-            self._loop, self._source._layout.batch, warns=self._plan["on_error"] != "raise"
-        )
-        self._iterator = weakref.ref(iterator)
-        return iterator
+        return self._begin(self._source._layout.batch)
 
     def set_epoch(self, epoch: int) -> None:
         """Picks the epoch at which the next loop starts."""
@@ -150,8 +148,9 @@ class Loader:
 
         The keys are `rows`, `batches`, `bytes` and `errors`; `stage_seconds`, summed over threads;
         `wait_seconds` and `consumer_seconds`, which the consumer spent waiting and working;
-        `batches_ahead`, the most in flight at once; and `bottleneck`, which is a stage's name,
-        `"consumer"`, or `None` before the first batch.
+        `batches_ahead`, the most in flight at once; `cpu_decoded`, the images for a GPU that the
+        CPU had to decode; and `bottleneck`, which is a stage's name, `"consumer"`, or `None`
+        before the first batch.
         """
         return summarize(self._engine().stats())
 
@@ -159,12 +158,28 @@ class Loader:
         """Ends the current loop and stops the threads. A later loop starts them again."""
         self._end_iterator()
         self._engine().stop()
+        if self._decoders is not None:
+            self._decoders.clear()
 
     def __enter__(self) -> Loader:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _begin(self, build: Callable[[list[Any]], Any]) -> LoopIterator:
+        self._end_iterator(superseded=True)
+        self._loop = _native.Loop(self._engine(), self.epoch, self._epochs)
+        iterator = self._iterator_over(self._loop, build)
+        self._iterator = weakref.ref(iterator)
+        return iterator
+
+    def _iterator_over(self, loop: _native.Loop, build: Callable[[list[Any]], Any]) -> LoopIterator:
+        return LoopIterator(
+            loop if self._decoders is None else GpuLoop(loop, self._source._layout, self._decoders),
+            build,
+            warns=self._plan["on_error"] != "raise",
+        )
 
     def _attach(self) -> None:
         self._pid = os.getpid()
@@ -179,6 +194,13 @@ class Loader:
     def _end_iterator(self, *, superseded: bool = False) -> None:
         if self._iterator and (iterator := self._iterator()):
             iterator.close(superseded=superseded)
+
+
+def expect_loader(loader: Any) -> Loader:
+    """Returns `loader`, if it is one."""
+    if not isinstance(loader, Loader):
+        raise TypeError(f"expected a Loader, as from fr.Loader(source, batch_size), not {loader!r}")
+    return loader
 
 
 def _error_limit(max_errors: Any) -> dict[str, Any]:

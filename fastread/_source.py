@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastread import _native
+from fastread._gpu.decoder import Decoders
+from fastread._gpu.loop import GpuLoop, decoders_for, gather
 from fastread._iterator import LoopIterator
 from fastread._layout import Layout
 from fastread._paths import Paths, expand_paths
@@ -32,6 +34,7 @@ class Source:
         columns = [column for leaf in self._layout.leaves for column in leaf.columns]
         self._plan = {"source": node, "columns": columns}
         self._reader = _native.Reader(encode_plan(self._plan))
+        self._decoders: Decoders | None = None
 
     @property
     def paths(self) -> list[str]:
@@ -52,15 +55,30 @@ class Source:
 
     def __getitem__(self, rows: Any) -> Any:
         numbers = self._row_numbers(rows)
-        threads = _native.usable_cpus() if numbers.size > 1 else 1
-        outputs = self._reader.gather(numbers.astype(np.uint64).ravel(), threads)
+        outputs = self._gather(numbers.astype(np.uint64).ravel())
         return self._layout.batch(outputs) if numbers.ndim else self._layout.row(outputs)
 
     def __iter__(self) -> Iterator[Any]:
         """Yields each row in order, in one pass. A `Loader` is much faster."""
         plan = encode_plan({**self._plan, "batch_size": 1, "seed": 0, "threads": 1})
         loop = _native.Loop(_native.Loader(0, plan, self._reader), 0, 1)
+        if self._layout.gpu_images:
+            return LoopIterator(
+                GpuLoop(loop, self._layout, self._decoders_for(1)), self._layout.row
+            )
         return LoopIterator(loop, self._layout.row)
+
+    def _gather(self, rows: NDArray[np.uint64]) -> list[Any]:
+        if not self._layout.gpu_images:
+            return self._reader.gather(rows, _native.usable_cpus() if rows.size > 1 else 1, False)[
+                0
+            ]
+        return gather(self._reader, self._layout, self._decoders_for(rows.size), rows)
+
+    def _decoders_for(self, rows: int) -> Decoders:
+        if self._decoders is None or self._decoders.most_rows < rows:
+            self._decoders = decoders_for(self._layout, max(rows, 64), None)
+        return self._decoders
 
     def _row_numbers(self, rows: Any) -> NDArray[np.int64]:
         count = len(self)

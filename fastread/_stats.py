@@ -4,6 +4,7 @@ from typing import Any
 
 # Below this share of the consumer's own time, waiting for data is not what holds it back.
 _NEGLIGIBLE_WAIT = 0.1
+_COUNTS = ("rows", "batches", "bytes", "errors", "batches_ahead", "cpu_decoded")
 
 
 def summarize(counters: dict[str, Any]) -> dict[str, Any]:
@@ -14,13 +15,15 @@ def summarize(counters: dict[str, Any]) -> dict[str, Any]:
         bottleneck = None
     elif waited < _NEGLIGIBLE_WAIT * worked:
         bottleneck = "consumer"
+    elif stages["gpu"] > waited / 2:  # It is the consumer's own wait, not a sum over threads.
+        bottleneck = "gpu"
     else:
         # Indexing happens once, so it says nothing about the steady rate.
-        bottleneck = max((name for name in stages if name != "index"), key=stages.__getitem__)
+        bottleneck = max(
+            (name for name in stages if name not in ("index", "gpu")), key=stages.__getitem__
+        )
     return {
-        **{
-            name: counters[name] for name in ("rows", "batches", "bytes", "errors", "batches_ahead")
-        },
+        **{name: counters[name] for name in _COUNTS},
         "stage_seconds": stages,
         "wait_seconds": waited,
         "consumer_seconds": worked,

@@ -1,10 +1,5 @@
 """Making and comparing data without fastread: TensorFlow and protobuf write it."""
 
-import os
-import subprocess
-import sys
-import textwrap
-import time
 from pathlib import Path
 
 import numpy as np
@@ -109,36 +104,3 @@ def assert_same(ours, theirs):
         else:
             assert ours.tobytes() == theirs.tobytes()
     return None
-
-
-def run_python(code, *args, check=True, cwd=None, imports=True, **environment):
-    """Runs a program in a new interpreter, with `fr`, `np`, `os` and `sys` if `imports`."""
-    program = "import os, sys, numpy as np, fastread as fr\n" * imports + textwrap.dedent(code)
-    result = subprocess.run(
-        [sys.executable, "-c", program, *map(str, args)],
-        env={**os.environ, **environment},
-        cwd=cwd,
-        capture_output=True,
-        text=True,
-        timeout=120,
-    )
-    assert not check or result.returncode == 0, result.stderr
-    return result
-
-
-def engine_threads():
-    """The names of fastread's threads in this process."""
-    names = []
-    for task in Path("/proc/self/task").iterdir():
-        try:
-            names.append((task / "comm").read_text().strip())
-        except OSError:
-            continue
-    return sorted(name for name in names if name.startswith("fastread"))
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 30
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.01)
-    return condition()

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import run_python, write
+from processes import run_python
+from support import write
 
 import fastread as fr
 

@@ -6,7 +6,8 @@ import signal
 from pathlib import Path
 
 import pytest
-from support import N, example, numbered, offsets_of, rows_of, run_python, write
+from processes import run_python
+from support import N, example, numbered, offsets_of, rows_of, write
 
 import fastread as fr
 

@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support import N, engine_threads, eventually, numbered, rows_of, run_python
+from processes import engine_threads, eventually, run_python
+from support import N, numbered, rows_of
 
 import fastread as fr
 

@@ -8,7 +8,8 @@ import sys
 import numpy as np
 import PIL.Image
 import pytest
-from support import ROOT, example, run_python, write
+from processes import run_python
+from support import ROOT, example, write
 
 import fastread as fr
 from bench.check import fingerprint

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import N, example, numbered, rows_of, run_python, write
+from processes import run_python
+from support import N, example, numbered, rows_of, write
 
 import fastread as fr
 

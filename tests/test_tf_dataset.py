@@ -6,17 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tensorflow as tf
-from support import (
-    N,
-    assert_same,
-    engine_threads,
-    eventually,
-    example,
-    numbered,
-    rows_of,
-    run_python,
-    write,
-)
+from processes import engine_threads, eventually, run_python
+from support import N, assert_same, example, numbered, rows_of, write
 
 import fastread as fr
 

@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tensorflow as tf
-from support import example, run_python, write
+from processes import run_python
+from support import example, write
 
 import fastread as fr
 

@@ -51,7 +51,7 @@ Turn turn_of(const Header& header) { return kTurns[static_cast<size_t>(header.or
 }  // namespace
 
 OpenImage::OpenImage(Bytes file, bool orient, uint64_t most_pixels)
-    : arena_(&tools().arena), decoder_(decoder_for(file)) {
+    : file_(file), arena_(&tools().arena), decoder_(decoder_for(file)) {
   arena_->reset();
   header_ = decoder_->open(file, *arena_);
   if (!orient) header_.orientation = 1;

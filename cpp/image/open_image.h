@@ -23,6 +23,7 @@ class OpenImage {
   // Reads the header only. Without `orient`, the stored image counts as upright.
   OpenImage(Bytes file, bool orient, uint64_t most_pixels);
 
+  Bytes file() const { return file_; }
   // Upright.
   Size size() const;
 
@@ -38,6 +39,7 @@ class OpenImage {
     void operator()(ImageDecoder* decoder) const noexcept { decoder->close(); }
   };
 
+  Bytes file_;
   Arena* arena_;
   std::unique_ptr<ImageDecoder, Release> decoder_;
   Header header_;

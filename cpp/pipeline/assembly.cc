@@ -16,7 +16,7 @@ size_t part_count(uint64_t weight, size_t rows, size_t threads) {
 
 }  // namespace
 
-Assembly::Assembly(const AssemblyContext& context, std::unique_ptr<Rows> rows)
+Assembly::Assembly(const AssemblyContext& context, std::shared_ptr<const Rows> rows)
     : context_(context),
       rows_(std::move(rows)),
       weight_(std::max(rows_->bytes(), rows_->size() * context.reader.row_bytes())),
@@ -48,9 +48,36 @@ bool Assembly::run(size_t part) noexcept {
   return true;
 }
 
+bool Assembly::decode_on_cpu(const Poll& poll) {
+  const size_t known = draft_.batch.bad_rows.size();
+  try {
+    draft_.batch = assemble_now(context_.reader, draft_.batch.loan->rows, context_.stats,
+                                context_.threads, context_.on_error, poll, GpuInput::kDecoded);
+  } catch (const DataError&) {
+    error_ = std::current_exception();
+  }
+  return error_ || draft_.batch.bad_rows.size() > known;
+}
+
 Batch Assembly::take() {
   if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
+  if (context_.gpu_input == GpuInput::kLent) expect_loan_unchanged();
   return std::move(draft_.batch);
+}
+
+void Assembly::expect_loan_unchanged() const {
+  const Source& source = context_.reader.source();
+  std::vector<RecordRef> records(draft_.batch.rows_tried);
+  draft_.batch.loan->rows->locate(0, records);
+  std::ranges::stable_sort(records, {}, &RecordRef::file);
+  records.erase(std::ranges::unique(records, {}, &RecordRef::file).begin(), records.end());
+  for (const RecordRef& record : records) {
+    try {
+      source.expect_unchanged(record);
+    } catch (const Fault& fault) {
+      throw source.blame(fault, record);
+    }
+  }
 }
 
 bool Assembly::begin_once() {
@@ -73,6 +100,7 @@ void Assembly::finish() {
     if (part.error) std::rethrow_exception(part.error);
     part.strings.move_to(batch.strings);
     batch.record_bytes += part.record_bytes;
+    batch.cpu_decoded += part.cpu_decoded;
     batch.bad_rows.insert(batch.bad_rows.end(), part.bad_rows.begin(), part.bad_rows.end());
     skipped.insert(skipped.end(), part.skipped.begin(), part.skipped.end());
   }
@@ -86,18 +114,24 @@ void Assembly::finish() {
     for (size_t part = 0; part < used.size(); ++part) staging[part] = &used[part].staging[i];
     const std::span outputs = draft_.outputs(columns[i]);
     columns[i].column->finish(outputs, staging, context_.pool);
-    if (!skipped.empty() && columns[i].column->ragged_levels() == 0) outputs[0].drop_rows(skipped);
+    if (skipped.empty() || columns[i].column->ragged_levels() != 0) continue;
+    for (Tensor& output : outputs) output.drop_rows(skipped);
+  }
+  if (context_.reader.for_gpu()) {
+    batch.loan =
+        std::make_shared<Loan>(Loan{context_.slabs, rows_, std::exchange(batch.strings, {})});
   }
   context_.stats.ns(Stage::kDecode).add(watch.lap());
 }
 
-Batch assemble_now(const Reader& reader, std::unique_ptr<Rows> rows, Stats& stats, size_t threads,
-                   OnError on_error, const Poll& poll) {
+Batch assemble_now(const Reader& reader, std::shared_ptr<const Rows> rows, Stats& stats,
+                   size_t threads, OnError on_error, const Poll& poll, GpuInput gpu_input) {
   const auto pool = std::make_shared<BufferPool>();
   std::atomic<bool> interrupted{false};
-  const AssemblyContext context{reader, *pool, stats, threads, on_error, [&] {
-                                  if (interrupted) throw std::runtime_error("interrupted");
-                                }};
+  const Poll heed = [&] {
+    if (interrupted) throw std::runtime_error("interrupted");
+  };
+  const AssemblyContext context{reader, *pool, stats, threads, on_error, heed, gpu_input};
   const Poll watch = [&] {
     try {
       poll();

@@ -11,7 +11,7 @@ namespace fastread {
 // Neither the batch nor its errors depend on how it is split, or on the order of the parts.
 class Assembly {
  public:
-  Assembly(const AssemblyContext& context, std::unique_ptr<Rows> rows);
+  Assembly(const AssemblyContext& context, std::shared_ptr<const Rows> rows);
 
   size_t parts() const { return parts_.size() - 1; }
   // About how many bytes the batch takes to read or to hold, whichever is more.
@@ -21,15 +21,20 @@ class Assembly {
   bool run(size_t part) noexcept;
   bool done() const { return done_.load(); }
 
-  // Once done. Throws the first error that was not skipped or replaced, if there is one.
+  // These three are for when it is done. Null if there is an error.
+  const Batch* peek() const { return error_ ? nullptr : &draft_.batch; }
+  // Makes a batch with GPU images again, and decodes them on the CPU. True if a new fault turns up.
+  bool decode_on_cpu(const Poll& poll);
+  // Throws the first error that was not skipped or replaced, if there is one.
   Batch take();
 
  private:
   bool begin_once();
   void finish();
+  void expect_loan_unchanged() const;
 
   const AssemblyContext& context_;
-  std::unique_ptr<Rows> rows_;
+  std::shared_ptr<const Rows> rows_;
   uint64_t weight_;
   // The first is the one that begins the batch, which may have to add a few rows to do so.
   std::vector<Part> parts_;
@@ -43,7 +48,8 @@ class Assembly {
 };
 
 // Makes one batch with no pipeline, and waits for it.
-Batch assemble_now(const Reader& reader, std::unique_ptr<Rows> rows, Stats& stats, size_t threads,
-                   OnError on_error, const Poll& poll);
+Batch assemble_now(const Reader& reader, std::shared_ptr<const Rows> rows, Stats& stats,
+                   size_t threads, OnError on_error, const Poll& poll,
+                   GpuInput gpu_input = GpuInput::kCopied);
 
 }  // namespace fastread

@@ -30,7 +30,7 @@ void Tensor::drop_rows(std::span<const size_t> rows) {
 size_t Batch::memory() const {
   size_t bytes = 0;
   for (const Tensor& tensor : tensors) bytes += tensor.buffer ? tensor.buffer->size() : 0;
-  for (const auto& buffer : strings) bytes += buffer->size();
+  for (const auto& buffer : loan ? loan->buffers : strings) bytes += buffer->size();
   return bytes;
 }
 

@@ -30,11 +30,23 @@ struct Tensor {
   }
 };
 
+class Rows;
+class Slabs;
+
+// What keeps the files of a batch's GPU images in memory, together with the Reader.
+struct Loan {
+  std::shared_ptr<const Slabs> slabs;  // First, since it must outlive the rows.
+  std::shared_ptr<const Rows> rows;
+  std::vector<std::unique_ptr<Buffer>> buffers;
+};
+
 struct Batch {
   // Every column's outputs, in the plan's order.
   std::vector<Tensor> tensors;
   // What the elements of bytes tensors point into. Other tensors can outlive the batch.
   std::vector<std::unique_ptr<Buffer>> strings;
+  std::shared_ptr<const Loan> loan;  // With GPU images. It has taken over `strings`.
+  size_t cpu_decoded = 0;            // Of those images.
   size_t rows = 0;
   uint64_t record_bytes = 0;
   // The rows that were asked for, and those of them that were skipped or replaced.

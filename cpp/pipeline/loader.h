@@ -16,7 +16,8 @@ class Loader {
   static std::shared_ptr<Loader> find_or_create(int64_t id, std::string_view encoded_plan);
 
   const Reader& reader() const { return *reader_; }
-  const Stats& stats() const { return stats_; }
+  const std::shared_ptr<const Reader>& shared_reader() const { return reader_; }
+  Stats& stats() { return stats_; }
   ErrorLog& errors() { return errors_; }
 
   // Whether the order comes from reading files from start to end.

@@ -2,44 +2,73 @@
 
 namespace fastread {
 
-std::optional<Batch> Loop::next(const Poll& poll) {
+template <typename Work>
+void Loop::in_turn(const Poll& poll, const Work& work) {
   std::unique_lock turn(turn_, std::defer_lock);
   while (!turn.try_lock() &&
          !turn.try_lock_until(std::chrono::system_clock::now() + kPollInterval)) {
     poll();
   }
-  std::optional<Batch> batch;
   try {
-    batch = advance([&] {
+    work([&] {
       poll();
       if (closed_) throw Cancelled();
     });
   } catch (const Cancelled&) {
-    batch.reset();
+    closed_ = true;
   }
   if (closed_) pipeline_.reset();
+}
+
+std::optional<Batch> Loop::next(const Poll& poll) {
+  std::optional<Batch> batch;
+  in_turn(poll, [&](const Poll& heed) {
+    while (!batch && goes_on(heed)) batch = step(heed);
+  });
   return batch;
 }
 
-std::optional<Batch> Loop::advance(const Poll& poll) {
-  while (!closed_) {
-    if (pipeline_) epoch_ = pipeline_->position().epoch;
-    if (epochs_ && epoch_ - first_epoch_ >= *epochs_) break;
-    if (!pipeline_) pipeline_ = loader_->open(epoch_, poll);
-    const bool at_start = pipeline_->position().step == 0;
-    if (std::optional<Batch> batch = pipeline_->next(poll)) {
-      if (at_start) unread_epoch_ = epoch_ + 1;
-      if (batch->rows != 0) return batch;
-      poll();
-      continue;
+void Loop::look_ahead(size_t skipped, const Poll& poll,
+                      const std::function<void(const Batch&)>& use) {
+  const uint64_t end_epoch = epochs_ ? first_epoch_ + *epochs_ : UINT64_MAX;
+  in_turn(poll, [&](const Poll& heed) {
+    while (goes_on(heed)) {
+      if (const Batch* batch = pipeline_->look_ahead(skipped, end_epoch, heed)) return use(*batch);
+      if (skipped != 0) return;
+      step(heed);
     }
-    if (at_start && !epochs_) {
-      throw std::invalid_argument(
-          "epochs=None needs at least one batch, but an epoch of this loader has none; check the "
-          "files, the batch size and drop_remainder");
-    }
+  });
+}
+
+bool Loop::decode_front_on_cpu(const Poll& poll) {
+  bool bad = false;
+  in_turn(poll,
+          [&](const Poll& heed) { bad = goes_on(heed) && pipeline_->decode_front_on_cpu(heed); });
+  return bad;
+}
+
+bool Loop::goes_on(const Poll& poll) {
+  if (closed_) return false;
+  if (pipeline_) epoch_ = pipeline_->position().epoch;
+  if (epochs_ && epoch_ - first_epoch_ >= *epochs_) {
+    if (pipeline_) loader_->park(std::move(pipeline_));
+    return false;
   }
-  if (pipeline_ && !closed_) loader_->park(std::move(pipeline_));
+  if (!pipeline_) pipeline_ = loader_->open(epoch_, poll);
+  return true;
+}
+
+std::optional<Batch> Loop::step(const Poll& poll) {
+  const bool at_start = pipeline_->position().step == 0;
+  if (std::optional<Batch> batch = pipeline_->next(poll)) {
+    if (at_start) unread_epoch_ = epoch_ + 1;
+    if (batch->rows != 0) return batch;
+    poll();
+  } else if (at_start && !epochs_) {
+    throw std::invalid_argument(
+        "epochs=None needs at least one batch, but an epoch of this loader has none; check the "
+        "files, the batch size and drop_remainder");
+  }
   return std::nullopt;
 }
 

@@ -24,6 +24,13 @@ class Loop {
   // Nothing at the end, or once closed. A batch's error is thrown in its place.
   std::optional<Batch> next(const Poll& poll);
 
+  // For images that are decoded on a GPU before next() delivers them. Calls `use` with the batch
+  // that next() will give after `skipped` others. It does not at the end, nor where something comes
+  // between that next() must deal with first.
+  void look_ahead(size_t skipped, const Poll& poll, const std::function<void(const Batch&)>& use);
+  // Makes the front batch again, with those images decoded on the CPU. True if one proves bad.
+  bool decode_front_on_cpu(const Poll& poll);
+
   // Ends the loop; a call to next() that is waiting returns nothing. With `hand_on`, if it stands
   // between two epochs, the next loop can take over what it has read ahead.
   void close(bool hand_on);
@@ -34,7 +41,13 @@ class Loop {
   uint64_t unread_epoch() const { return std::max(first_epoch_, unread_epoch_.load()); }
 
  private:
-  std::optional<Batch> advance(const Poll& poll);
+  // Runs `work(poll)`, unless the loop is closed meanwhile.
+  template <typename Work>
+  void in_turn(const Poll& poll, const Work& work);
+  // False at the end. Otherwise there is a pipeline.
+  bool goes_on(const Poll& poll);
+  // Nothing for the end of an epoch, or a batch with no rows.
+  std::optional<Batch> step(const Poll& poll);
 
   std::shared_ptr<Loader> loader_;
   uint64_t first_epoch_;

@@ -76,15 +76,20 @@ void PartWriter::begin_columns(const Tile& first_row) {
 void PartWriter::add(size_t begin, size_t end) {
   for (TileReader tiles(context_.reader, rows_, begin, end, space_); tiles.advance();) {
     try {
-      add_tile(tiles);
-    } catch (const Fault&) {
+      add_tile(tiles, context_.gpu_input);
+    } catch (const Fault& fault) {
+      const Tile& tile = tiles.tile();
+      if (tile.size() == 1) {
+        deal_with(explain(fault, tile.records[0]), tile.first);
+        continue;
+      }
       // Going through the tile again a row at a time finds which rows are bad, in order.
-      for (size_t row = 0; row < tiles.tile().size(); ++row) add_row(tiles.tile().first + row);
+      for (size_t row = 0; row < tile.size(); ++row) add_row(tile.first + row);
     }
   }
 }
 
-void PartWriter::add_tile(TileReader& tiles) {
+void PartWriter::add_tile(TileReader& tiles, GpuInput gpu_input) {
   context_.poll();
   const std::span columns = context_.reader.columns();
   const Tile& tile = tiles.tile();
@@ -98,6 +103,8 @@ void PartWriter::add_tile(TileReader& tiles) {
   try {
     if (!draft_.shaped) begin_columns(tile);
     space_.crops.clear();
+    space_.gpu_input = gpu_input;
+    space_.cpu_decoded = 0;
     for (size_t i = 0; i < columns.size(); ++i) {
       columns[i].column->add(draft_.outputs(columns[i]), tile, part_.staging[i], space_);
     }
@@ -108,6 +115,8 @@ void PartWriter::add_tile(TileReader& tiles) {
   }
   if (!draft_.shaped) draft_.shaped = true;  // Other parts read it, so it is written only once.
   for (const RecordRef& record : tile.records) part_.record_bytes += record.size;
+  part_.cpu_decoded += space_.cpu_decoded;
+  if (gpu_input == GpuInput::kLent) part_.strings.adopt(tiles.buffer().release());
   decode_ns_ += watch.lap();
 }
 
@@ -117,15 +126,20 @@ std::optional<DataError> PartWriter::try_row(const RecordRef& record, size_t row
   TileReader tiles(context_.reader, stand_in, row, row + 1, space_);
   tiles.advance();
   try {
-    add_tile(tiles);
+    add_tile(tiles, std::max(context_.gpu_input, GpuInput::kCopied));
     return std::nullopt;
   } catch (const Fault& fault) {
-    // A row whose shape differs from the batch's may be damaged as well, and is then just bad.
-    if (fault.is_fatal() && draft_.shaped && context_.on_error != OnError::kRaise) {
-      if (std::optional<DataError> error = try_alone(record)) return error;
-    }
-    return blame(fault, record);
+    return explain(fault, record);
   }
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): as above.
+DataError PartWriter::explain(const Fault& fault, const RecordRef& record) const {
+  // A row whose shape differs from the batch's may be damaged as well, and is then just bad.
+  if (fault.is_fatal() && draft_.shaped && context_.on_error != OnError::kRaise) {
+    if (std::optional<DataError> error = try_alone(record)) return *error;
+  }
+  return blame(fault, record);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): as above.
@@ -139,18 +153,20 @@ std::optional<DataError> PartWriter::try_alone(const RecordRef& record) const {
 }
 
 void PartWriter::add_row(size_t row) {
-  const std::optional<DataError> error = try_row(record_of(row), row);
-  if (!error) return;
-  if (context_.on_error == OnError::kRaise) throw DataError(*error);
+  if (const std::optional<DataError> error = try_row(record_of(row), row)) deal_with(*error, row);
+}
+
+void PartWriter::deal_with(const DataError& error, size_t row) {
+  if (context_.on_error == OnError::kRaise) throw DataError(error);
   if (context_.on_error == OnError::kSkip) {
     part_.skipped.push_back(row);
   } else if (!replace(row)) {
-    throw error->after("no good row was found to replace a bad one; mend the data. The bad row: ");
+    throw error.after("no good row was found to replace a bad one; mend the data. The bad row: ");
   }
-  part_.bad_rows.push_back(*error);
+  part_.bad_rows.push_back(error);
 }
 
-// Another row of the batch costs no more reading, and can be had however the source is read.
+// Another row of the batch can be had however the source is read.
 bool PartWriter::replace(size_t row) {
   const uint64_t key = derive(rows_.draws(row), kReplacementDraws);
   for (uint64_t attempt = 0; attempt < kTriesInBatch; ++attempt) {

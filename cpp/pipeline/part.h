@@ -16,6 +16,8 @@ struct AssemblyContext {
   size_t threads;
   OnError on_error;
   Poll poll;  // Called for each tile, on any thread.
+  GpuInput gpu_input = GpuInput::kCopied;
+  std::shared_ptr<const Slabs> slabs = {};  // That rows may lie in.
 };
 
 // The batch while it is being made.
@@ -34,6 +36,7 @@ struct alignas(kCacheLine) Part {
   std::vector<Staging> staging;  // For each column.
   StringArena strings;
   uint64_t record_bytes = 0;
+  size_t cpu_decoded = 0;
   std::vector<DataError> bad_rows;
   std::vector<size_t> skipped;
   std::exception_ptr error;
@@ -56,13 +59,16 @@ class PartWriter {
  private:
   void begin_columns(const Tile& first_row);
   // Both add all that they are given, or nothing.
-  void add_tile(TileReader& tiles);
+  void add_tile(TileReader& tiles, GpuInput gpu_input);
   std::optional<DataError> try_row(const RecordRef& record, size_t row);
 
+  // The error of a row that could not be added.
+  DataError explain(const Fault& fault, const RecordRef& record) const;
   // In a batch of its own, which is thrown away.
   std::optional<DataError> try_alone(const RecordRef& record) const;
 
   void add_row(size_t row);
+  void deal_with(const DataError& error, size_t row);
   bool replace(size_t row);
   RecordRef record_of(size_t row) const;
   // Throws the error itself if it is fatal, or if a torn mapping explains it.

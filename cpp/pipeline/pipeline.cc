@@ -42,12 +42,14 @@ Pipeline::Pipeline(const Reader& reader, const LoaderOptions& options, Stats& st
                options.on_error,
                [this] {
                  if (items_.closed()) throw Cancelled();
-               }},
+               },
+               reader.for_gpu() ? GpuInput::kLent : GpuInput::kCopied,
+               slabs_},
       items_(2 * (context_.threads + kMostSmallBatchesAhead)),
       position_(start),
       budget_(options, log, start.step == 0),
       workers_(context_.threads),
-      feed_(make_feed(workers_, slabs_)) {
+      feed_(make_feed(workers_, *slabs_)) {
   pool_->keep(kSpareBytes);
   feeder_ = std::thread([this] { feed_batches(); });
 }
@@ -94,27 +96,60 @@ void Pipeline::launch(std::unique_ptr<Rows> rows) {
   for (size_t part = 0; part < parts; ++part) workers_.submit(job, part);
 }
 
-Pipeline::Item Pipeline::await_item(const Poll& poll) {
+Pipeline::Item& Pipeline::await_item(size_t number, const Poll& poll) {
   for (;; poll()) {
     const Deadline deadline = Clock::now() + kPollInterval;
-    if (!front_) front_ = items_.pop(deadline);
-    if (!front_) continue;
-    if (front_->fatal) return *front_;
-    const Job* job = front_->job.get();
-    if (job == nullptr || finished_.wait([&] { return job->assembly.done(); }, deadline)) {
-      Item item = std::move(*front_);
-      front_.reset();
-      return item;
+    if (front_.size() == number) {
+      std::optional<Item> item = items_.pop(deadline);
+      if (!item) continue;
+      front_.push_back(std::move(*item));
     }
+    Item& item = front_[number];
+    if (!item.job) return item;
+    if (!finished_.wait([&] { return item.job->assembly.done(); }, deadline)) continue;
+    if (std::exchange(item.counted_ahead, false)) {
+      const size_t ahead = --ahead_;
+      if (ahead <= resume_at_) room_.notify_one();
+    }
+    return item;
   }
+}
+
+void Pipeline::begin_waiting() {
+  if (std::exchange(waiting_, true)) return;
+  const uint64_t away_ns = watch_.lap();
+  if (std::exchange(asked_before_, true)) context_.stats.consumer_ns.add(away_ns);
+}
+
+const Batch* Pipeline::look_ahead(size_t skipped, uint64_t end_epoch, const Poll& poll) {
+  begin_waiting();
+  uint64_t epoch = position_.epoch;
+  bool after_batch = false;
+  for (size_t number = 0;; ++number) {
+    const Item& item = await_item(number, poll);
+    if (item.error) return nullptr;
+    if (!item.job) {
+      if (!std::exchange(after_batch, false) || ++epoch == end_epoch) return nullptr;
+      continue;
+    }
+    const Batch* batch = item.job->assembly.peek();
+    if (batch == nullptr || batch->rows == 0) return nullptr;
+    if (skipped-- == 0) return batch;
+    after_batch = true;
+  }
+}
+
+bool Pipeline::decode_front_on_cpu(const Poll& poll) {
+  return look_ahead(0, 0, poll) != nullptr && front_.front().job->assembly.decode_on_cpu(poll);
 }
 
 std::optional<Batch> Pipeline::next(const Poll& poll) {
   Stats& stats = context_.stats;
-  const uint64_t away_ns = watch_.lap();
-  if (std::exchange(asked_before_, true)) stats.consumer_ns.add(away_ns);
-  const Item item = await_item(poll);
+  begin_waiting();
+  const Item item = await_item(0, poll);
+  if (!item.fatal) front_.pop_front();
   stats.wait_ns.add(watch_.lap());
+  waiting_ = false;
 
   if (item.error) std::rethrow_exception(item.error);
   if (!item.job) {
@@ -123,8 +158,6 @@ std::optional<Batch> Pipeline::next(const Poll& poll) {
     return std::nullopt;
   }
   ++position_.step;
-  const size_t ahead = --ahead_;
-  if (ahead <= resume_at_) room_.notify_one();
   Batch batch = item.job->assembly.take();
   budget_.count(batch);
   stats.count(batch);
@@ -136,9 +169,11 @@ std::optional<Batch> Pipeline::next(const Poll& poll) {
 }
 
 void Pipeline::skip_epoch_end() {
-  if (!front_) front_ = items_.try_pop();
-  if (!front_ || front_->job || front_->error) return;
-  front_.reset();
+  if (front_.empty()) {
+    if (std::optional<Item> item = items_.try_pop()) front_.push_back(std::move(*item));
+  }
+  if (front_.empty() || front_.front().job || front_.front().error) return;
+  front_.pop_front();
   budget_.start_epoch();
   position_ = {position_.epoch + 1, 0};
 }

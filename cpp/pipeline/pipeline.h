@@ -1,6 +1,7 @@
 // The threads that turn a feed into batches, in order.
 #pragma once
 
+#include <deque>
 #include <optional>
 #include <thread>
 
@@ -30,6 +31,12 @@ class Pipeline {
   // place, and later batches still follow. A batch whose rows were all skipped has none.
   std::optional<Batch> next(const Poll& poll);
 
+  // The batch that next() will give after `skipped` others, with nothing counted as delivered. Null
+  // if an error, a batch with no rows or `end_epoch` comes first, or for the front batch, any end.
+  const Batch* look_ahead(size_t skipped, uint64_t end_epoch, const Poll& poll);
+  // Assembly::decode_on_cpu, for the batch that look_ahead(0) gave.
+  bool decode_front_on_cpu(const Poll& poll);
+
   // For a caller who knows that the epoch's last batch has come. Throws if too many rows were bad.
   void judge_epoch() { budget_.end_epoch(); }
 
@@ -46,13 +53,16 @@ class Pipeline {
     std::shared_ptr<Job> job;
     std::exception_ptr error;
     bool fatal = false;  // Nothing follows.
+    bool counted_ahead = true;
   };
 
   void feed_batches() noexcept;
   void launch(std::unique_ptr<Rows> rows);
-  Item await_item(const Poll& poll);
+  // Waits until that item is there and finished. None before it may be fatal.
+  Item& await_item(size_t number, const Poll& poll);
+  void begin_waiting();
 
-  Slabs slabs_;
+  std::shared_ptr<Slabs> slabs_ = std::make_shared<Slabs>();
   std::shared_ptr<BufferPool> pool_ = std::make_shared<BufferPool>();
   AssemblyContext context_;
   Ring<Item> items_;
@@ -61,11 +71,12 @@ class Pipeline {
   std::atomic<size_t> ahead_{0};
   std::atomic<size_t> resume_at_{0};
 
-  std::optional<Item> front_;
+  std::deque<Item> front_;  // Taken from the ring, and not yet delivered.
   Position position_;
   ErrorBudget budget_;
   Stopwatch watch_;
   bool asked_before_ = false;
+  bool waiting_ = false;
   size_t largest_batch_ = 0;
 
   Workers workers_;

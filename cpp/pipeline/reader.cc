@@ -26,6 +26,7 @@ Reader::Reader(const PlanNode& plan, WantedKeys keys)
     row_bytes_ += entry.column->row_bytes();
     needs_index_ |= entry.column->needs_index();
     needs_first_row_ |= entry.column->needs_first_row();
+    for_gpu_ |= entry.column->for_gpu();
   }
 }
 

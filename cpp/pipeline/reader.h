@@ -26,6 +26,7 @@ class Reader {
   size_t row_bytes() const { return row_bytes_; }
   bool needs_index() const { return needs_index_; }
   bool needs_first_row() const { return needs_first_row_; }
+  bool for_gpu() const { return for_gpu_; }
 
  private:
   Reader(const PlanNode& plan, WantedKeys keys);
@@ -36,6 +37,7 @@ class Reader {
   size_t row_bytes_ = 0;
   bool needs_index_ = false;
   bool needs_first_row_ = false;
+  bool for_gpu_ = false;
 };
 
 }  // namespace fastread

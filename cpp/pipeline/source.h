@@ -22,6 +22,8 @@ class ReadBuffer {
       buffer_ = pool_.acquire(std::bit_ceil(std::max(size, 32 * kKiB)));
     return buffer_->data();
   }
+  // For whoever keeps what was read. Null if nothing was.
+  std::unique_ptr<Buffer> release() { return std::move(buffer_); }
 
  private:
   BufferPool& pool_;
@@ -61,6 +63,8 @@ class Source {
   virtual void fetch(std::span<RecordRef> records, Bytes* contents, ReadBuffer& buffer) const = 0;
   // Throws a Fault unless all that has been read of these rows so far was really theirs.
   virtual void expect_whole(std::span<const RecordRef> /*records*/) const {}
+  // The same for a row whose content was read again, long after fetch() checked it.
+  virtual void expect_unchanged(const RecordRef& /*record*/) const {}
 
   virtual std::string_view name(const RecordRef& record) const = 0;
   virtual Place place(const RecordRef& record) const = 0;

@@ -9,9 +9,9 @@
 
 namespace fastread {
 
-enum class Stage : uint8_t { kIndex, kRead, kInflate, kShuffle, kParse, kDecode };
-inline constexpr auto kStageNames =
-    std::to_array<std::string_view>({"index", "read", "inflate", "shuffle", "parse", "decode"});
+enum class Stage : uint8_t { kIndex, kRead, kInflate, kShuffle, kParse, kDecode, kGpu };
+inline constexpr auto kStageNames = std::to_array<std::string_view>(
+    {"index", "read", "inflate", "shuffle", "parse", "decode", "gpu"});
 
 // Relaxed throughout: nothing is ordered by a statistic.
 class Counter {
@@ -33,6 +33,7 @@ struct Stats {
   Counter rows;
   Counter batches;
   Counter bytes;
+  Counter cpu_decoded;    // Images that were meant for a GPU.
   Counter wait_ns;        // The consumer was waiting for a batch.
   Counter consumer_ns;    // The consumer was away between two batches.
   Counter batches_ahead;  // The most that were in flight at once.
@@ -41,6 +42,7 @@ struct Stats {
     rows.add(batch.rows);
     batches.add(batch.rows != 0 ? 1 : 0);
     bytes.add(batch.record_bytes);
+    if (batch.cpu_decoded != 0) cpu_decoded.add(batch.cpu_decoded);
   }
 
   Counter& ns(Stage stage) { return stage_ns[static_cast<size_t>(stage)]; }

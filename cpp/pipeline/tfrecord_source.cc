@@ -137,4 +137,11 @@ void TfRecordSource::expect_whole(std::span<const RecordRef> records) const {
   for (const RecordRef& record : records) opened()[record.file].expect_mapping_whole();
 }
 
+void TfRecordSource::expect_unchanged(const RecordRef& record) const {
+  const RecordFile& file = opened()[record.file];
+  if (!opened().map() || file.compressed()) return;  // Then it is a copy.
+  file.expect_unchanged();
+  file.expect_mapping_whole();
+}
+
 }  // namespace fastread

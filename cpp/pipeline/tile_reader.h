@@ -20,6 +20,7 @@ class TileReader {
   void parse();  // Finds their features.
 
   const Tile& tile() const { return tile_; }
+  ReadBuffer& buffer() { return buffer_; }
 
  private:
   static constexpr size_t kTileRows = 16;

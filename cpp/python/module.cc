@@ -8,6 +8,7 @@
 #include "pipeline/loop.h"
 #include "pipeline/tfrecord_source.h"
 #include "python/gil.h"
+#include "python/gpu_work.h"
 #include "python/values.h"
 #include "tfrecord/framing.h"
 
@@ -33,7 +34,34 @@ py::dict stats_of(Loader& loader) {
   return py::dict("rows"_a = stats.rows.get(), "batches"_a = stats.batches.get(),
                   "errors"_a = loader.errors().total(), "bytes"_a = stats.bytes.get(),
                   "batches_ahead"_a = stats.batches_ahead.get(), "wait_ns"_a = stats.wait_ns.get(),
-                  "consumer_ns"_a = stats.consumer_ns.get(), "stage_ns"_a = stages);
+                  "consumer_ns"_a = stats.consumer_ns.get(),
+                  "cpu_decoded"_a = stats.cpu_decoded.get(), "stage_ns"_a = stages);
+}
+
+// The batch's arrays, and the work for its GPU images.
+py::tuple gather(const std::shared_ptr<Reader>& reader,
+                 const py::array_t<uint64_t, py::array::c_style>& array, size_t threads,
+                 bool decode_on_cpu) {
+  const std::vector<uint64_t> rows(array.data(), array.data() + array.size());
+  Batch batch = released([&](const Poll& poll) {
+    Stats unused;
+    return assemble_now(*reader, gather_rows(reader->source(), rows, poll), unused, threads,
+                        OnError::kRaise, poll,
+                        decode_on_cpu ? GpuInput::kDecoded : GpuInput::kCopied);
+  });
+  const py::list work = GpuWork(batch, reader).to_python();
+  return py::make_tuple(to_arrays(std::move(batch)), work);
+}
+
+py::object look_ahead(Loop& loop, size_t skipped) {
+  std::optional<GpuWork> work;
+  without_gil([&](const Poll& poll) {
+    loop.look_ahead(skipped, poll, [&](const Batch& batch) {
+      work.emplace(batch, loop.loader().shared_reader());
+    });
+  });
+  if (!work) return py::none();
+  return work->to_python();
 }
 
 void bind_reader(py::module_& module) {
@@ -45,16 +73,7 @@ void bind_reader(py::module_& module) {
            [](const Reader& self) {
              return released([&](const Poll& poll) { return self.source().rows(poll); });
            })
-      .def("gather",
-           [](const Reader& self, const py::array_t<uint64_t, py::array::c_style>& array,
-              size_t threads) {
-             const std::vector<uint64_t> rows(array.data(), array.data() + array.size());
-             return to_arrays(released([&](const Poll& poll) {
-               Stats unused;
-               return assemble_now(self, gather_rows(self.source(), rows, poll), unused, threads,
-                                   OnError::kRaise, poll);
-             }));
-           })
+      .def("gather", gather)
       .def("survey", [](const Reader& self, uint64_t samples) {
         const TfRecordSource* records = self.source().as_records();
         if (records == nullptr) throw py::type_error("only TFRecords have features");
@@ -98,6 +117,13 @@ void bind_loader(py::module_& module) {
              if (!batch) return py::none();
              return to_arrays(std::move(*batch));
            })
+      .def("look_ahead", look_ahead)
+      .def("decode_front_on_cpu",
+           [](Loop& self) {
+             return released([&](const Poll& poll) { return self.decode_front_on_cpu(poll); });
+           })
+      .def("add_gpu_wait",
+           [](const Loop& self, uint64_t ns) { self.loader().stats().ns(Stage::kGpu).add(ns); })
       .def("take_warnings", [](const Loop& self) { return self.loader().errors().take_warnings(); })
       .def("unread_epoch", &Loop::unread_epoch)
       .def(

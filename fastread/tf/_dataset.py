@@ -7,11 +7,12 @@ from collections.abc import Callable
 from typing import Any
 
 from fastread._checks import INT64_MAX
-from fastread._loader import Loader
+from fastread._loader import Loader, expect_loader
 from fastread._plan import encode_plan
 from fastread.tf._library import ops, tf
 from fastread.tf._native_stream import NativeStream
 from fastread.tf._tensors import has_rows, output_dtypes, to_batch
+from fastread.tf._through_host import through_host
 
 # Left alone, tf.data would make a map parallel and ask for steps out of order. The answers would
 # be the same, but the engine could not read ahead of them.
@@ -35,13 +36,14 @@ def dataset(loader: Loader, *, reshuffle_each_iteration: bool = True) -> Any:
     The cardinality is known if the files have been counted, as by `len(loader)`. They are counted
     here for a global shuffle, and for the form that can be checkpointed.
 
+    Images with `device="gpu"` are copied back to the host, through Python. Use `fr.tf.batches`.
+
     >>> source = fr.tfrecords("train.tfrecord", {"label": fr.Int64()})
     >>> batches = fr.tf.dataset(fr.Loader(source, 5, shuffle=True, drop_remainder=True))
     >>> len(batches), batches.element_spec["label"].shape
     (2, TensorShape([5]))
     """
-    if not isinstance(loader, Loader):
-        raise TypeError(f"expected a Loader, as from fr.Loader(source, batch_size), not {loader!r}")
+    expect_loader(loader)
     source, epochs, start = loader.source, loader.epochs, loader.epoch
     fresh = reshuffle_each_iteration and epochs is not None
     streams = loader._engine().streams()
@@ -75,7 +77,9 @@ def dataset(loader: Loader, *, reshuffle_each_iteration: bool = True) -> Any:
             "epochs=None needs at least one batch, but an epoch of this loader has none; check the "
             "files, the batch size and drop_remainder"
         )
-    if streams or steps is None:
+    if source._layout.gpu_images:
+        batches = through_host(loader, dtypes, fresh=fresh).map(_untransformed(batch), **_IN_ORDER)
+    elif streams or steps is None:
         batches = NativeStream(open_loop, dtypes).map(_untransformed(batch), **_IN_ORDER)
     else:
         numbers = _step_numbers(first_epoch if fresh else start, epochs, steps)
@@ -86,7 +90,7 @@ def dataset(loader: Loader, *, reshuffle_each_iteration: bool = True) -> Any:
         batches = batches.apply(
             tf.data.experimental.assert_cardinality(tf.data.INFINITE_CARDINALITY)
         )
-    elif steps is not None and not skips and (fresh or streams):
+    elif steps is not None and not skips and (fresh or streams or source._layout.gpu_images):
         batches = batches.apply(tf.data.experimental.assert_cardinality(steps * epochs))
     # The op would rebuild the engine from the plan, but this one has its files open and counted.
     batches._fastread_engine = loader._engine()

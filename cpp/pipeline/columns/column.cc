@@ -1,6 +1,7 @@
 #include "pipeline/columns/column.h"
 
 #include "pipeline/columns/cell_shape.h"
+#include "pipeline/columns/gpu_image_column.h"
 
 namespace fastread {
 
@@ -16,6 +17,7 @@ std::unique_ptr<Column> make_column(const PlanNode& plan, WantedKeys& keys) {
   if (kind == "origin") return origin_column();
   if (kind == "index") return index_column();
   if (kind == "image") return image_column(plan, keys);
+  if (kind == "gpu_image") return gpu_image_column(plan, keys);
   if (kind == "table") return table_column(plan);
   if (kind == "partition") return partition_column(plan, keys);
   if (plan.flag("sequence") || CellShape(plan, keys).varies()) return ragged_column(plan, keys);

@@ -50,12 +50,21 @@ inline bool wants_streaming(const Tensor& tensor, size_t run_bytes) {
   return run_bytes >= 2 * kKiB && tensor.buffer->size() > 4 * kMiB;
 }
 
+// How a batch holds the images that are for a GPU.
+enum class GpuInput : uint8_t {
+  kLent,     // Where they were read.
+  kCopied,   // For records that do not last.
+  kDecoded,  // On the CPU after all.
+};
+
 // What one part of a batch works with, on one thread.
 struct Workspace {
   const Source& source;
   const std::string& first_row;  // Where the row that gave the batch its shapes is, for messages.
   BufferPool& pool;
   StringArena& strings;
+  GpuInput gpu_input = GpuInput::kCopied;
+  size_t cpu_decoded = 0;  // Of this tile's images for a GPU.
   std::vector<int64_t> scratch = {};
 
   // The random crops drawn so far for this tile, which its rows' other images follow.
@@ -70,7 +79,7 @@ struct Workspace {
 // Immutable: everything about a batch lives in the arguments. Bad data throws a Fault.
 //
 // For each batch, begin() is called once; then add() for every tile, on many threads at once;
-// then finish() once. A column with no ragged level has one output, with a row for each row.
+// then finish() once. In a column with no ragged level, each output has a row for each row.
 class Column {
  public:
   virtual ~Column() = default;
@@ -82,6 +91,7 @@ class Column {
   virtual bool needs_index() const { return false; }
   // Whether the batch's first row decides the shape for all.
   virtual bool needs_first_row() const { return false; }
+  virtual bool for_gpu() const { return false; }
 
   // `first_row` is empty unless it was asked for and the batch has one.
   virtual void begin(std::span<Tensor> out, size_t rows, const Tile& first_row,

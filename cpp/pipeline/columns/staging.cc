@@ -12,15 +12,22 @@ void Growable::grow(size_t count, BufferPool& pool) {
 }
 
 std::string_view StringArena::keep(std::string_view text, BufferPool& pool) {
-  if (text.size() > free_.size()) {
-    const size_t usual = 16 * kKiB << std::min<size_t>(chunks_.size(), 4);
-    const auto& chunk = chunks_.emplace_back(pool.acquire(std::max(text.size(), usual)));
-    free_ = {chunk->data(), chunk->size()};
-  }
-  const MutableBytes copy = free_.first(text.size());
-  free_ = free_.subspan(text.size());
+  const MutableBytes copy = take(text.size(), pool);
   copy_bytes(as_bytes(text), copy.data());
   return as_text(copy);
+}
+
+MutableBytes StringArena::take(size_t size, BufferPool& pool) {
+  if (size > free_.size()) {
+    const size_t usual = 16 * kKiB << std::min<size_t>(chunks_.size(), 4);
+    const auto& chunk = chunks_.emplace_back(pool.acquire(std::max(size, usual)));
+    free_ = {chunk->data(), chunk->size()};
+  }
+  return std::exchange(free_, free_.subspan(size)).first(size);
+}
+
+void StringArena::adopt(std::unique_ptr<Buffer> buffer) {
+  if (buffer) chunks_.push_back(std::move(buffer));
 }
 
 void StringArena::move_to(std::vector<std::unique_ptr<Buffer>>& owner) {

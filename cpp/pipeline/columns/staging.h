@@ -34,6 +34,8 @@ class Growable {
 class StringArena {
  public:
   std::string_view keep(std::string_view text, BufferPool& pool);
+  MutableBytes take(size_t size, BufferPool& pool);
+  void adopt(std::unique_ptr<Buffer> buffer);
   void move_to(std::vector<std::unique_ptr<Buffer>>& owner);
 
  private:

@@ -1,0 +1,12 @@
+// Telling the JPEGs that every decoder agrees on from the rest.
+#pragma once
+
+#include "base/bytes.h"
+
+namespace fastread {
+
+// True for a whole, 8-bit, gray or YCbCr JPEG with one Huffman scan and a usual sampling, whose
+// structure shows no sign of damage. Nothing is decoded, so a wrong bit in the scan goes unseen.
+bool is_plain_jpeg(Bytes file);
+
+}  // namespace fastread

@@ -1,0 +1,56 @@
+// What an Image feature asks for, whichever device decodes it.
+#pragma once
+
+#include "image/open_image.h"
+#include "pipeline/columns/column.h"
+
+namespace fastread {
+
+// Immutable. Bad data throws a Fault.
+class ImageSpec {
+ public:
+  ImageSpec(const PlanNode& plan, WantedKeys& keys);
+
+  size_t channels() const { return channels_; }
+  // Zero if each batch takes its first image's.
+  Size size() const { return size_; }
+  bool needs_first_row() const { return size_.width == 0; }
+  Size batch_size(const Tile& first_row) const;
+
+  // Calls `use(image)` with a row's image, and puts the key on its faults.
+  template <typename Use>
+  void with_image(const Tile& tile, size_t row, const Use& use) const {
+    try {
+      OpenImage image(file_in(tile.feature(row, slot_)), orient_, most_pixels_);
+      use(image);
+    } catch (const Fault& fault) {
+      if (fault.is_fatal()) throw;
+      throw Fault(fault.what(), key_);
+    }
+  }
+
+  // Makes the row's random draws. `size` is the batch's.
+  Framing framing(Size image, Size size, const Tile& tile, size_t row, Workspace& space) const;
+
+ private:
+  enum class CropMode : uint8_t { kStretch, kCenter, kRandom, kPad };
+
+  static Bytes file_in(Feature feature);
+
+  std::string key_;
+  size_t slot_;
+  size_t channels_;
+  CropMode crop_;
+  Filter filter_;
+  double fraction_;
+  Range area_;
+  Range aspect_;
+  bool flip_;
+  bool orient_;
+  uint8_t fill_;
+  uint64_t view_;
+  uint64_t most_pixels_;
+  Size size_;
+};
+
+}  // namespace fastread

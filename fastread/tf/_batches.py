@@ -1,0 +1,45 @@
+"""A loader as eager tensors."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from fastread._loader import Loader, expect_loader
+from fastread.tf._library import tf
+from fastread.tf._tensors import to_batch
+
+
+class Batches:
+    """What `batches` returns. It has the loader's length, and each loop is one of the loader's."""
+
+    def __init__(self, loader: Loader) -> None:
+        self.loader = loader
+
+    def __len__(self) -> int:
+        return len(self.loader)
+
+    def __iter__(self) -> Iterator[Any]:
+        layout = self.loader.source._layout
+        return self.loader._begin(lambda out: to_batch(layout, [_tensor(a) for a in out], None))
+
+
+def batches(loader: Loader) -> Batches:
+    """Returns an iterable of the loader's batches as eager tensors, with no copy of any number.
+
+    Images with `device="gpu"` stay on the GPU, which they cannot in a `tf.data.Dataset`.
+
+    >>> source = fr.tfrecords("train.tfrecord", {"label": fr.Int64()})
+    >>> [int(tf.reduce_sum(batch["label"])) for batch in fr.tf.batches(fr.Loader(source, 5))]
+    [10, 35]
+    """
+    return Batches(expect_loader(loader))
+
+
+def _tensor(array: Any) -> Any:
+    if isinstance(array, np.ndarray) and array.dtype == object:
+        return tf.constant(array, tf.string)
+    if 0 in array.shape:
+        return tf.zeros(array.shape, array.dtype)
+    # With no stream, the producer waits on the host, which TensorFlow would not.
+    return tf.experimental.dlpack.from_dlpack(array.__dlpack__())

@@ -1,0 +1,80 @@
+"""Handing the arrays to frameworks."""
+
+import numpy as np
+import pytest
+from albums import album, assert_close, jpeg, loaders
+
+import fastread as fr
+
+IMAGE = fr.Image(64, crop="random", dtype="float32")
+
+
+@pytest.fixture
+def path(tmp_path):
+    return album(tmp_path / "album", map(jpeg, range(32)))
+
+
+def test_numpy_takes_the_array_through_dlpack_with_no_copy(path, dali_on_cpu):
+    images = next(iter(loaders(path, IMAGE, 8)[0]))["image"]
+    assert np.shares_memory(np.from_dlpack(images), np.from_dlpack(images))
+    assert (np.from_dlpack(images)[-1] == images[-1].numpy()).all()
+    assert repr(images) == "<fastread.GpuArray float32[8, 64, 64, 3] on cpu>"
+
+
+def test_torch_takes_the_array_with_no_copy(path, gpu):
+    torch = pytest.importorskip("torch")
+    ours, theirs = (next(iter(loader))["image"] for loader in loaders(path, IMAGE, 8))
+    tensor = torch.from_dlpack(ours)
+    assert tensor.is_cuda
+    assert tensor.data_ptr() == torch.from_dlpack(ours).data_ptr()
+    assert_close(tensor.cpu().numpy(), theirs)
+
+
+def test_jax_takes_the_array(path, gpu, monkeypatch):
+    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    jax = pytest.importorskip("jax")
+    ours, theirs = (next(iter(loader))["image"] for loader in loaders(path, IMAGE, 8))
+    array = jax.numpy.from_dlpack(ours)
+    assert array.device.platform == "gpu"
+    assert_close(array, theirs)
+
+
+def test_a_slow_stream_still_reads_the_batch_that_it_was_given(path, gpu):
+    torch = pytest.importorskip("torch")
+    ours, theirs = loaders(path, IMAGE, 8, shuffle=True, epochs=25)
+    copies = []
+    with torch.cuda.stream(torch.cuda.Stream()):
+        for batch in ours:
+            # The batch is dropped, and many more are decoded, before the copy has begun.
+            torch.cuda._sleep(20_000_000)
+            copies.append(torch.from_dlpack(batch["image"]).clone())
+    torch.cuda.synchronize()
+    for copy, expected in zip(copies, theirs, strict=True):
+        assert_close(copy.cpu().numpy(), expected["image"])
+
+
+def test_tf_batches_are_tensors_on_the_arrays_device(path, back_end):
+    tf = pytest.importorskip("tensorflow")
+    if back_end != "cpu" and not tf.config.list_physical_devices("GPU"):
+        pytest.skip("this TensorFlow sees no GPU")
+    ours, theirs = loaders(path, IMAGE, 12, shuffle=True)
+    batches = fr.tf.batches(ours)
+    assert len(batches) == 3
+    for _ in range(2):
+        for batch, expected in zip(batches, theirs, strict=True):
+            assert back_end.upper() in batch["image"].device
+            assert_close(batch["image"], expected["image"])
+            assert batch["name"].numpy().tolist() == expected["name"].tolist()
+            assert batch["list"].to_list() == expected["list"].to_list()
+
+
+def test_a_tf_dataset_has_shapes_a_length_and_fresh_epochs(path, back_end):
+    pytest.importorskip("tensorflow")
+    ours, theirs = loaders(path, IMAGE, 8, shuffle=True, drop_remainder=True)
+    dataset = fr.tf.dataset(ours)
+    assert (len(dataset), dataset.element_spec["image"].shape) == (4, (8, 64, 64, 3))
+    for _ in range(2):
+        for batch, expected in zip(dataset, theirs, strict=True):
+            assert_close(batch["image"], expected["image"])
+            assert batch["list"].to_list() == expected["list"].to_list()
+    assert ours.epoch == 0

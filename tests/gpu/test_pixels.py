@@ -1,0 +1,107 @@
+"""DALI's pixels, beside those of the CPU decoder, which other tests hold to Pillow's."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from albums import album, assert_close, assert_same_batches, jpeg, loaders
+from pictures import encoded, picture, upright
+
+import fastread as fr
+
+pytestmark = pytest.mark.usefixtures("back_end")
+NORMAL = {"mean": fr.IMAGENET_MEAN, "std": fr.IMAGENET_STD}
+IMAGES = [
+    *(fr.Image((48, 64), crop=crop, flip=True) for crop in (None, "center", "random", "pad")),
+    fr.Image(256, crop="random", interpolation="bicubic"),
+    fr.Image(40, crop="center", interpolation="bicubic", layout="CHW"),
+    fr.Image(61, crop="random", interpolation="nearest", flip=True),
+    fr.Image(64, crop="random", dtype="float32", **NORMAL),
+    fr.Image((75, 50), crop="pad", fill=114, flip=True, dtype="float16", layout="CHW", **NORMAL),
+    fr.Image(64, crop="random", flip=True, channels=1),
+    fr.Image(64, crop="pad", fill=9, channels=4, dtype="float32", layout="CHW"),
+]
+
+
+def mixed_formats():
+    image = picture(150, 110)
+    return [
+        *(encoded(image, kind) for kind in ("PNG", "GIF", "BMP", "WEBP")),
+        encoded(image.convert("CMYK"), "JPEG"),
+        encoded(image, "JPEG", progressive=True),
+        encoded(image, "JPEG", keep_rgb=True),
+    ]
+
+
+@pytest.mark.parametrize("image", IMAGES, ids=repr)
+def test_every_option_gives_what_it_does_on_the_cpu(tmp_path, image):
+    plain = [
+        *map(jpeg, range(12)),
+        encoded(picture(140, 90).convert("L"), "JPEG"),
+        jpeg(1, restart_marker_blocks=5),
+        jpeg(2, optimize=True),
+    ]
+    others = mixed_formats()
+    ours, theirs = loaders(album(tmp_path / "a", plain + others), image, 8, shuffle=True)
+    assert_same_batches(ours, theirs, image.std or 1)
+    assert ours.stats()["cpu_decoded"] == len(others) + len(plain) * (image.channels == 4)
+
+
+@pytest.mark.parametrize("regions", ["1", "0"])
+@pytest.mark.parametrize("orient", [True, False])
+def test_crops_follow_every_exif_orientation(tmp_path, monkeypatch, orient, regions):
+    monkeypatch.setenv("FASTREAD_DALI_REGIONS", regions)
+    path = album(tmp_path / "a", [jpeg(n, orientation=1 + n % 8) for n in range(24)])
+    ours, theirs = loaders(path, fr.Image(56, crop="random", flip=True, orient=orient), 12)
+    assert_same_batches(ours, theirs)
+    assert ours.stats()["cpu_decoded"] == 0
+
+
+def test_with_no_size_the_pixels_are_pillows(tmp_path, back_end):
+    contents = [jpeg(n, (131, 77)) for n in range(5)] + [encoded(picture(131, 77), "PNG")]
+    (batch,) = loaders(album(tmp_path / "a", contents), fr.Image(), 6)[0]
+    assert batch["image"].device == back_end
+    assert_close(batch["image"], np.stack([upright(content) for content in contents]))
+
+
+def test_with_no_size_images_that_differ_are_named(tmp_path):
+    with pytest.raises(fr.DataError, match=r"record 1 .* first image .* give Image a size"):
+        list(loaders(album(tmp_path / "a", map(jpeg, range(3))), fr.Image(), 3)[0])
+
+
+@pytest.mark.parametrize("size", [(1, 1), (3, 200), (200, 2), (17, 9), (3000, 2100), (16400, 16)])
+def test_tiny_thin_and_large_images_work(tmp_path, size):
+    path = album(tmp_path / "a", [jpeg(n, size) for n in range(3)])
+    assert_same_batches(*loaders(path, fr.Image(32, crop="center"), 3))
+
+
+def test_the_images_of_a_row_share_their_crop_across_devices(tmp_path):
+    image = fr.Image(48, key="image", crop="random", flip=True)
+    views = (image, replace(image, device="gpu"), replace(image, device="gpu:0", view=1))
+    source = fr.tfrecords(album(tmp_path / "a", map(jpeg, range(8))), views)
+    ((on_cpu, same, other),) = fr.Loader(source, 8)
+    assert_close(same, on_cpu)
+    assert np.abs(other.numpy().astype(int) - on_cpu).mean() > 20
+
+
+def test_real_photos_are_within_two_levels(shared):
+    image = fr.Image(224, crop="random", flip=True)
+    ours, theirs = (
+        np.asarray(next(iter(fr.Loader(fr.files(shared / "photos", feature), 100))))
+        for feature in (replace(image, device="gpu"), image)
+    )
+    assert_close(ours, theirs)
+
+
+@pytest.mark.filterwarnings("ignore::fastread.DataWarning")
+def test_the_corpus_gives_the_same_images_and_the_same_errors(shared):
+    paths = sorted(path for path in (shared / "corpus" / "images").rglob("*") if path.is_file())
+    ours, theirs = (
+        fr.Loader(
+            fr.files(paths, (fr.Image(32, device=d), fr.Index())), len(paths), on_error="skip"
+        )
+        for d in ("gpu", "cpu")
+    )
+    ((images, rows),), ((expected, expected_rows),) = ours, theirs
+    assert rows.tolist() == expected_rows.tolist()
+    assert_close(images, expected, levels=4)  # Some are a few pixels wide, and all edge.
