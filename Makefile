@@ -5,7 +5,7 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 
 JOBS := $(shell nproc)
 CPP_SOURCES := $(shell find cpp -name '*.cc')
-CPP_FILES := $(shell find cpp tests/cpp -name '*.cc' -o -name '*.h')
+CPP_FILES := $(shell find cpp tests/cpp examples -name '*.cc' -o -name '*.h')
 
 .PHONY: demo test bench gpu wheel build lint format test-cpp test-python clean
 .NOTPARALLEL:

@@ -8,6 +8,8 @@ import PIL.Image
 import pytest
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+# Nothing here may ask a cloud's metadata service for credentials, or go through a proxy.
+os.environ.update(AWS_EC2_METADATA_DISABLED="true", NO_GCE_CHECK="true", no_proxy="*")
 
 import fastread as fr
 

@@ -7,7 +7,6 @@ import json
 import os
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -19,6 +18,7 @@ import fastread as fr
 from bench import report
 from bench.check import check_pictures
 from bench.image_peers import dali_pipeline
+from bench.measure import steady_rate
 from bench.photos import PHOTO_WORKLOADS, find_photos
 from bench.sides import Side, fastread_numpy
 from bench.workloads import Workload
@@ -50,15 +50,11 @@ def dali_gpu(
 
 
 def measure(workload: Workload, side: Side, seconds: float) -> tuple[float, float]:
-    """Returns rows a second, and CPU microseconds a row, after a warm-up of half as long."""
+    """Returns rows a second, and CPU microseconds a row."""
     gc.collect()  # The last side's threads must be gone.
     batches = iter(side(workload, None))
     next(batches)
-    for span in (seconds / 2, seconds):
-        start, cpu_start, rows = time.perf_counter(), time.process_time(), 0
-        while (elapsed := time.perf_counter() - start) < span:
-            rows += len(next(batches)["image"])
-    return rows / elapsed, (time.process_time() - cpu_start) * 1e6 / rows
+    return steady_rate(batches, lambda batch: len(batch["image"]), seconds)
 
 
 def compare(workload: Workload, rounds: int, seconds: float) -> dict[str, Any]:

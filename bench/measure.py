@@ -5,7 +5,7 @@ import multiprocessing
 import os
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -39,7 +39,7 @@ def in_fresh_process(function: Callable[..., _T], *args: Any) -> tuple[_T, float
         future = pool.submit(function, *args)
         peak = 0.0
         while not future.done():
-            peak = max(peak, _own_mb(pid))
+            peak = max(peak, own_mb(pid))
             time.sleep(0.02)
         return future.result(), peak
 
@@ -50,7 +50,18 @@ def measure(workload: Workload, side: str, seconds: float) -> Run:
     return replace(run, peak_mb=max(peak, run.peak_mb) - baseline)
 
 
-def _own_mb(pid: int) -> float:
+def steady_rate(
+    batches: Iterator[Any], rows_in: Callable[[Any], int], seconds: float
+) -> tuple[float, float]:
+    """Returns rows a second, and CPU microseconds a row, after a warm-up of half as long."""
+    for span in (seconds / 2, seconds):
+        start, cpu_start, rows = time.perf_counter(), time.process_time(), 0
+        while (elapsed := time.perf_counter() - start) < span:
+            rows += rows_in(next(batches))
+    return rows / elapsed, (time.process_time() - cpu_start) * 1e6 / rows
+
+
+def own_mb(pid: int) -> float:
     """Anonymous memory and page tables. Mapped files are the page cache, and do not count."""
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     kib = sum(int(line.split()[1]) for line in lines if line.startswith(("RssAnon:", "VmPTE:")))
@@ -67,7 +78,7 @@ def _run(workload: Workload, side: str, seconds: float) -> tuple[Run, float]:
         with open(path, "rb") as file:
             while file.read(1 << 20):  # Into the page cache.
                 pass
-    baseline = _own_mb(os.getpid())
+    baseline = own_mb(os.getpid())
 
     with tempfile.TemporaryDirectory() as cache:
         os.environ["FASTREAD_CACHE"] = cache  # So that the first batch pays for the index.
@@ -80,19 +91,13 @@ def _run(workload: Workload, side: str, seconds: float) -> tuple[Run, float]:
     batch_bytes = sum(getattr(array, "nbytes", 0) for array in first.values())
     del first
 
-    for span in (seconds / 2, seconds):
-        start, cpu_start, rows = time.perf_counter(), time.process_time(), 0
-        while (elapsed := time.perf_counter() - start) < span:
-            batch = next(batches)[key]
-            rows += len(batch) if side == DALI else batch.shape[0]
-            del batch
-    cpu_us = (time.process_time() - cpu_start) * 1e6 / rows
+    rate, cpu_us = steady_rate(
+        batches, lambda batch: len(batch[key]) if side == DALI else batch[key].shape[0], seconds
+    )
     in_flight = (
         _in_flight_mb(workload, dataset, batch_bytes) if isinstance(dataset, fr.Loader) else None
     )
-    return Run(
-        rows / elapsed, cpu_us, first_batch_seconds, _own_mb(os.getpid()), in_flight
-    ), baseline
+    return Run(rate, cpu_us, first_batch_seconds, own_mb(os.getpid()), in_flight), baseline
 
 
 def _in_flight_mb(workload: Workload, loader: fr.Loader, batch_bytes: int) -> float:

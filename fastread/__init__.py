@@ -23,6 +23,7 @@ from fastread._gpu.array import GpuArray
 from fastread._image import IMAGENET_MEAN, IMAGENET_STD, Image
 from fastread._infer import infer_features
 from fastread._loader import Loader
+from fastread._net.http import Http
 from fastread._ragged import Ragged
 from fastread._source import Source, tfrecords
 from fastread._writer import Writer
@@ -36,6 +37,7 @@ __all__ = [
     "Feature",
     "Float",
     "GpuArray",
+    "Http",
     "Image",
     "ImageFolder",
     "Index",

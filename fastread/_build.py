@@ -15,7 +15,7 @@ __version__ = _native.VERSION
 
 
 def build_info() -> dict[str, Any]:
-    """Returns the version, the vector kernels and inflate library in use, and the image formats.
+    """Returns the version, the kernels and inflate library in use, and what can be read.
 
     >>> info = fr.build_info()
     >>> info["kernels"] in info["supported_kernels"]
@@ -27,4 +27,5 @@ def build_info() -> dict[str, Any]:
         "supported_kernels": list(_native.SUPPORTED_KERNELS),
         "image_formats": list(_native.IMAGE_FORMATS),
         "inflate": _native.INFLATE,
+        "urls": _native.HAS_LIBCURL,
     }

@@ -1,5 +1,6 @@
 """Sources with one row for each file."""
 
+import math
 import os
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -10,29 +11,39 @@ from numpy.typing import NDArray
 from fastread._image import Image
 from fastread._leaves import Table
 from fastread._listing import list_classes
+from fastread._net.http import Http
+from fastread._net.network import Network
 from fastread._paths import OnePath, Paths, expand_paths
 from fastread._source import Source
 
 
-def files(paths: Paths, features: Any, *, columns: Mapping[str, Any] | None = None) -> Source:
-    """Returns a row for each file, every feature of which reads the whole file.
+def files(
+    paths: Paths,
+    features: Any,
+    *,
+    columns: Mapping[str, Any] | None = None,
+    http: Http | None = None,
+) -> Source:
+    """Returns a row for each file or URL, every feature of which reads the whole file.
 
     Args:
         paths: As for `tfrecords`, except that the entries of a list are taken literally. One that
-            does not exist is a bad row when it is read.
+            is missing, dead or blank is a bad row when it is read.
         features: `Image`, `Raw`, `Bytes`, `Record`, `Origin` or `Index`, nested at will.
         columns: Arrays with an entry for each file, such as labels. They are added to `features`,
             which must then be a dict.
+        http: The options for URLs.
 
     >>> paths = ["pets/cat/1.bmp", "pets/dog/1.bmp"]
     >>> source = fr.files(paths, {"image": fr.Image(4)}, columns={"age": [3, 9]})
     >>> source[1]["image"].shape, int(source[1]["age"])
     ((4, 4, 3), 9)
     """
+    network = Network(http)
     if isinstance(paths, str | bytes | os.PathLike) or not isinstance(paths, Iterable):
-        names = expand_paths(paths)
+        names = expand_paths(paths, network)
     else:
-        names = [_literal(number, path) for number, path in enumerate(paths)]
+        names = _literal(list(paths))
         if isinstance(paths, set | frozenset):
             names.sort()
     if columns is not None:
@@ -43,7 +54,7 @@ def files(paths: Paths, features: Any, *, columns: Mapping[str, Any] | None = No
         if both := [name for name in columns if name in features]:
             raise ValueError(f"{both[0]!r} is both a feature and a column; rename one")
         features = {**features, **{n: Table.of(n, columns[n], len(names)) for n in columns}}
-    return Source(names, _node(names), features)
+    return Source(names, _node(names, network), features)
 
 
 class ImageFolder(Source):
@@ -63,7 +74,7 @@ class ImageFolder(Source):
         self.labels: NDArray[np.int64] = np.repeat(np.arange(len(counts), dtype=np.int64), counts)
         self.labels.flags.writeable = False
         names = [path for paths in classes.values() for path in paths]
-        super().__init__(names, _node(names), (image, Table(self.labels)))
+        super().__init__(names, _node(names, Network(None)), (image, Table(self.labels)))
 
 
 def image_folder(root: OnePath, image: Image | Any) -> ImageFolder:
@@ -80,16 +91,23 @@ def image_folder(root: OnePath, image: Image | Any) -> ImageFolder:
     return ImageFolder(list_classes(os.fsdecode(root)), image)
 
 
-def _literal(number: int, path: Any) -> str:
-    if not isinstance(path, str | bytes | os.PathLike):
-        raise TypeError(f"paths[{number}] is {path!r}, which is not a path")
-    return os.fsdecode(path)
+def _literal(entries: list[Any]) -> list[str]:
+    odd = [n for n, entry in enumerate(entries) if not isinstance(entry, str | bytes | os.PathLike)]
+    has_urls = odd and any(isinstance(entry, str) and "://" in entry for entry in entries)
+    for number in odd:
+        entry = entries[number]
+        # Tables of URLs have empty cells, which are bad rows like their dead links.
+        if not (has_urls and (entry is None or (isinstance(entry, float) and math.isnan(entry)))):
+            raise TypeError(f"paths[{number}] is {entry!r}, which is not a path")
+        entries[number] = ""
+    return [os.fsdecode(entry) for entry in entries]
 
 
-def _node(names: list[str]) -> dict[str, Any]:
+def _node(names: list[str], network: Network) -> dict[str, Any]:
     if not names:
         raise FileNotFoundError("paths is an empty list; give at least one file")
     joined = os.fsencode("\0".join(names) + "\0")
     if joined.count(0) != len(names):
         raise ValueError("a path holds a zero byte; check how the list was read")
-    return {"kind": "files", "names": joined, "folder": os.path.join(os.getcwdb(), b"")}
+    folder = os.path.join(os.getcwdb(), b"")
+    return {"kind": "files", "names": joined, "folder": folder, "http": network.node(joined)}

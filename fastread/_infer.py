@@ -5,13 +5,17 @@ from dataclasses import replace
 from fastread._checks import whole_number
 from fastread._errors import DataError
 from fastread._features import Bytes, Feature, Float, Int64, Record, Sequence, Values
+from fastread._net.http import Http
+from fastread._net.network import redacted
 from fastread._paths import Paths
 from fastread._source import tfrecords
 
 _FEATURES: dict[str, type[Values]] = {"Int64": Int64, "Float": Float, "Bytes": Bytes, "": Bytes}
 
 
-def infer_features(paths: Paths, *, samples: int = 10_000) -> dict[str, Feature]:
+def infer_features(
+    paths: Paths, *, samples: int = 10_000, http: Http | None = None
+) -> dict[str, Feature]:
     """Returns a feature for each key in a sample of the records. Its `repr` can be pasted.
 
     A key with the same number of values in every sampled record gets that shape, and any other is
@@ -22,7 +26,7 @@ def infer_features(paths: Paths, *, samples: int = 10_000) -> dict[str, Feature]
     >>> features["label"], features["tokens"]
     (fr.Int64(), fr.Int64(shape=(None,)))
     """
-    source = tfrecords(paths, Record())
+    source = tfrecords(paths, Record(), http=http)
     records, keys, list_keys = source._reader.survey(whole_number("samples", samples, 1))
     if not keys and not list_keys:
         problem = (
@@ -30,7 +34,8 @@ def infer_features(paths: Paths, *, samples: int = 10_000) -> dict[str, Feature]
             if records
             else "there are no records to infer features from; check the path"
         )
-        raise DataError(f"{source.paths[0]}: {problem}", source.paths[0])
+        path = redacted(source.paths[0])
+        raise DataError(f"{path}: {problem}", path)
     features: dict[str, Feature] = {_name(key): _feature(*seen) for key, seen in keys.items()}
     for key, seen in list_keys.items():
         name, step = _name(key), _feature(*seen)

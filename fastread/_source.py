@@ -12,7 +12,9 @@ from fastread._gpu.decoder import Decoders
 from fastread._gpu.loop import GpuLoop, decoders_for, gather
 from fastread._iterator import LoopIterator
 from fastread._layout import Layout
-from fastread._paths import Paths, expand_paths
+from fastread._net.http import Http
+from fastread._net.network import Network, redacted
+from fastread._paths import Paths, absolute_path, expand_paths
 from fastread._plan import Node, encode_plan
 
 
@@ -20,7 +22,8 @@ class Source:
     """A numbered collection of rows. `tfrecords`, `files` and `image_folder` make them.
 
     `len` and indexing count the files first, or take their counts from the cache. An int gives a
-    row; a list, array or slice gives a batch. A compressed file is read from its start each time.
+    row; a list, array or slice gives a batch. A compressed or remote TFRecord file is read from its
+    start each time.
 
     >>> source = fr.tfrecords("train.tfrecord", {"label": fr.Int64(), "name": fr.Bytes()})
     >>> len(source), source[-1]["name"], source[[4, 2, 4]]["label"]
@@ -48,7 +51,7 @@ class Source:
 
     def __repr__(self) -> str:
         more = f" and {len(self._paths) - 1} more" if len(self._paths) > 1 else ""
-        return f"<fastread.Source of {self._paths[0]!r}{more}>"
+        return f"<fastread.Source of {redacted(self._paths[0])!r}{more}>"
 
     def __len__(self) -> int:
         return self._reader.rows()
@@ -94,23 +97,29 @@ class Source:
         return np.asarray(numbers.astype(np.int64) % max(count, 1))
 
 
-def tfrecords(paths: Paths, features: Any, *, verify: bool = True) -> Source:
+def tfrecords(
+    paths: Paths, features: Any, *, verify: bool = True, http: Http | None = None
+) -> Source:
     """Returns the records of TFRecord files, each of which may be plain, GZIP or ZLIB.
 
     Args:
         paths: A path, glob, folder, `name@N` shard spec, comma-separated string of these, or a
-            list. Globs and folders are sorted, and pass over hidden files, `_SUCCESS`, `.crc`,
+            list. Any may be in an `s3://` or `gs://` bucket, and a path may be an `http(s)://`
+            URL. Globs and folders are sorted, and pass over hidden files, `_SUCCESS`, `.crc`,
             `.json` and `.idx`. A part that names no file raises FileNotFoundError.
         features: A feature, or a dict or tuple of them, nested at will. Batches have the same
             structure.
         verify: Whether to check each record's checksum. Those of headers are always checked.
+        http: The options for URLs.
 
     >>> source = fr.tfrecords("*.tfrecord", (fr.Float(key="score"), fr.Int64(key="label")))
     >>> source[2:4]
     (array([1. , 1.5], dtype=float32), array([2, 3]))
     """
-    files = expand_paths(paths)
+    network = Network(http)
+    files = expand_paths(paths, network)
     names = [os.fsencode(file) for file in files]
-    absolute = [name if os.path.isabs(name) else os.path.join(os.getcwdb(), name) for name in names]
+    absolute = [os.fsencode(absolute_path(file)) for file in files]
     node = {"kind": "tfrecords", "names": names, "paths": absolute, "verify": bool(verify)}
+    node["http"] = network.node(b"\0".join(absolute))
     return Source(files, node, features)

@@ -4,6 +4,8 @@ from typing import Any
 
 # Below this share of the consumer's own time, waiting for data is not what holds it back.
 _NEGLIGIBLE_WAIT = 0.1
+# These are the time that one thread waited, and the rest are work summed over threads.
+_WAITS = ("gpu", "download")
 _COUNTS = ("rows", "batches", "bytes", "errors", "batches_ahead", "cpu_decoded")
 
 
@@ -15,13 +17,12 @@ def summarize(counters: dict[str, Any]) -> dict[str, Any]:
         bottleneck = None
     elif waited < _NEGLIGIBLE_WAIT * worked:
         bottleneck = "consumer"
-    elif stages["gpu"] > waited / 2:  # It is the consumer's own wait, not a sum over threads.
-        bottleneck = "gpu"
+    elif slow := [name for name in _WAITS if stages[name] > waited / 2]:
+        bottleneck = slow[0]
     else:
         # Indexing happens once, so it says nothing about the steady rate.
-        bottleneck = max(
-            (name for name in stages if name not in ("index", "gpu")), key=stages.__getitem__
-        )
+        working = (name for name in stages if name not in ("index", *_WAITS))
+        bottleneck = max(working, key=stages.__getitem__)
     return {
         **{name: counters[name] for name in _COUNTS},
         "stage_seconds": stages,

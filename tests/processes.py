@@ -1,5 +1,6 @@
 """Watching this process, and running others."""
 
+import gc
 import os
 import subprocess
 import sys
@@ -23,15 +24,21 @@ def run_python(code, *args, check=True, cwd=None, imports=True, **environment):
     return result
 
 
-def engine_threads():
-    """The names of fastread's threads in this process."""
+def engine_threads(kinds=("work", "feed", "idle")):
+    """The names of these threads of fastread's. TensorFlow keeps read_url's "http" for good."""
     names = []
     for task in Path("/proc/self/task").iterdir():
         try:
             names.append((task / "comm").read_text().strip())
         except OSError:
             continue
-    return sorted(name for name in names if name.startswith("fastread"))
+    return sorted(name for name in names if name in [f"fastread-{kind}" for kind in kinds])
+
+
+def no_engine_threads():
+    """Whether there are none, once the loaders of earlier tests have been collected."""
+    gc.collect()
+    return not engine_threads()
 
 
 def eventually(condition):

@@ -23,8 +23,7 @@ constexpr uint64_t below(uint64_t random, uint64_t bound) {
   return static_cast<uint64_t>((static_cast<__uint128_t>(random) * bound) >> 64);
 }
 
-constexpr uint64_t hash_text(std::string_view text) {
-  uint64_t hash = 0;
+constexpr uint64_t hash_text(std::string_view text, uint64_t hash = 0) {
   for (const char c : text) hash = derive(hash, static_cast<uint8_t>(c));
   return hash;
 }

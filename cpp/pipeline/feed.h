@@ -27,6 +27,9 @@ class Feed {
 
   // Makes a call to next() that is waiting, or would wait, throw. For any thread.
   virtual void cancel() {}
+
+  // Whether to leave the next epoch alone until it is asked for, since it may never be.
+  virtual bool pauses_between_epochs() const { return false; }
 };
 
 // What a streamed feed works from. All of it outlives the feed.

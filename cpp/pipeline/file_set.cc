@@ -20,7 +20,8 @@ FileSet::FileSet(std::vector<std::unique_ptr<RecordFile>> files) : owned_(std::m
   uint64_t records = 0;
   for (const auto& file : owned_) {
     files_.push_back(file.get());
-    if (file->compressed()) {
+    remote_ |= file->remote();
+    if (!file->seekable()) {
       seekable_ = false;
     } else {
       bytes += file->stamp().size;

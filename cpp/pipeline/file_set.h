@@ -20,6 +20,8 @@ class FileSet {
 
   // Whether any record can be reached without reading those before it.
   bool seekable() const { return seekable_; }
+  // Whether any is.
+  bool remote() const { return remote_; }
   // Whether plain files should be mapped, rather than read.
   bool map() const { return map_; }
 
@@ -30,6 +32,7 @@ class FileSet {
   std::vector<std::unique_ptr<RecordFile>> owned_;
   std::vector<const RecordFile*> files_;
   bool seekable_ = true;
+  bool remote_ = false;
   bool map_ = false;
 };
 

@@ -1,4 +1,7 @@
-// One row for each file of a list. A file is not looked at until its row is read.
+// One row for each file or URL of a list. A file is not looked at until its row is read.
+#include "net/download_cache.h"
+#include "net/url.h"
+#include "pipeline/http_plan.h"
 #include "pipeline/source.h"
 
 namespace fastread {
@@ -6,11 +9,16 @@ namespace {
 
 // Stands for a size that is not known yet. It is more than a tile takes, so a tile has one file.
 constexpr uint64_t kGuessedBytes = 64 * kKiB;
+// The search for a good row gives up after this many downloads, as when the network is down.
+constexpr size_t kMostScannedUrls = 256;
 
 class FileSource final : public Source {
  public:
   explicit FileSource(const PlanNode& plan)
-      : names_(plan.text("names")), folder_(plan.text("folder")) {
+      : names_(plan.text("names")),
+        folder_(plan.text("folder")),
+        http_(http_of(plan)),
+        cache_(http_ ? http_->options().cache : "") {
     for (size_t end = 0; (end = names_.find('\0', end)) != std::string::npos;)
       starts_.push_back(++end);
     if (starts_.size() == 1) throw_bad_plan("names");
@@ -20,6 +28,11 @@ class FileSource final : public Source {
   bool counted() const override { return true; }
   uint64_t mean_row_bytes() const override { return kGuessedBytes; }
   uint64_t row_number(const RecordRef& record) const override { return record.file; }
+
+  const Http* downloads() const override { return http_.get(); }
+  std::string_view url_to_download(const RecordRef& record) const override {
+    return is_remote(record) && !cache_.has(name(record)) ? name(record) : std::string_view();
+  }
 
   void locate(std::span<const uint64_t> rows, RecordRef* out) const override {
     for (const uint64_t row : rows) *out++ = ref_of(row);
@@ -32,20 +45,22 @@ class FileSource final : public Source {
     return records;
   }
 
-  void scan(const std::function<bool(const RecordRef&)>& visit) const override {
+  void scan(const std::function<bool(const RecordRef&)>& visit, const Poll& poll) const override {
+    if (http_) return scan_urls(visit, poll);
     for (size_t row = 0; row + 1 < starts_.size() && visit(ref_of(row));) ++row;
   }
 
-  void fetch(std::span<RecordRef> records, Bytes* contents, ReadBuffer& buffer) const override {
-    thread_local std::string path;
+  void fetch(std::span<RecordRef> records, Bytes* contents, ReadBuffer& buffer,
+             const Poll& poll) const override {
     RecordRef& record = records.front();
-    const std::string_view own = name(record);
-    path.assign(own.empty() || own.starts_with('/') ? std::string_view() : folder_).append(own);
-    const File file(path);
-    record.size = file.stamp().size;
-    const MutableBytes content(buffer.reserve(record.size), record.size);
-    file.read(0, content);
-    *contents = content;
+    *contents =
+        is_remote(record) ? read_url(record, buffer, poll) : read_file(name(record), buffer);
+    record.size = contents->size();
+  }
+
+  // Only now, so that an error page does not stay in the cache.
+  void approve(std::span<const RecordRef> records, const Bytes* contents) const override {
+    if (records.front().data != nullptr) cache_.save(name(records.front()), *contents);
   }
 
   std::string_view name(const RecordRef& record) const override {
@@ -54,7 +69,7 @@ class FileSource final : public Source {
   }
 
   Place place(const RecordRef& record) const override {
-    return {std::string(name(record)), std::nullopt, record.file};
+    return {redacted(name(record)), std::nullopt, record.file};
   }
 
   // A whole file has no key, so it takes the key's place in the sentence.
@@ -65,8 +80,53 @@ class FileSource final : public Source {
  private:
   static RecordRef ref_of(uint64_t row) { return {.size = kGuessedBytes, .file = row}; }
 
+  bool is_remote(const RecordRef& record) const { return http_ && is_url(name(record)); }
+
+  Bytes read_file(std::string_view name, ReadBuffer& buffer) const {
+    if (trimmed(name).empty()) throw Fault("the entry is blank; remove it from the list");
+    thread_local std::string path;
+    path.assign(name.starts_with('/') ? std::string_view() : folder_).append(name);
+    const File file(path);
+    const MutableBytes content(buffer.reserve(file.stamp().size), file.stamp().size);
+    file.read(0, content);
+    return content;
+  }
+
+  Bytes read_url(const RecordRef& record, ReadBuffer& buffer, const Poll& poll) const {
+    if (record.data != nullptr) return transfer_of(record).content();
+    const auto reserve = [&](size_t size) { return buffer.reserve(size); };
+    if (const std::optional<Bytes> cached = cache_.load(name(record), reserve)) return *cached;
+    cache_.drop(name(record));
+    const Download download = Downloader(*http_).fetch({std::string(name(record))}, poll);
+    const MutableBytes copy(reserve(download->content().size()), download->content().size());
+    copy_bytes(download->content(), copy.data());
+    return copy;
+  }
+
+  // In rounds that double, since the first row is likely to do.
+  void scan_urls(const std::function<bool(const RecordRef&)>& visit, const Poll& poll) const {
+    Downloader downloader(*http_);
+    std::vector<Download> downloads;
+    const size_t rows = std::min(starts_.size() - 1, kMostScannedUrls);
+    for (size_t row = 0; row < rows; ++row) {
+      while (downloads.size() < std::min(2 * row + 1, rows)) {
+        const std::string_view url = url_to_download(ref_of(downloads.size()));
+        downloads.push_back(url.empty() ? nullptr : downloader.start({std::string(url)}));
+      }
+      RecordRef record = ref_of(row);
+      const Download download = std::move(downloads[row]);
+      if (download) {
+        downloader.await(*download, poll);
+        record.data = as_record_data(*download);
+      }
+      if (!visit(record)) return;
+    }
+  }
+
   std::string names_;   // Each ends with a zero byte.
   std::string folder_;  // Where relative names start from, ending with a slash.
+  std::unique_ptr<const Http> http_;
+  DownloadCache cache_;
   std::vector<size_t> starts_{0};
 };
 

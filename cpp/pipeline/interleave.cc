@@ -1,11 +1,6 @@
 #include "pipeline/interleave.h"
 
 namespace fastread {
-namespace {
-
-constexpr size_t kFilesAhead = 4;
-
-}  // namespace
 
 bool Interleave::next(HeldRecord& out) {
   for (; !started_; started_ = lanes_.size() == std::min(width_, context_.feed.files.size())) {

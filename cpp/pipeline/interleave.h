@@ -12,6 +12,8 @@ namespace fastread {
 // opened before their turn, the next epoch's included.
 class Interleave {
  public:
+  static constexpr size_t kFilesAhead = 4;
+
   Interleave(LaneContext& context, size_t width, uint64_t epoch)
       : context_(context), width_(width), epoch_(epoch), next_file_{epoch, 0} {}
 

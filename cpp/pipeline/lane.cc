@@ -16,8 +16,12 @@ constexpr size_t kMostMappedWeight = 4 * kKiB;
 Lane::Lane(LaneContext& context, size_t file)
     : context_(context),
       file_(file),
-      stream_(std::in_place, context.feed.files[file], file, context.feed.files.map(),
-              &context.slabs),
+      stream_(
+          std::in_place, context.feed.files[file], file, context.feed.files.map(),
+          [&context] {
+            if (context.cancelled) throw Cancelled();
+          },
+          &context.slabs),
       chunks_(ceil_div(context.read_ahead, kChunkBytes)) {}
 
 void Lane::grant(size_t bytes) {
@@ -60,7 +64,8 @@ void Lane::run(size_t /*part*/) noexcept {
     const bool last = chunk.last;
     const auto bytes = static_cast<int64_t>(chunk.bytes);
     if (last) stream_.reset();
-    context_.feed.stats.ns(stage).add(watch.lap());
+    // For a URL most of this was waiting, which counts only if the feed waits too.
+    if (!context_.feed.files[file_].remote()) context_.feed.stats.ns(stage).add(watch.lap());
     chunks_.push(std::move(chunk));
     // Once the credit is spent another worker may take the lane, so the chunk must be in by then.
     more = !last && credit_.fetch_sub(bytes) > bytes;

@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include "net/url.h"
+#include "pipeline/downloads.h"
 #include "pipeline/tfrecord_source.h"
 
 namespace fastread {
@@ -53,7 +55,7 @@ uint64_t Loader::count_rows(const Poll& poll) {
   if (!counted) stats_.ns(Stage::kIndex).add(watch.lap());
   if (expected_rows_ && *expected_rows_ != rows) {
     throw DataError(
-        {std::string(source.name({}))},
+        {redacted(source.name({}))},
         concat("this and the source's other files now hold ", rows,
                " records, but the dataset was built for ", *expected_rows_, "; build it again"));
   }
@@ -72,7 +74,9 @@ std::unique_ptr<Pipeline> Loader::start(Position position, const Poll& poll) {
       *reader_, options_, stats_, errors_, position, [&](Workers& workers, Slabs& slabs) {
         // In order, the index is not needed; but where there is one, it saves finding records one
         // by one.
-        if (!streamed && source.counted()) return indexed_feed(source, options_, position);
+        if (!streamed && source.counted()) {
+          return with_downloads(indexed_feed(source, options_, position), source, options_, stats_);
+        }
         const TfRecordSource& records = *source.as_records();
         return streamed_feed({options_, records.files(poll), records.known_index(), stats_},
                              workers, slabs, position.epoch);
@@ -97,7 +101,8 @@ void Loader::park(std::unique_ptr<Pipeline> pipeline) {
 
 Batch Loader::batch_at(uint64_t step, const Poll& poll) {
   if (streams(poll)) {
-    throw std::invalid_argument("this dataset was built for uncompressed files; build it again");
+    throw std::invalid_argument(
+        "this dataset was built for local, uncompressed files; build it again");
   }
   const uint64_t steps = steps_per_epoch(poll);
   if (steps == 0) throw std::invalid_argument("this loader has no batches");
@@ -107,8 +112,10 @@ Batch Loader::batch_at(uint64_t step, const Poll& poll) {
   std::unique_ptr<Pipeline> pipeline = idle_.take(position);
   // Reading ahead pays only if the steps that follow will be asked for too.
   if (!pipeline && after_last_miss_.exchange(step + 1) != step && position.step != 0) {
-    Batch batch = assemble_now(*reader_, indexed_rows(reader_->source(), options_, position),
-                               stats_, options_.threads, options_.on_error, poll);
+    const Source& source = reader_->source();
+    Batch batch = assemble_now(
+        *reader_, with_downloads(indexed_rows(source, options_, position), source, poll), stats_,
+        options_.threads, options_.on_error, poll);
     ErrorBudget(options_, errors_, false).count(batch);
     stats_.count(batch);
     return batch;

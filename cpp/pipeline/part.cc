@@ -31,7 +31,7 @@ PartWriter::PartWriter(const AssemblyContext& context, const Rows& rows, Draft& 
       rows_(rows),
       draft_(draft),
       part_(part),
-      space_{context.reader.source(), draft.first_row, context.pool, part.strings} {
+      space_{context.reader.source(), draft.first_row, context.pool, part.strings, context.poll} {
   const std::span columns = context.reader.columns();
   part.staging.resize(columns.size());
   for (size_t i = 0; i < columns.size(); ++i)
@@ -115,6 +115,7 @@ void PartWriter::add_tile(TileReader& tiles, GpuInput gpu_input) {
   }
   if (!draft_.shaped) draft_.shaped = true;  // Other parts read it, so it is written only once.
   for (const RecordRef& record : tile.records) part_.record_bytes += record.size;
+  space_.source.approve(tile.records, tile.contents);
   part_.cpu_decoded += space_.cpu_decoded;
   if (gpu_input == GpuInput::kLent) part_.strings.adopt(tiles.buffer().release());
   decode_ns_ += watch.lap();
@@ -175,11 +176,13 @@ bool PartWriter::replace(size_t row) {
   }
   bool replaced = false;
   size_t seen = 0;
-  space_.source.scan([&](const RecordRef& record) {
-    if (seen++ < bad_first_rows_) return true;
-    replaced = !try_row(record, row);
-    return !replaced && ++bad_first_rows_ < kTriesInSource;
-  });
+  space_.source.scan(
+      [&](const RecordRef& record) {
+        if (seen++ < bad_first_rows_) return true;
+        replaced = !try_row(record, row);
+        return !replaced && ++bad_first_rows_ < kTriesInSource;
+      },
+      context_.poll);
   return replaced;
 }
 

@@ -66,13 +66,16 @@ Pipeline::~Pipeline() {
 
 void Pipeline::feed_batches() noexcept {
   name_this_thread("fastread-feed");
-  while (!items_.closed()) {
+  for (uint64_t pushed = 1; !items_.closed(); ++pushed) {
     try {
       std::unique_ptr<Rows> rows = feed_->next();
       if (rows) {
         launch(std::move(rows));
       } else {
         items_.push({});
+        if (feed_->pauses_between_epochs()) {
+          room_.wait([&] { return asked_for_ > pushed || items_.closed(); });
+        }
       }
     } catch (const DataError&) {
       items_.push({nullptr, std::current_exception()});
@@ -100,8 +103,13 @@ Pipeline::Item& Pipeline::await_item(size_t number, const Poll& poll) {
   for (;; poll()) {
     const Deadline deadline = Clock::now() + kPollInterval;
     if (front_.size() == number) {
+      if (feed_->pauses_between_epochs()) {
+        asked_for_ = popped_ + 1;
+        room_.notify_one();
+      }
       std::optional<Item> item = items_.pop(deadline);
       if (!item) continue;
+      ++popped_;
       front_.push_back(std::move(*item));
     }
     Item& item = front_[number];
@@ -170,7 +178,10 @@ std::optional<Batch> Pipeline::next(const Poll& poll) {
 
 void Pipeline::skip_epoch_end() {
   if (front_.empty()) {
-    if (std::optional<Item> item = items_.try_pop()) front_.push_back(std::move(*item));
+    if (std::optional<Item> item = items_.try_pop()) {
+      ++popped_;
+      front_.push_back(std::move(*item));
+    }
   }
   if (front_.empty() || front_.front().job || front_.front().error) return;
   front_.pop_front();

@@ -67,9 +67,11 @@ class Pipeline {
   AssemblyContext context_;
   Ring<Item> items_;
   Event finished_;  // A job has.
-  Event room_;      // `ahead_` has fallen to `resume_at_`.
+  Event room_;      // `ahead_` has fallen to `resume_at_`, or `asked_for_` has risen.
   std::atomic<size_t> ahead_{0};
   std::atomic<size_t> resume_at_{0};
+  std::atomic<uint64_t> asked_for_{0};  // How many items.
+  uint64_t popped_ = 0;
 
   std::deque<Item> front_;  // Taken from the ring, and not yet delivered.
   Position position_;

@@ -1,5 +1,7 @@
 #include "pipeline/rows.h"
 
+#include "pipeline/downloads.h"
+
 namespace fastread {
 
 HeldRows::HeldRows(std::vector<HeldRecord> records, uint64_t key, uint64_t first_position)
@@ -28,7 +30,8 @@ std::unique_ptr<Rows> gather_rows(const Source& source, std::span<const uint64_t
   if (std::ranges::any_of(numbers, [&](uint64_t number) { return number >= rows; })) {
     throw std::out_of_range("row number out of range");
   }
-  return std::make_unique<Gathered>(source.gather(numbers, poll), numbers);
+  return with_downloads(std::make_unique<Gathered>(source.gather(numbers, poll), numbers), source,
+                        poll);
 }
 
 }  // namespace fastread

@@ -30,7 +30,17 @@ class ReadBuffer {
   std::unique_ptr<Buffer> buffer_;
 };
 
+class Http;
 class TfRecordSource;
+class Transfer;
+
+// The `data` of a URL's row stands for its download, which may have failed.
+inline const uint8_t* as_record_data(const Transfer& transfer) {
+  return reinterpret_cast<const uint8_t*>(&transfer);
+}
+inline const Transfer& transfer_of(const RecordRef& record) {
+  return *reinterpret_cast<const Transfer*>(record.data);
+}
 
 // Thread-safe, and usable after a fork. Nothing is opened until it is asked for.
 class Source {
@@ -42,13 +52,18 @@ class Source {
   // Otherwise every feature reads a row's whole content.
   bool holds_examples() const { return as_records() != nullptr; }
 
+  // Null unless some rows are URLs.
+  virtual const Http* downloads() const { return nullptr; }
+  // Empty if fetch() can read the row without the network.
+  virtual std::string_view url_to_download(const RecordRef& /*record*/) const { return {}; }
+
   // Counts them, unless counted() already.
   virtual uint64_t rows(const Poll& poll) const = 0;
   virtual bool counted() const = 0;
   // Before a run of reading. Throws DataError if the source is no longer as it was.
   virtual void prepare(const Poll& /*poll*/) const {}
 
-  // These three need counted(), and locate() files that are not compressed.
+  // These three need counted(), and locate() files that are seekable.
   virtual uint64_t mean_row_bytes() const = 0;
   virtual uint64_t row_number(const RecordRef& record) const = 0;
   virtual void locate(std::span<const uint64_t> rows, RecordRef* out) const = 0;
@@ -57,10 +72,13 @@ class Source {
   virtual std::vector<HeldRecord> gather(std::span<const uint64_t> rows,
                                          const Poll& poll) const = 0;
   // Visits rows from the first on, while `visit` returns true.
-  virtual void scan(const std::function<bool(const RecordRef&)>& visit) const = 0;
+  virtual void scan(const std::function<bool(const RecordRef&)>& visit, const Poll& poll) const = 0;
 
   // Reads and checks the rows of a tile, and gives the content of each. Throws a Fault.
-  virtual void fetch(std::span<RecordRef> records, Bytes* contents, ReadBuffer& buffer) const = 0;
+  virtual void fetch(std::span<RecordRef> records, Bytes* contents, ReadBuffer& buffer,
+                     const Poll& poll) const = 0;
+  // Told of the rows that proved good.
+  virtual void approve(std::span<const RecordRef> /*records*/, const Bytes* /*contents*/) const {}
   // Throws a Fault unless all that has been read of these rows so far was really theirs.
   virtual void expect_whole(std::span<const RecordRef> /*records*/) const {}
   // The same for a row whose content was read again, long after fetch() checked it.
@@ -75,7 +93,8 @@ class Source {
 
 std::unique_ptr<Source> make_source(const PlanNode& plan);
 
-// One row for each file.
+// One row for each file or URL.
 std::unique_ptr<Source> file_source(const PlanNode& plan);
+std::unique_ptr<Source> given_source();
 
 }  // namespace fastread

@@ -9,9 +9,9 @@
 
 namespace fastread {
 
-enum class Stage : uint8_t { kIndex, kRead, kInflate, kShuffle, kParse, kDecode, kGpu };
+enum class Stage : uint8_t { kIndex, kRead, kInflate, kShuffle, kParse, kDecode, kDownload, kGpu };
 inline constexpr auto kStageNames = std::to_array<std::string_view>(
-    {"index", "read", "inflate", "shuffle", "parse", "decode", "gpu"});
+    {"index", "read", "inflate", "shuffle", "parse", "decode", "download", "gpu"});
 
 // Relaxed throughout: nothing is ordered by a statistic.
 class Counter {

@@ -25,11 +25,23 @@ class StreamedFeed final : public Feed {
  public:
   StreamedFeed(const FeedContext& context, Workers& workers, Slabs& slabs, uint64_t epoch)
       : options_(context.options),
-        lanes_{context, workers, slabs, options_.shuffle ? kShuffledReadAhead : kOrderedReadAhead},
-        input_(lanes_, options_.shuffle ? kShuffledFiles : 1, epoch),
+        width_(options_.shuffle ? kShuffledFiles : 1),
+        waiters_(context.files.remote()
+                     ? std::make_unique<Workers>(std::min(width_, context.files.size()) +
+                                                 Interleave::kFilesAhead)
+                     : nullptr),
+        lanes_{context, waiters_ ? *waiters_ : workers, slabs,
+               options_.shuffle ? kShuffledReadAhead : kOrderedReadAhead},
+        input_(lanes_, width_, epoch),
         most_rows_(options_.shuffle ? options_.window.value_or(kDefaultWindowRows) : 1),
         most_bytes_(options_.window ? UINT64_MAX : kDefaultWindowBytes),
         epoch_(epoch) {}
+  StreamedFeed(const StreamedFeed&) = delete;
+  StreamedFeed& operator=(const StreamedFeed&) = delete;
+  ~StreamedFeed() override {
+    lanes_.cancelled = true;
+    if (waiters_) waiters_->stop();
+  }
 
   std::unique_ptr<Rows> next() override {
     Stopwatch watch;
@@ -38,8 +50,9 @@ class StreamedFeed final : public Feed {
     while (batch_.size() < options_.batch_size && draw(key)) {
     }
     const uint64_t elapsed = watch.lap();
-    lanes_.feed.stats.ns(options_.shuffle ? Stage::kShuffle : Stage::kRead)
-        .add(elapsed - std::min(elapsed, input_.take_sleep_ns()));
+    const uint64_t slept = std::min(elapsed, input_.take_sleep_ns());
+    lanes_.feed.stats.ns(options_.shuffle ? Stage::kShuffle : Stage::kRead).add(elapsed - slept);
+    if (waiters_) lanes_.feed.stats.ns(Stage::kDownload).add(slept);
 
     std::vector<HeldRecord> batch = std::exchange(batch_, {});
     if (batch.size() >= (options_.drop_remainder ? options_.batch_size : 1)) {
@@ -97,6 +110,9 @@ class StreamedFeed final : public Feed {
   }
 
   const LoaderOptions& options_;
+  size_t width_;
+  // Lanes that wait for the network get threads of their own, so that decoding goes on.
+  std::unique_ptr<Workers> waiters_;
   LaneContext lanes_;
   Interleave input_;
   uint64_t most_rows_;

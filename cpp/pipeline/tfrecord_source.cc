@@ -4,6 +4,8 @@
 #include <numeric>
 
 #include "base/machine.h"
+#include "net/url.h"
+#include "pipeline/http_plan.h"
 #include "tfrecord/framing.h"
 #include "tfrecord/index_cache.h"
 
@@ -12,6 +14,8 @@ namespace {
 
 // Opening and scanning mostly wait for storage, so they use more threads than a small machine has.
 size_t io_threads() { return std::clamp<size_t>(usable_cpus(), 4, 64); }
+constexpr size_t kRemoteOpeners = 64;
+constexpr size_t kRemoteCounters = 16;
 
 void read_unmapped(const FileSet& files, std::span<RecordRef> records, ReadBuffer& buffer) {
   size_t bytes = 0;
@@ -36,7 +40,8 @@ void read_unmapped(const FileSet& files, std::span<RecordRef> records, ReadBuffe
 
 }  // namespace
 
-TfRecordSource::TfRecordSource(const PlanNode& plan) : verify_(plan.flag("verify")) {
+TfRecordSource::TfRecordSource(const PlanNode& plan)
+    : verify_(plan.flag("verify")), http_(http_of(plan)) {
   for (const std::string_view name : plan.texts("names")) names_.emplace_back(name);
   for (const std::string_view path : plan.texts("paths")) paths_.emplace_back(path);
   if (paths_.empty() || names_.size() != paths_.size()) throw_bad_plan("paths");
@@ -45,9 +50,13 @@ TfRecordSource::TfRecordSource(const PlanNode& plan) : verify_(plan.flag("verify
 const FileSet& TfRecordSource::files(const Poll& poll) const {
   return files_.get([&] {
     std::vector<std::unique_ptr<RecordFile>> files(paths_.size());
-    parallel_for(files.size(), io_threads(), poll, [&](size_t i, const Poll&) {
-      files[i] = std::make_unique<RecordFile>(names_[i], paths_[i]);
-    });
+    const std::shared_ptr<Client> connections_kept = http_ ? http_->client() : nullptr;
+    parallel_for(files.size(), http_ ? kRemoteOpeners : io_threads(), poll,
+                 [&](size_t i, const Poll& heed) {
+                   files[i] = http_ && is_url(paths_[i])
+                                  ? std::make_unique<RecordFile>(paths_[i], *http_, heed)
+                                  : std::make_unique<RecordFile>(names_[i], paths_[i]);
+                 });
     return std::make_unique<FileSet>(std::move(files));
   });
 }
@@ -55,7 +64,8 @@ const FileSet& TfRecordSource::files(const Poll& poll) const {
 const RowIndex& TfRecordSource::index(const Poll& poll) const {
   return index_.get([&] {
     const FileSet& set = files(poll);
-    return std::make_unique<RowIndex>(set, index_files(set.all(), io_threads(), poll));
+    return std::make_unique<RowIndex>(
+        set, index_files(set.all(), std::max(io_threads(), http_ ? kRemoteCounters : 0), poll));
   });
 }
 
@@ -79,12 +89,12 @@ std::vector<HeldRecord> TfRecordSource::gather(std::span<const uint64_t> numbers
   for (const size_t i : order) {
     const RecordRef wanted = index.find(numbers[i]);
     const RecordFile& file = files[wanted.file];
-    if (!file.compressed()) {
+    if (file.seekable()) {
       index.locate(numbers.subspan(i, 1), &records[i].ref);
       continue;
     }
     if (last == nullptr || last->file != wanted.file) {
-      stream = std::make_unique<RecordStream>(file, wanted.file, false);
+      stream = std::make_unique<RecordStream>(file, wanted.file, false, poll);
     } else if (last->number == wanted.number) {
       records[i].ref = *last;
       continue;
@@ -96,17 +106,18 @@ std::vector<HeldRecord> TfRecordSource::gather(std::span<const uint64_t> numbers
   return records;
 }
 
-void TfRecordSource::scan(const std::function<bool(const RecordRef&)>& visit) const {
+void TfRecordSource::scan(const std::function<bool(const RecordRef&)>& visit,
+                          const Poll& poll) const {
   for (size_t file = 0; file < opened().size(); ++file) {
-    RecordStream stream(opened()[file], file, false);
+    RecordStream stream(opened()[file], file, false, poll);
     for (HeldRecord record; stream.read(record);) {
       if (!visit(record.ref)) return;
     }
   }
 }
 
-void TfRecordSource::fetch(std::span<RecordRef> records, Bytes* contents,
-                           ReadBuffer& buffer) const {
+void TfRecordSource::fetch(std::span<RecordRef> records, Bytes* contents, ReadBuffer& buffer,
+                           const Poll& /*poll*/) const {
   const FileSet& files = opened();
   try {
     read_unmapped(files, records, buffer);
@@ -139,7 +150,7 @@ void TfRecordSource::expect_whole(std::span<const RecordRef> records) const {
 
 void TfRecordSource::expect_unchanged(const RecordRef& record) const {
   const RecordFile& file = opened()[record.file];
-  if (!opened().map() || file.compressed()) return;  // Then it is a copy.
+  if (!opened().map() || !file.seekable()) return;  // Then it is a copy.
   file.expect_unchanged();
   file.expect_mapping_whole();
 }

@@ -30,19 +30,20 @@ class TfRecordSource final : public Source {
     known_index()->locate(rows, out);
   }
 
-  // A compressed file is read once, from its start up to the last row wanted from it.
+  // A file that is not seekable is read once, from its start up to the last row wanted from it.
   std::vector<HeldRecord> gather(std::span<const uint64_t> numbers,
                                  const Poll& poll) const override;
-  void scan(const std::function<bool(const RecordRef&)>& visit) const override;
+  void scan(const std::function<bool(const RecordRef&)>& visit, const Poll& poll) const override;
 
   // Only a payload's checksum is the fault of one row; damaged framing is fatal.
-  void fetch(std::span<RecordRef> records, Bytes* contents, ReadBuffer& buffer) const override;
+  void fetch(std::span<RecordRef> records, Bytes* contents, ReadBuffer& buffer,
+             const Poll& poll) const override;
   void expect_whole(std::span<const RecordRef> records) const override;
   void expect_unchanged(const RecordRef& record) const override;
 
   std::string_view name(const RecordRef& record) const override { return names_[record.file]; }
   Place place(const RecordRef& record) const override {
-    return {names_[record.file], record.offset, record.number};
+    return opened()[record.file].place(record.offset, record.number);
   }
 
  private:
@@ -52,6 +53,7 @@ class TfRecordSource final : public Source {
   std::vector<std::string> names_;
   std::vector<std::string> paths_;
   bool verify_;
+  std::unique_ptr<const Http> http_;
   Lazy<FileSet> files_;
   Lazy<RowIndex> index_;
 };

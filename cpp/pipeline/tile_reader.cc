@@ -50,7 +50,8 @@ bool TileReader::advance() {
 }
 
 void TileReader::fetch() {
-  space_.source.fetch(std::span(located_).subspan(at_, tile_.size()), contents_.data(), buffer_);
+  space_.source.fetch(std::span(located_).subspan(at_, tile_.size()), contents_.data(), buffer_,
+                      space_.poll);
 }
 
 void TileReader::parse() {

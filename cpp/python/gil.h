@@ -53,4 +53,12 @@ void without_gil(const Work& work) {
   if (error) std::rethrow_exception(error);
 }
 
+// The same, for work that has a result.
+template <typename Work>
+auto released(const Work& work) {
+  decltype(work(Poll())) result{};
+  without_gil([&](const Poll& poll) { result = work(poll); });
+  return result;
+}
+
 }  // namespace fastread

@@ -9,6 +9,7 @@
 #include "pipeline/tfrecord_source.h"
 #include "python/gil.h"
 #include "python/gpu_work.h"
+#include "python/network.h"
 #include "python/values.h"
 #include "tfrecord/framing.h"
 
@@ -16,14 +17,6 @@ namespace py = pybind11;
 
 namespace fastread {
 namespace {
-
-// Calls `work(poll)` without the GIL, and returns its result.
-template <typename Work>
-auto released(const Work& work) {
-  decltype(work(Poll())) result{};
-  without_gil([&](const Poll& poll) { result = work(poll); });
-  return result;
-}
 
 py::dict stats_of(Loader& loader) {
   const Stats& stats = loader.stats();
@@ -169,6 +162,7 @@ PYBIND11_MODULE(_native, module) {
   module.def("encode_example", encode_features);
   module.def("frame",
              [](std::string_view payload) { return py::bytes(make_frame(as_bytes(payload))); });
+  bind_network(module);
   bind_reader(module);
   bind_loader(module);
 }

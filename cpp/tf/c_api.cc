@@ -34,6 +34,13 @@ Api find_api() {
   FASTREAD_FIND(DeleteTensor);
   FASTREAD_FIND(TensorData);
   FASTREAD_FIND(TensorElementCount);
+  FASTREAD_FIND(NumDims);
+  FASTREAD_FIND(Dim);
+  FASTREAD_FIND(TensorType);
+  FASTREAD_FIND(TensorByteSize);
+  FASTREAD_FIND(StringGetDataPointer);
+  FASTREAD_FIND(StringGetSize);
+  FASTREAD_FIND(NumInputs);
   FASTREAD_FIND(StringCopy);
   FASTREAD_FIND(NewOpDefinitionBuilder);
   FASTREAD_FIND(OpDefinitionBuilderAddAttr);

@@ -41,6 +41,12 @@ struct Api {
   void (*DeleteTensor)(TensorHandle*);
   void* (*TensorData)(const TensorHandle*);
   int64_t (*TensorElementCount)(const TensorHandle*);
+  int (*NumDims)(const TensorHandle*);
+  int64_t (*Dim)(const TensorHandle*, int);
+  int (*TensorType)(const TensorHandle*);
+  size_t (*TensorByteSize)(const TensorHandle*);
+  const char* (*StringGetDataPointer)(const String*);
+  size_t (*StringGetSize)(const String*);
   void (*StringCopy)(String*, const char*, size_t);
 
   OpBuilder* (*NewOpDefinitionBuilder)(const char* name);
@@ -64,6 +70,7 @@ struct Api {
   void (*OpKernelConstruction_Failure)(Construction*, Status*);
   void (*OpKernelContext_Failure)(Context*, Status*);
 
+  int (*NumInputs)(Context*);
   int (*NumOutputs)(Context*);
   int (*ExpectedOutputDataType)(Context*, int);
   void (*GetInput)(Context*, int, TensorHandle**, Status*);

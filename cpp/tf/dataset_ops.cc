@@ -113,27 +113,24 @@ class Close {
   }
 };
 
-// tf.load_op_library collects the ops that a library registers while it is being loaded.
 [[gnu::constructor]] void register_ops() noexcept {
-  constexpr const char* kDtypes = "dtypes: list(type) >= 1";
-  try {
+  registering([] {
+    constexpr const char* kDtypes = "dtypes: list(type) >= 1";
     register_op<CountIterator>(
-        {"FastreadCountIterator", {"dataset: int"}, {}, "earlier: int64", true});
+        {"FastreadCountIterator", {"dataset: int"}, {}, {"earlier: int64"}, true});
     register_op<BatchAt>({"FastreadBatchAt",
                           {"plan: string", "loader: int", kDtypes},
                           {"step: int64"},
-                          "batch: dtypes",
+                          {"batch: dtypes"},
                           false});
     register_op<Open>({"FastreadOpen",
                        {"plan: string", "loader: int", "epochs: int"},
                        {"epoch: int64"},
-                       "handle: int64",
+                       {"handle: int64"},
                        true});
-    register_op<Next>({"FastreadNext", {kDtypes}, {"handle: int64"}, "batch: dtypes", true});
-    register_op<Close>({"FastreadClose", {}, {"handle: int64"}, "closed: int64", true});
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "fastread could not register its TensorFlow ops: %s\n", error.what());
-  }
+    register_op<Next>({"FastreadNext", {kDtypes}, {"handle: int64"}, {"batch: dtypes"}, true});
+    register_op<Close>({"FastreadClose", {}, {"handle: int64"}, {"closed: int64"}, true});
+  });
 }
 
 }  // namespace

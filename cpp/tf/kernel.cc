@@ -1,6 +1,7 @@
 #include "tf/kernel.h"
 
 #include <array>
+#include <cstdio>
 
 #include "base/error.h"
 
@@ -23,9 +24,9 @@ OwnedTensor allocate(Context* context, int index, DType dtype, std::span<const i
   return tensor;
 }
 
-void copy_strings(const Tensor& from, const OwnedTensor& to) {
+void copy_strings(std::span<const std::string_view> from, const OwnedTensor& to) {
   auto* out = static_cast<char*>(api().TensorData(to.get()));
-  for (const std::string_view text : std::span(from.data<std::string_view>(), from.elements())) {
+  for (const std::string_view text : from) {
     api().StringCopy(reinterpret_cast<String*>(out), text.data(), text.size());
     out += kStringSize;
   }
@@ -66,15 +67,30 @@ std::string Attributes::text(const char* name) const {
   return value;
 }
 
-uint64_t Call::input(int index) const {
+std::vector<int64_t> Input::shape() const {
+  std::vector<int64_t> shape;
+  for (int dim = 0; dim < api().NumDims(tensor_.get()); ++dim)
+    shape.push_back(api().Dim(tensor_.get(), dim));
+  return shape;
+}
+
+std::string_view Input::text(size_t element) const {
+  const auto* text = reinterpret_cast<const String*>(data() + element * kStringSize);
+  return {api().StringGetDataPointer(text), api().StringGetSize(text)};
+}
+
+Input Call::input_tensor(int index) const {
   const Outcome outcome;
   TensorHandle* handle = nullptr;
   api().GetInput(context_, index, &handle, outcome.get());
-  const OwnedTensor tensor(handle);
+  OwnedTensor tensor(handle);
   outcome.check();
-  const int64_t value = api().TensorElementCount(handle) == 1
-                            ? *static_cast<const int64_t*>(api().TensorData(handle))
-                            : -1;
+  return Input(std::move(tensor));
+}
+
+uint64_t Call::input(int index) const {
+  const Input tensor = input_tensor(index);
+  const int64_t value = tensor.size() == 1 ? load<int64_t>(tensor.data()) : -1;
   if (value < 0) throw std::invalid_argument("expected one number that is not negative");
   return static_cast<uint64_t>(value);
 }
@@ -82,6 +98,11 @@ uint64_t Call::input(int index) const {
 void Call::set_output(uint64_t value) const {
   const OwnedTensor tensor = allocate(context_, 0, DType::kInt64, {}, Outcome());
   *static_cast<uint64_t*>(api().TensorData(tensor.get())) = value;
+}
+
+void Call::set_output(int index, std::span<const int64_t> shape,
+                      std::span<const std::string_view> texts) const {
+  copy_strings(texts, allocate(context_, index, DType::kBytes, shape, Outcome()));
 }
 
 void Call::set_outputs(Batch batch) const {
@@ -94,12 +115,21 @@ void Call::set_outputs(Batch batch) const {
   for (Tensor& tensor : batch.tensors) {
     if (api().ExpectedOutputDataType(context_, index) != number_of(tensor.dtype)) throw mismatch();
     if (tensor.dtype == DType::kBytes) {
-      copy_strings(tensor, allocate(context_, index, tensor.dtype, tensor.shape, outcome));
+      copy_strings({tensor.data<std::string_view>(), tensor.elements()},
+                   allocate(context_, index, tensor.dtype, tensor.shape, outcome));
     } else {
       api().SetOutput(context_, index, adopt(tensor).get(), outcome.get());
       outcome.check();
     }
     ++index;
+  }
+}
+
+void registering(void (*register_ops)()) noexcept {
+  try {
+    register_ops();
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "fastread could not register its TensorFlow ops: %s\n", error.what());
   }
 }
 
@@ -130,7 +160,7 @@ void register_op(const OpSignature& op, void* (*create)(Construction*),
   OpBuilder* builder = api().NewOpDefinitionBuilder(op.name);
   for (const char* attribute : op.attributes) api().OpDefinitionBuilderAddAttr(builder, attribute);
   for (const char* input : op.inputs) api().OpDefinitionBuilderAddInput(builder, input);
-  api().OpDefinitionBuilderAddOutput(builder, op.output);
+  for (const char* output : op.outputs) api().OpDefinitionBuilderAddOutput(builder, output);
   // TensorFlow 2.16 makes the op stateful whatever is passed here.
   if (op.stateful) api().OpDefinitionBuilderSetIsStateful(builder, true);
   api().OpDefinitionBuilderSetShapeInferenceFunction(builder,

@@ -25,13 +25,30 @@ class Attributes {
   Construction* construction_;
 };
 
+// An input, which lives at least as long as this does.
+class Input {
+ public:
+  explicit Input(OwnedTensor tensor) : tensor_(std::move(tensor)) {}
+  std::vector<int64_t> shape() const;
+  size_t size() const { return static_cast<size_t>(api().TensorElementCount(tensor_.get())); }
+  const uint8_t* data() const { return static_cast<uint8_t*>(api().TensorData(tensor_.get())); }
+  // An element of a string tensor.
+  std::string_view text(size_t element) const;
+
+ private:
+  OwnedTensor tensor_;
+};
+
 // One run of a kernel.
 class Call {
  public:
   explicit Call(Context* context) : context_(context) {}
   // An int64 input that holds one number, which is not negative.
   uint64_t input(int index) const;
+  Input input_tensor(int index) const;
   void set_output(uint64_t value) const;
+  void set_output(int index, std::span<const int64_t> shape,
+                  std::span<const std::string_view> texts) const;
   // Numeric tensors hand their buffers to TensorFlow, with no copy.
   void set_outputs(Batch batch) const;
 
@@ -43,12 +60,16 @@ struct OpSignature {
   const char* name;
   std::initializer_list<const char*> attributes;
   std::initializer_list<const char*> inputs;
-  const char* output;
+  std::initializer_list<const char*> outputs;
   bool stateful;
 };
 
 void register_op(const OpSignature& op, void* (*create)(Construction*),
                  void (*compute)(void*, Context*), void (*destroy)(void*));
+
+// Runs `register_ops` while the library is being loaded, which is when tf.load_op_library collects
+// them, and reports a failure.
+void registering(void (*register_ops)()) noexcept;
 
 // The status for the exception being handled.
 Outcome current_failure();

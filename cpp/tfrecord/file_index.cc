@@ -98,8 +98,8 @@ FileIndex join(const RecordFile& file, std::span<Segment> segments, const Poll& 
   return {offsets.size() - 1, std::move(offsets)};
 }
 
-FileIndex count_compressed(const RecordFile& file, const Poll& poll) {
-  RecordStream stream(file, 0, false);
+FileIndex count_by_reading(const RecordFile& file, const Poll& poll) {
+  RecordStream stream(file, 0, false, poll);
   while (stream.skip()) poll();
   return {stream.records(), {}};
 }
@@ -117,7 +117,7 @@ std::vector<FileIndex> index_files(std::span<const RecordFile* const> files, siz
   std::vector<size_t> first_segment;
   for (size_t i = 0; i < files.size(); ++i) {
     first_segment.push_back(segments.size());
-    const uint64_t size = cached[i] || files[i]->compressed() ? 0 : files[i]->stamp().size;
+    const uint64_t size = cached[i] || !files[i]->seekable() ? 0 : files[i]->stamp().size;
     for (uint64_t at = 0; at < size; at += segment_bytes) {
       segments.push_back({files[i], at, std::min(at + segment_bytes, size)});
     }
@@ -133,8 +133,8 @@ std::vector<FileIndex> index_files(std::span<const RecordFile* const> files, siz
       return;
     }
     const std::span own(segments.data() + first_segment[i], segments.data() + first_segment[i + 1]);
-    indexes[i] = files[i]->compressed() ? count_compressed(*files[i], task_poll)
-                                        : join(*files[i], own, task_poll);
+    indexes[i] = !files[i]->seekable() ? count_by_reading(*files[i], task_poll)
+                                       : join(*files[i], own, task_poll);
     cache.save(*files[i], indexes[i]);
   });
   return indexes;

@@ -11,7 +11,7 @@ namespace fastread {
 
 struct FileIndex {
   uint64_t records = 0;
-  // Where each frame starts, then the file's size. Empty for a compressed file.
+  // Where each frame starts, then the file's size. Empty unless it is seekable.
   std::vector<uint64_t> offsets;
 };
 

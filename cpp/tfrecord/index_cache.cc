@@ -69,7 +69,8 @@ IndexCache::IndexCache() {
 std::string IndexCache::entry_path(const RecordFile& file) const {
   if (folder_.empty()) return {};
   std::error_code error;
-  const std::string real = std::filesystem::canonical(file.path(), error);
+  const std::string real =
+      file.remote() ? file.name() : std::filesystem::canonical(file.path(), error).string();
   return concat(folder_, '/', std::hex, std::setw(16), std::setfill('0'),
                 hash_text(error ? file.path() : real), ".index");
 }
@@ -79,14 +80,14 @@ std::optional<FileIndex> IndexCache::load(const RecordFile& file) const {
     const File entry(entry_path(file));
     Header header;
     entry.read(0, bytes_of(&header, 1));
-    const uint64_t offsets = file.compressed() ? 0 : header.records + 1;
+    const uint64_t offsets = file.seekable() ? header.records + 1 : 0;
     if (offsets > file.stamp().size + 1 || entry.stamp().size != sizeof header + 8 * offsets) {
       return std::nullopt;
     }
     FileIndex index{header.records, std::vector<uint64_t>(offsets)};
     entry.read(sizeof header, bytes_of(index.offsets.data(), offsets));
     if (header != header_of(file, index)) return std::nullopt;
-    if (!file.compressed() && !tiles(index.offsets, file.stamp().size)) return std::nullopt;
+    if (file.seekable() && !tiles(index.offsets, file.stamp().size)) return std::nullopt;
     return index;
   } catch (const Fault&) {
     return std::nullopt;
@@ -94,7 +95,7 @@ std::optional<FileIndex> IndexCache::load(const RecordFile& file) const {
 }
 
 void IndexCache::save(const RecordFile& file, const FileIndex& index) const {
-  if (folder_.empty()) return;
+  if (folder_.empty() || !file.has_version()) return;
   std::error_code ignored;
   std::filesystem::create_directories(folder_, ignored);
   Header header = header_of(file, index);

@@ -5,7 +5,9 @@
 #include <array>
 #include <atomic>
 
+#include "base/hash.h"
 #include "base/kernels/kernels.h"
+#include "net/url.h"
 #include "tfrecord/framing.h"
 
 namespace fastread {
@@ -13,6 +15,7 @@ namespace {
 
 constexpr size_t kEndBytes = 64;
 constexpr uint64_t kBestDeflateRatio = 1032;
+constexpr uint64_t kLargestRemoteFile = uint64_t{1} << 50;  // Stands for a size that is not told.
 
 std::atomic<long> kept_files{0};
 
@@ -29,19 +32,37 @@ RecordFile::RecordFile(std::string name, std::string path)
     file.read(0, head);
     file.read(stamp_.size - size, {ends.data() + kEndBytes, size});
     fingerprint_ = kernels().crc32c(ends);
-    // The checksum is asked first, because a length can begin with a compressor's magic bytes.
-    if (const auto length = sound_length(head)) {
-      first_frame_size_ = std::min(*length, stamp_.size) + kFrameOverhead;
-    } else {
-      compression_ = compression_of(head);
-    }
+    examine(head);
   } catch (const Fault& fault) {
     throw fault.at({name_});
   }
 }
 
-std::unique_ptr<ByteStream> RecordFile::stream() const {
-  auto bytes = std::make_unique<FileStream>(path_, stamp_);
+RecordFile::RecordFile(const std::string& url, const Http& http, const Poll& poll)
+    : name_(redacted(url)), path_(url) {
+  try {
+    const RemoteObject& object = remote_.emplace(http, url, poll);
+    stamp_ = {std::min(object.version().size, kLargestRemoteFile),
+              static_cast<int64_t>(hash_text(object.version().validator()))};
+    fingerprint_ = kernels().crc32c(object.head());
+    examine(object.head());
+  } catch (const Fault& fault) {
+    throw fault.at({name_});
+  }
+}
+
+void RecordFile::examine(Bytes head) {
+  // The checksum is asked first, because a length can begin with a compressor's magic bytes.
+  if (const auto length = sound_length(head)) {
+    first_frame_size_ = std::min(*length, stamp_.size) + kFrameOverhead;
+  } else {
+    compression_ = compression_of(head);
+  }
+}
+
+std::unique_ptr<ByteStream> RecordFile::stream(const Poll& poll) const {
+  std::unique_ptr<ByteStream> bytes =
+      remote_ ? remote_->stream(poll) : std::make_unique<FileStream>(path_, stamp_);
   if (compressed()) return inflate_stream(std::move(bytes), compression_);
   return bytes;
 }
@@ -64,6 +85,7 @@ void RecordFile::expect_mapping_whole() const {
 }
 
 void RecordFile::expect_unchanged() const {
+  if (remote_) return;  // Every reply is checked.
   try {
     fastread::expect_unchanged(path_, stamp_);
   } catch (Fault& fault) {

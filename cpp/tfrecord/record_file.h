@@ -9,19 +9,27 @@
 #include "base/lazy.h"
 #include "io/inflate.h"
 #include "io/mapping.h"
+#include "net/remote_object.h"
 
 namespace fastread {
 
-// Thread-safe. Only the constructor throws DataError; the rest throw a Fault.
+// Thread-safe. Only the constructors throw DataError; the rest throw a Fault.
 class RecordFile {
  public:
   // Reads a few bytes at each end. `name` is what users are shown, and `path` is what is opened.
   RecordFile(std::string name, std::string path);
+  // The same for a URL, of which it reads the start. `http` outlives it.
+  RecordFile(const std::string& url, const Http& http, const Poll& poll);
 
   const std::string& name() const { return name_; }
   const std::string& path() const { return path_; }
   FileStamp stamp() const { return stamp_; }
   bool compressed() const { return compression_ != Compression::kNone; }
+  bool remote() const { return remote_.has_value(); }
+  // Otherwise it can only be read with stream().
+  bool seekable() const { return !compressed() && !remote(); }
+  // False if the server gives no way to tell that it has changed.
+  bool has_version() const { return !remote_ || !remote_->version().validator().empty(); }
 
   // A checksum of both ends, which tells apart files of one size whose times were preserved.
   uint32_t fingerprint() const { return fingerprint_; }
@@ -30,7 +38,7 @@ class RecordFile {
   uint64_t likely_records() const { return stamp_.size / first_frame_size_; }
 
   // The uncompressed bytes from the start, and a bound on their number.
-  std::unique_ptr<ByteStream> stream() const;
+  std::unique_ptr<ByteStream> stream(const Poll& poll) const;
   uint64_t most_bytes() const;
 
   // Maps the file on first use. Empty if that could not be done.
@@ -46,6 +54,8 @@ class RecordFile {
   Place place(uint64_t offset, uint64_t record) const { return {name_, offset, record}; }
 
  private:
+  void examine(Bytes head);
+
   // Holds one of the descriptors that the process can spare, if there was one.
   class KeptFile {
    public:
@@ -56,12 +66,15 @@ class RecordFile {
     const std::optional<File>& file() const { return file_; }
 
    private:
+    void examine(Bytes head);
+
     std::optional<File> file_;
   };
 
   std::string name_;
   std::string path_;
-  FileStamp stamp_;
+  std::optional<RemoteObject> remote_;
+  FileStamp stamp_;  // For a URL, a hash of its version stands for the time.
   Compression compression_ = Compression::kNone;
   uint32_t fingerprint_ = 0;
   uint64_t first_frame_size_ = UINT64_MAX;

@@ -23,10 +23,10 @@ bool RecordStream::advance(HeldRecord* out) {
 }
 
 void RecordStream::open() {
-  if (map_ && !file_.compressed()) mapped_ = file_.mapped();
+  if (map_ && file_.seekable()) mapped_ = file_.mapped();
   if (!mapped_.empty()) return;
   buffer_ = Memory(kBufferBytes);
-  bytes_ = file_.stream();
+  bytes_ = file_.stream(poll_);
 }
 
 bool RecordStream::find_mapped() {

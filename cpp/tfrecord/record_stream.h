@@ -29,9 +29,10 @@ struct HeldRecord {
 class RecordStream {
  public:
   // With `map`, records point into the file's mapping where it has one. Others are copied, into
-  // `slabs` if given. Opens on first use.
-  RecordStream(const RecordFile& file, size_t file_number, bool map, Slabs* slabs = nullptr)
-      : file_(file), map_(map), next_{.file = file_number} {
+  // `slabs` if given. Opens on first use. `poll` is called while it waits for the network.
+  RecordStream(const RecordFile& file, size_t file_number, bool map, Poll poll,
+               Slabs* slabs = nullptr)
+      : file_(file), map_(map), poll_(std::move(poll)), next_{.file = file_number} {
     if (slabs != nullptr) taker_.emplace(*slabs);
   }
 
@@ -52,6 +53,7 @@ class RecordStream {
 
   const RecordFile& file_;
   bool map_;
+  Poll poll_;
   RecordRef next_;
   Bytes mapped_;
   std::unique_ptr<ByteStream> bytes_;

@@ -54,7 +54,7 @@ Survey survey_records(std::span<const RecordFile* const> files, uint64_t samples
   for (size_t first = 0; first < stride && wants_more(); ++first) {
     std::vector<std::unique_ptr<RecordStream>> streams;
     for (size_t i = first; i < files.size(); i += stride) {
-      streams.push_back(std::make_unique<RecordStream>(*files[i], i, false));
+      streams.push_back(std::make_unique<RecordStream>(*files[i], i, false, poll));
     }
     while (!streams.empty() && wants_more()) {
       poll();

@@ -3,5 +3,6 @@
 from fastread.tf._batches import batches
 from fastread.tf._dataset import dataset
 from fastread.tf._library import library_path
+from fastread.tf._serving import decode_image, read_url
 
-__all__ = ["batches", "dataset", "library_path"]
+__all__ = ["batches", "dataset", "decode_image", "library_path", "read_url"]

@@ -3,6 +3,8 @@ file(GLOB test_sources CONFIGURE_DEPENDS *.cc)
 add_executable(engine_tests ${test_sources})
 target_link_libraries(engine_tests PRIVATE fastread GTest::gtest_main ZLIB::ZLIB)
 
+add_dependencies(engine_tests fastread_curl)
+
 find_path(SIMDE_INCLUDE_DIR simde/x86/avx512.h REQUIRED)
 target_include_directories(engine_tests SYSTEM PRIVATE ${SIMDE_INCLUDE_DIR})
 # The emulation passes 64-byte vectors by value, which GCC remarks on.

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from albums import album, assert_close, assert_same_batches, features, jpeg, loaders, undecodable
-from processes import engine_threads, eventually, run_python
+from processes import eventually, no_engine_threads, run_python
 
 import fastread as fr
 
@@ -167,8 +167,7 @@ def test_closing_stops_the_threads_of_both_the_engine_and_dali(path):
         return loader, running
 
     run()  # CUDA and DALI start some threads for good.
-    gc.collect()
-    assert eventually(lambda: not engine_threads())
+    assert eventually(no_engine_threads)
     before = threads()
     _loader, running = run()
     assert running > before

@@ -63,6 +63,7 @@ struct Workspace {
   const std::string& first_row;  // Where the row that gave the batch its shapes is, for messages.
   BufferPool& pool;
   StringArena& strings;
+  const Poll& poll;
   GpuInput gpu_input = GpuInput::kCopied;
   size_t cpu_decoded = 0;  // Of this tile's images for a GPU.
   std::vector<int64_t> scratch = {};

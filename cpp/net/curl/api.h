@@ -1,0 +1,42 @@
+// libcurl, loaded at the first URL. It brings some thirty libraries with it, which a program that
+// reads local files should not wait for.
+#pragma once
+
+#include <curl/curl.h>
+
+#include <memory>
+
+namespace fastread {
+
+#define FASTREAD_CURL_FUNCTIONS(X)                                                            \
+  X(global_init)                                                                              \
+  X(free) X(slist_append) X(slist_free_all) X(url) X(url_cleanup) X(url_get) X(url_set)       \
+      X(easy_init) X(easy_cleanup) X(easy_reset) X(easy_setopt) X(easy_getinfo) X(easy_pause) \
+          X(easy_strerror) X(multi_init) X(multi_cleanup) X(multi_setopt) X(multi_add_handle) \
+              X(multi_remove_handle) X(multi_socket_action) X(multi_info_read)
+
+// Each member is the function of the same name with curl_ before it.
+struct CurlApi {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a name.
+#define FASTREAD_MEMBER(name) decltype(&::curl_##name) name;
+  FASTREAD_CURL_FUNCTIONS(FASTREAD_MEMBER)
+#undef FASTREAD_MEMBER
+};
+
+// Throws std::invalid_argument if it cannot be loaded.
+const CurlApi& curl();
+
+template <auto kFunction>
+struct CurlRelease {
+  template <typename T>
+  void operator()(T* handle) const {
+    (curl().*kFunction)(handle);
+  }
+};
+using CurlEasy = std::unique_ptr<CURL, CurlRelease<&CurlApi::easy_cleanup>>;
+using CurlMulti = std::unique_ptr<CURLM, CurlRelease<&CurlApi::multi_cleanup>>;
+using CurlUrl = std::unique_ptr<CURLU, CurlRelease<&CurlApi::url_cleanup>>;
+using CurlList = std::unique_ptr<curl_slist, CurlRelease<&CurlApi::slist_free_all>>;
+using CurlText = std::unique_ptr<char, CurlRelease<&CurlApi::free>>;
+
+}  // namespace fastread

@@ -1,0 +1,240 @@
+#include "net/curl/slot.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/machine.h"
+#include "net/url.h"
+
+namespace fastread {
+namespace {
+
+// The SHA-256 of no bytes, which S3 wants to be told.
+constexpr const char* kEmptyBody =
+    "x-amz-content-sha256: e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855";
+constexpr long kBulkBufferBytes = 512 * kKiB;
+constexpr long kBufferBytes = 64 * kKiB;
+constexpr curl_off_t kLongestRetryAfter = 1'000'000;
+
+std::string part_of(const CurlUrl& url, CURLUPart part) {
+  char* text = nullptr;
+  curl().url_get(url.get(), part, &text, CURLU_DEFAULT_PORT);
+  const CurlText owned(text);
+  return text != nullptr ? lower_case(text) : "";
+}
+
+// An upgrade to TLS on the usual ports stays with the same owner.
+bool same_owner(const Origin& from, const Origin& to) {
+  const bool upgrade = from.port == "80" && to.port == "443" && to.scheme == "https";
+  return from.host == to.host && (upgrade || (from.scheme == to.scheme && from.port == to.port));
+}
+
+bool is_transient(CURLcode result) {
+  constexpr std::array kTransient{CURLE_COULDNT_RESOLVE_PROXY,
+                                  CURLE_COULDNT_RESOLVE_HOST,
+                                  CURLE_COULDNT_CONNECT,
+                                  CURLE_OPERATION_TIMEDOUT,
+                                  CURLE_PARTIAL_FILE,
+                                  CURLE_GOT_NOTHING,
+                                  CURLE_SEND_ERROR,
+                                  CURLE_RECV_ERROR,
+                                  CURLE_SSL_CONNECT_ERROR,
+                                  CURLE_HTTP2,
+                                  CURLE_HTTP2_STREAM};
+  return std::ranges::count(kTransient, result) != 0;
+}
+
+}  // namespace
+
+Origin::Origin(const std::string& url) {
+  if (trimmed(url).empty()) throw Fault("the URL is blank; remove the entry");
+  const CurlUrl parts(curl().url());
+  const bool sound =
+      url.find('\0') == std::string::npos && curl().url_set(parts.get(), CURLUPART_URL, url.c_str(),
+                                                            CURLU_NON_SUPPORT_SCHEME) == CURLUE_OK;
+  if (!sound) throw Fault("this is not a well-formed URL; mend or remove it");
+  scheme = part_of(parts, CURLUPART_SCHEME);
+  if (scheme != "http" && scheme != "https") {
+    throw Fault(concat("it leads to a URL of the scheme ", quote(scheme),
+                       ", and only http and https are fetched; mend or remove it"));
+  }
+  host = part_of(parts, CURLUPART_HOST);
+  port = part_of(parts, CURLUPART_PORT);
+}
+
+Authorities::Authorities() : folder(environment("SSL_CERT_DIR")) {
+  for (const char* name : {"CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"}) {
+    if (file.empty()) file = environment(name);
+  }
+  // A wheel's libcurl knows only the place on the system that built it.
+  for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+                           "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
+    if (file.empty() && access(path, R_OK) == 0) file = path;
+  }
+}
+
+Slot::Slot(const HttpOptions& options, const Authorities& authorities,
+           std::function<void()> on_pause)
+    : options_(options),
+      authorities_(authorities),
+      on_pause_(std::move(on_pause)),
+      easy_(curl().easy_init()) {
+  if (!easy_) throw std::bad_alloc();
+}
+
+// Exceptions must not pass through libcurl, so each callback turns one into a failed transfer.
+void Slot::begin(Transfer& transfer) {
+  const Attempt attempt = transfer.begin();
+  transfer_ = &transfer;
+  head_ = {};
+  has_head_ = paused_ = stopped_ = refused_ = false;
+  detail_[0] = 0;
+  curl().easy_reset(handle());
+  headers_.reset();
+  for (const std::string& line : attempt.headers) add_header(line);
+  set_security(attempt);
+  set(CURLOPT_HTTPHEADER, headers_.get());
+  set(CURLOPT_URL, attempt.url.c_str());
+  set(CURLOPT_PATH_AS_IS, long{attempt.literal_path});
+  set(CURLOPT_USERAGENT, "fastread");
+  set(CURLOPT_NOSIGNAL, 1L);
+  set(CURLOPT_TCP_KEEPALIVE, 1L);
+  set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+  set(CURLOPT_ERRORBUFFER, detail_.data());
+#if LIBCURL_VERSION_NUM >= 0x075700
+  set(CURLOPT_QUICK_EXIT, 1L);  // Or giving up on a slow DNS answer would wait for it.
+#endif
+  set(CURLOPT_BUFFERSIZE, attempt.bulk ? kBulkBufferBytes : kBufferBytes);
+  if (!attempt.range.empty()) set(CURLOPT_RANGE, attempt.range.c_str());
+  if (attempt.bulk) {
+    set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
+  } else {
+    set(CURLOPT_ACCEPT_ENCODING, "");
+    // Waits to learn whether a connection that is being made can be shared, which TLS soon tells.
+    set(CURLOPT_PIPEWAIT, long{lower_case(attempt.url.substr(0, 6)) == "https:"});
+  }
+
+  set(CURLOPT_HEADERDATA, this);
+  set(
+      CURLOPT_HEADERFUNCTION, +[](char* data, size_t, size_t size, void* slot) -> size_t {
+        try {
+          static_cast<Slot*>(slot)->receive_header({data, size});
+          return size;
+        } catch (const std::exception&) {
+          return 0;
+        }
+      });
+  set(CURLOPT_WRITEDATA, this);
+  set(
+      CURLOPT_WRITEFUNCTION, +[](char* data, size_t, size_t size, void* slot) -> size_t {
+        try {
+          return static_cast<Slot*>(slot)->receive(as_bytes({data, size}));
+        } catch (const std::exception&) {
+          return 0;
+        }
+      });
+}
+
+void Slot::set_security(const Attempt& attempt) {
+  if (!authorities_.file.empty()) {
+    set(CURLOPT_CAINFO, authorities_.file.c_str());
+    // With no folder, libcurl parses the file once and not for every connection.
+    set(CURLOPT_CAPATH, authorities_.folder.empty() ? nullptr : authorities_.folder.c_str());
+  }
+  if (!attempt.aws_key.empty()) {
+    add_header(kEmptyBody);
+    set(CURLOPT_AWS_SIGV4, concat("aws:amz:", attempt.aws_region, ":s3").c_str());
+    set(CURLOPT_USERNAME, attempt.aws_key.c_str());
+    set(CURLOPT_PASSWORD, attempt.aws_secret.c_str());
+  }
+  if (options_.may_connect) set(CURLOPT_PROXY, "");  // A proxy would hide the address.
+  set(CURLOPT_OPENSOCKETDATA, this);
+  set(
+      CURLOPT_OPENSOCKETFUNCTION, +[](void* slot, curlsocktype, curl_sockaddr* address) {
+        return static_cast<Slot*>(slot)->open_socket(*address);
+      });
+}
+
+void Slot::add_header(const std::string& line) {
+  curl_slist* longer = curl().slist_append(headers_.get(), line.c_str());
+  if (longer == nullptr) throw std::bad_alloc();
+  if (!headers_) headers_.reset(longer);
+}
+
+curl_socket_t Slot::open_socket(const curl_sockaddr& address) {
+  if (options_.may_connect && !options_.may_connect(address.addr)) {
+    refused_ = true;
+    return CURL_SOCKET_BAD;
+  }
+  return socket(address.family, address.socktype | SOCK_CLOEXEC, address.protocol);
+}
+
+void Slot::receive_header(std::string_view line) {
+  if (has_head_) return;  // It is a trailer.
+  if (const size_t colon = line.find(':'); colon != std::string_view::npos) {
+    const std::string name = lower_case(line.substr(0, colon));
+    const std::string_view value = trimmed(line.substr(colon + 1));
+    if (name == "etag") head_.etag = value;
+    if (name == "last-modified") head_.last_modified = value;
+    if (name == "content-range") head_.content_range = value;
+  }
+  if (!trimmed(line).empty()) return;
+  curl().easy_getinfo(handle(), CURLINFO_RESPONSE_CODE, &head_.status);
+  if (head_.status < 200) return;
+  curl_off_t length = -1;
+  curl_off_t seconds = 0;
+  curl().easy_getinfo(handle(), CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &length);
+  curl().easy_getinfo(handle(), CURLINFO_RETRY_AFTER, &seconds);
+  if (length >= 0) head_.length = length;
+  head_.retry_after = std::chrono::seconds(std::clamp<curl_off_t>(seconds, 0, kLongestRetryAfter));
+  has_head_ = true;
+  transfer_->receive_head(head_);
+}
+
+size_t Slot::receive(Bytes data) {
+  const Transfer::Flow flow = transfer_->receive(data);
+  paused_ = flow == Transfer::Flow::kPause;
+  stopped_ = flow == Transfer::Flow::kStop;
+  if (paused_) on_pause_();
+  return paused_ ? CURL_WRITEFUNC_PAUSE : stopped_ ? 0 : data.size();
+}
+
+void Slot::resume() {
+  paused_ = false;
+  transfer_->resume();
+  curl().easy_pause(handle(), CURLPAUSE_CONT);
+}
+
+Ending Slot::ending(CURLcode result) {
+  if (stopped_ || (result == CURLE_OK && has_head_)) return replied();
+  if (result == CURLE_OK) result = CURLE_GOT_NOTHING;
+  if (refused_ && result == CURLE_COULDNT_CONNECT) {
+    return {Ending::kHopeless,
+            "it leads to a loopback, private or link-local address; if that is meant, pass "
+            "allow_private=True"};
+  }
+  if (result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE) {
+    return {Ending::kHopeless,
+            concat("the server's certificate could not be verified (", printable(detail_.data()),
+                   "); if its issuer is to be trusted, name it in CURL_CA_BUNDLE")};
+  }
+  // libcurl's longer messages can quote the URL.
+  return {is_transient(result) ? Ending::kBroken : Ending::kHopeless,
+          concat("the download failed (", curl().easy_strerror(result),
+                 "); check the URL and the network")};
+}
+
+Ending Slot::replied() {
+  const char* location = nullptr;
+  curl().easy_getinfo(handle(), CURLINFO_REDIRECT_URL, &location);
+  if (location == nullptr) return {};
+  try {
+    return {.location = location,
+            .same_origin = same_owner(Origin(transfer_->url()), Origin(escaped_url(location)))};
+  } catch (const Fault& fault) {
+    return {Ending::kHopeless, concat("after a redirect, ", fault.what())};
+  }
+}
+
+}  // namespace fastread

@@ -1,0 +1,44 @@
+#include "net/downloader.h"
+
+namespace fastread {
+
+std::shared_ptr<Client> Http::client() const {
+  const auto running = [&] { return client_process_.inherited() ? nullptr : client_.lock(); };
+  std::unique_lock lock(global_mutex());
+  if (std::shared_ptr<Client> client = running()) return client;
+  lock.unlock();
+  std::shared_ptr<Client> made = share_in_process(make_client(options_));
+  lock.lock();
+  std::shared_ptr<Client> other = running();
+  if (!other) {
+    client_ = made;
+    client_process_ = {};
+  }
+  lock.unlock();  // Before `made` can be dropped, which joins a thread that takes the lock.
+  return other ? other : made;
+}
+
+Downloader::Downloader(const Http& http)
+    : options_(http.options_),
+      client_(http.client()),
+      tally_(std::make_shared<Tally>(options_->buffer_bytes)) {}
+
+Download Downloader::start(Request request) {
+  auto transfer = std::make_shared<Transfer>(std::move(request), options_, tally_);
+  client_->submit(transfer);
+  return {transfer.get(), Abandon{transfer}};
+}
+
+Download Downloader::fetch(Request request, const Poll& poll) {
+  Download download = start(std::move(request));
+  await(*download, poll);
+  return download;
+}
+
+void Downloader::await(Transfer& transfer, const Poll& poll) const {
+  transfer.hurry();
+  nudge();
+  wait([&] { return transfer.done(); }, poll);
+}
+
+}  // namespace fastread

@@ -1,0 +1,104 @@
+#include "net/remote_object.h"
+
+#include <deque>
+
+#include "net/download_cache.h"
+
+namespace fastread {
+namespace {
+
+constexpr uint64_t kBlockBytes = 4 * kMiB;  // Cache entries depend on it.
+constexpr size_t kLeastBlocksAhead = 2;
+constexpr size_t kMostBlocksAhead = 64;
+
+}  // namespace
+
+class RemoteObject::Stream final : public ByteStream {
+ public:
+  Stream(const RemoteObject& object, Poll poll)
+      : object_(object),
+        poll_(std::move(poll)),
+        cache_(object.version_.validator().empty() ? "" : object.http_.options().cache),
+        downloader_(object.http_) {}
+
+  size_t read(MutableBytes out) override {
+    if (rest_.empty()) rest_ = object_.version_.ranges ? next_block() : next_piece();
+    const size_t size = std::min(out.size(), rest_.size());
+    copy_bytes(rest_.first(size), out.data());
+    rest_ = rest_.subspan(size);
+    return size;
+  }
+
+ private:
+  Bytes next_piece() {
+    if (object_.version_.size == 0) return {};
+    if (ahead_.empty()) {
+      ahead_.push_back(
+          downloader_.start({object_.url_, Request::kStream, 0, kUnknownSize, object_.version_}));
+    }
+    downloader_.wait([&] { return ahead_.front()->has_more(); }, poll_);
+    piece_ = ahead_.front()->take();
+    downloader_.nudge();
+    return as_bytes(piece_);
+  }
+
+  Bytes next_block() {
+    if (offset_ >= object_.version_.size) return {};
+    // A reader that has to wait gets more blocks ahead, up to its share of the memory.
+    if (!ahead_.empty() && ahead_.front() && !ahead_.front()->done()) depth_ *= 2;
+    const size_t share = object_.http_.options().buffer_bytes / kBlockBytes / downloader_.readers();
+    depth_ = std::max(kLeastBlocksAhead, std::min({depth_, share, kMostBlocksAhead}));
+    for (uint64_t at = offset_ + ahead_.size() * kBlockBytes;
+         ahead_.size() < depth_ && at < object_.version_.size; at += kBlockBytes) {
+      ahead_.push_back(cache_.has(key_at(at)) ? nullptr : downloader_.start(request_at(at)));
+    }
+    const uint64_t at = std::exchange(offset_, offset_ + kBlockBytes);
+    block_ = std::move(ahead_.front());
+    ahead_.pop_front();
+    if (!block_) {
+      const auto reserve = [&](size_t size) {
+        piece_.resize(size);
+        return reinterpret_cast<uint8_t*>(piece_.data());
+      };
+      if (const std::optional<Bytes> cached = cache_.load(key_at(at), reserve)) return *cached;
+      block_ = downloader_.start(request_at(at));
+    }
+    downloader_.wait([&] { return block_->done(); }, poll_);
+    cache_.save(key_at(at), block_->content());
+    return block_->content();
+  }
+
+  Request request_at(uint64_t at) const {
+    return {object_.url_, Request::kRange, at, std::min(at + kBlockBytes, object_.version_.size),
+            object_.version_};
+  }
+
+  std::string key_at(uint64_t at) const {
+    const ObjectVersion& version = object_.version_;
+    return concat(object_.url_, '\n', version.validator(), '\n', version.size, '\n', at);
+  }
+
+  const RemoteObject& object_;
+  Poll poll_;
+  DownloadCache cache_;
+  Downloader downloader_;
+  std::deque<Download> ahead_;  // Null for a block that is in the cache.
+  size_t depth_ = kLeastBlocksAhead;
+  uint64_t offset_ = 0;  // Of the front one.
+  Download block_;
+  std::string piece_;
+  Bytes rest_;  // Of the block or the piece.
+};
+
+RemoteObject::RemoteObject(const Http& http, std::string url, const Poll& poll)
+    : http_(http), url_(std::move(url)) {
+  const Download head = Downloader(http).fetch({url_, Request::kRange, 0, kHeadBytes}, poll);
+  head_ = as_text(head->content());
+  version_ = head->version();
+}
+
+std::unique_ptr<ByteStream> RemoteObject::stream(Poll poll) const {
+  return std::make_unique<Stream>(*this, std::move(poll));
+}
+
+}  // namespace fastread

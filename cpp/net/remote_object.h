@@ -1,0 +1,32 @@
+// A large object behind a URL.
+#pragma once
+
+#include "io/byte_stream.h"
+#include "net/downloader.h"
+
+namespace fastread {
+
+// As it was when first looked at. Thread-safe. Failures throw a Fault.
+class RemoteObject {
+ public:
+  static constexpr size_t kHeadBytes = 64;
+
+  // Asks for the first bytes, since signed URLs refuse HEAD. `http` outlives it.
+  RemoteObject(const Http& http, std::string url, const Poll& poll);
+
+  const ObjectVersion& version() const { return version_; }
+  Bytes head() const { return as_bytes(head_); }
+
+  // Reads several ranges at once where the server has them. It calls `poll` while it waits.
+  std::unique_ptr<ByteStream> stream(Poll poll) const;
+
+ private:
+  class Stream;
+
+  const Http& http_;
+  std::string url_;
+  ObjectVersion version_;
+  std::string head_;
+};
+
+}  // namespace fastread

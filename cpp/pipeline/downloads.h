@@ -1,0 +1,18 @@
+// Downloading the rows of a list of URLs before the workers get to them.
+#pragma once
+
+#include "pipeline/feed.h"
+
+namespace fastread {
+
+// Both hand their argument back if the source has no URL rows.
+
+// Gives each of `feed`'s batches once all its downloads have ended.
+std::unique_ptr<Feed> with_downloads(std::unique_ptr<Feed> feed, const Source& source,
+                                     const LoaderOptions& options, Stats& stats);
+
+// For one batch.
+std::unique_ptr<Rows> with_downloads(std::unique_ptr<Rows> rows, const Source& source,
+                                     const Poll& poll);
+
+}  // namespace fastread

@@ -1,0 +1,30 @@
+#include "pipeline/http_plan.h"
+
+namespace fastread {
+
+std::unique_ptr<const Http> http_of(const PlanNode& source) {
+  return source.has("http") ? std::make_unique<Http>(http_options(source.node("http"))) : nullptr;
+}
+
+HttpOptions http_options(const PlanNode& plan) {
+  const double seconds = plan.real("timeout");
+  if (!(seconds > 0 && seconds < 1e9)) throw_bad_plan("timeout");
+  HttpOptions options{
+      .connections = plan.count("connections", 1),
+      .host_connections = plan.count("host_connections", 1),
+      .timeout = std::chrono::ceil<Clock::duration>(std::chrono::duration<double>(seconds)),
+      .retries = plan.count("retries"),
+      .redirects = plan.count("redirects"),
+      .max_bytes = plan.count("max_bytes"),
+      .buffer_bytes = plan.count("buffer_bytes", 1)};
+  for (const std::string_view line : plan.texts("headers")) options.headers.emplace_back(line);
+  if (plan.has("secret")) options.secret = plan.text("secret");
+  if (plan.has("cache")) options.cache = plan.text("cache");
+  for (const PlanNode& node : plan.nodes("buckets")) {
+    options.buckets.push_back({std::string(node.text("prefix")), std::string(node.text("base")),
+                               std::string(node.text("region")), node.flag("anonymous")});
+  }
+  return options;
+}
+
+}  // namespace fastread

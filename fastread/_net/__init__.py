@@ -1,0 +1,1 @@
+"""URLs and buckets. The engine downloads; this package lists buckets and finds credentials."""

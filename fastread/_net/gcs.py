@@ -1,0 +1,96 @@
+"""Google Cloud Storage. google-auth finds the credentials."""
+
+import datetime
+import json
+import os
+from collections.abc import Iterator
+from importlib.util import find_spec
+from typing import Any
+from urllib.parse import urlencode
+
+from fastread import _native
+from fastread._errors import DataError
+from fastread._net.http import Http, http_node
+from fastread._net.renewal import keep_fresh
+from fastread._plan import encode_plan
+
+_SCOPE = "https://www.googleapis.com/auth/devstorage.read_only"
+
+
+class GcsBucket:
+    """One bucket. With no credentials to be found, it is taken to be public."""
+
+    def __init__(self, name: str, http: Http) -> None:
+        custom = os.environ.get("STORAGE_EMULATOR_HOST", "").rstrip("/")
+        endpoint = custom or "https://storage.googleapis.com"
+        endpoint = endpoint if "://" in endpoint else f"http://{endpoint}"
+        self._name = name
+        self._base = f"{endpoint}/{name}/"
+        self._listing = f"{endpoint}/storage/v1/b/{name}/o"
+        self._http = http
+        # An emulator gets credentials only if they were named outright.
+        wanted = not custom or "GOOGLE_APPLICATION_CREDENTIALS" in os.environ
+        self._credentials: Any = _default_credentials() if wanted and not http.anonymous else None
+        if self._credentials is not None:
+            keep_fresh(self._base, self._renew)
+        self.node = {
+            "prefix": f"gs://{name}/",
+            "base": self._base,
+            "region": "",
+            "anonymous": self._credentials is None,
+        }
+
+    def list(self, prefix: str, *, deep: bool) -> Iterator[str]:
+        """Yields the names that start with `prefix`; unless `deep`, with no further slash."""
+        options = {**http_node(self._http), "max_bytes": Http.max_bytes}
+        if self._credentials is not None:
+            options["secret"] = self._base
+        query = {"prefix": prefix, "fields": "items(name),nextPageToken"}
+        if not deep:
+            query["delimiter"] = "/"
+        while True:
+            try:
+                reply = _native.download(
+                    encode_plan(options), f"{self._listing}?{urlencode(query)}"
+                )
+                page = json.loads(reply)
+            except (DataError, ValueError) as error:
+                hint = (
+                    "" if self._credentials else ". No credentials were used: see the extra [gcs]"
+                )
+                raise OSError(f"gs://{self._name} could not be listed: {error}{hint}") from None
+            yield from (item["name"] for item in page.get("items", ()))
+            if not page.get("nextPageToken"):
+                return
+            query["pageToken"] = page["nextPageToken"]
+
+    def _renew(self) -> float:
+        from google.auth.transport.requests import Request
+
+        if not self._credentials.valid:
+            self._credentials.refresh(Request())
+        headers: dict[str, str] = {}
+        self._credentials.apply(headers)
+        _native.set_secret(self._base, [f"{k}: {v}" for k, v in headers.items()], "", "")
+        now = datetime.datetime.now(datetime.timezone.utc).replace(tzinfo=None)
+        expiry = self._credentials.expiry
+        return 1 if expiry and (expiry - now).total_seconds() < 120 else 30
+
+
+def _default_credentials() -> Any:
+    named = os.environ.get("GOOGLE_APPLICATION_CREDENTIALS")
+    if find_spec("google") is None or find_spec("google.auth") is None:
+        if named:
+            raise ModuleNotFoundError(
+                "credentials for gs:// need google-auth; install fastread's extra [gcs]",
+                name="google.auth",
+            )
+        return None
+    import google.auth
+
+    try:
+        return google.auth.default([_SCOPE])[0]
+    except google.auth.exceptions.DefaultCredentialsError:
+        if named:
+            raise
+        return None

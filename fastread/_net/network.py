@@ -1,0 +1,51 @@
+"""One source's use of the network."""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+from fastread import _native
+from fastread._net.gcs import GcsBucket
+from fastread._net.http import Http, http_node
+from fastread._net.s3 import S3Bucket
+
+_LISTED_URL = rb"\0(?:\xef\xbb\xbf)?\s*[a-zA-Z0-9]+://"
+_LISTED_BUCKET = rb"\0(?:\xef\xbb\xbf)?\s*((?:s3|gs)://[\w.-]+)/"
+
+
+class Bucket(Protocol):
+    """Its `node` is its part of a plan, and holds no secret."""
+
+    node: dict[str, Any]
+
+    def list(self, prefix: str, *, deep: bool) -> Iterator[str]: ...
+
+
+class Network:
+    """Opens each bucket once. It does nothing for a source that has no URL."""
+
+    def __init__(self, http: Http | None) -> None:
+        if http is not None and not isinstance(http, Http):
+            raise TypeError(f"http must be an fr.Http(...), not a {type(http).__name__}")
+        self.http = http or Http()
+        self._buckets: dict[str, Bucket] = {}
+
+    def bucket(self, url: str) -> Bucket:
+        """Returns the bucket of a URL such as `s3://name`."""
+        if url not in self._buckets:
+            scheme, name = url.split("://")
+            self._buckets[url] = (S3Bucket if scheme == "s3" else GcsBucket)(name, self.http)
+        return self._buckets[url]
+
+    def node(self, names: bytes) -> dict[str, Any] | None:
+        """Returns the plan's options for these names, which zero bytes part, if any is a URL."""
+        if b"://" not in names or not re.search(_LISTED_URL, b"\0" + names):
+            return None
+        urls = sorted({found[1] for found in re.finditer(_LISTED_BUCKET, b"\0" + names)})
+        return {**http_node(self.http), "buckets": [self.bucket(u.decode()).node for u in urls]}
+
+
+def redacted(path: str) -> str:
+    """Returns a URL without the parts that can be secret, and any other path as it is."""
+    return os.fsdecode(_native.redacted(os.fsencode(path)))

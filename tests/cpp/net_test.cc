@@ -1,0 +1,166 @@
+// Addresses, and the client on many threads. The Python tests check it against real servers.
+#include <arpa/inet.h>
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <thread>
+
+#include "net/address.h"
+#include "net/downloader.h"
+#include "net/url.h"
+
+namespace fastread {
+namespace {
+
+// Nothing is connected to: the text is only turned into numbers.
+bool is_public(const char* text) {
+  sockaddr_in v4{.sin_family = AF_INET, .sin_port = 0, .sin_addr = {}, .sin_zero = {}};
+  sockaddr_in6 v6{};
+  v6.sin6_family = AF_INET6;
+  if (inet_pton(AF_INET, text, &v4.sin_addr) == 1)
+    return is_public_address(reinterpret_cast<sockaddr&>(v4));
+  EXPECT_EQ(inet_pton(AF_INET6, text, &v6.sin6_addr), 1) << text;
+  return is_public_address(reinterpret_cast<sockaddr&>(v6));
+}
+
+TEST(Addresses, SpecialOnesAreNotPublic) {
+  for (const char* text : {"0.0.0.0",
+                           "0.255.255.255",
+                           "10.0.0.0",
+                           "10.255.255.255",
+                           "100.64.0.0",
+                           "100.127.255.255",
+                           "127.0.0.1",
+                           "127.255.255.255",
+                           "169.254.0.0",
+                           "169.254.255.255",
+                           "172.16.0.0",
+                           "172.31.255.255",
+                           "192.0.0.255",
+                           "192.0.2.1",
+                           "192.168.0.0",
+                           "192.168.255.255",
+                           "198.19.255.255",
+                           "198.51.100.1",
+                           "203.0.113.1",
+                           "224.0.0.0",
+                           "255.255.255.255",
+                           "::",
+                           "::1",
+                           "::10.0.0.1",
+                           "::ffff:127.0.0.1",
+                           "::ffff:169.254.0.1",
+                           "64:ff9b::10.0.0.1",
+                           "64:ff9b:1::1",
+                           "2002:c0a8:1::",
+                           "2001::1",
+                           "2001:db8::1",
+                           "fc00::",
+                           "fdff::1",
+                           "fe80::1",
+                           "fec0::1",
+                           "ff02::1"}) {
+    EXPECT_FALSE(is_public(text)) << text;
+  }
+}
+
+TEST(Addresses, TheirNeighboursArePublic) {
+  for (const char* text :
+       {"1.0.0.0",           "9.255.255.255",   "11.0.0.0",        "100.63.255.255",
+        "100.128.0.0",       "126.255.255.255", "128.0.0.0",       "169.253.255.255",
+        "169.255.0.0",       "172.15.255.255",  "172.32.0.0",      "192.167.255.255",
+        "192.169.0.0",       "198.20.0.0",      "223.255.255.255", "::ffff:11.0.0.1",
+        "64:ff9b::11.0.0.1", "2002:b00:1::",    "2001:200::",      "2a00::1"}) {
+    EXPECT_TRUE(is_public(text)) << text;
+  }
+}
+
+TEST(Urls, RedactingKeepsTheHostAndPathAlone) {
+  EXPECT_EQ(redacted("https://me:p@ss?@host:1/a@b?key=1#x"), "https://host:1/a@b?...");
+  EXPECT_EQ(redacted("http://host?key=a/b"), "http://host?...");
+  EXPECT_EQ(redacted("s3://bucket/a?b"), "s3://bucket/a?b");
+  EXPECT_EQ(redacted("folder/a@b?c"), "folder/a@b?c");
+}
+
+// Gives the same reply to every request, on a port of its own.
+class Server {
+ public:
+  explicit Server(std::string reply) : reply_(std::move(reply)) {
+    sockaddr_in address{AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}};
+    socklen_t size = sizeof address;
+    EXPECT_EQ(bind(listener_, reinterpret_cast<sockaddr*>(&address), size), 0);
+    listen(listener_, 1024);
+    getsockname(listener_, reinterpret_cast<sockaddr*>(&address), &size);
+    port = address.sin_port;
+    url = concat("http://127.0.0.1:", ntohs(port), '/');
+    thread_ = std::thread([this] { serve(); });
+  }
+  ~Server() {
+    shutdown(listener_, SHUT_RDWR);
+    thread_.join();
+    close(listener_);
+  }
+
+  uint16_t port;
+  std::string url;
+  std::atomic<int> connections{0};
+
+ private:
+  void serve() {
+    std::vector<std::jthread> threads;
+    for (int peer; (peer = accept(listener_, nullptr, nullptr)) >= 0; ++connections) {
+      threads.emplace_back([this, peer] {
+        char request[4096];
+        while (read(peer, request, sizeof request) > 0)
+          send(peer, reply_.data(), reply_.size(), MSG_NOSIGNAL);
+        close(peer);
+      });
+    }
+  }
+
+  std::string reply_;
+  int listener_ = socket(AF_INET, SOCK_STREAM, 0);
+  std::thread thread_;
+};
+
+std::string reply_with(const std::string& body) {
+  return concat("HTTP/1.1 200 OK\r\nContent-Length: ", body.size(), "\r\n\r\n", body);
+}
+
+TEST(Client, EveryRedirectsAddressIsJudged) {
+  Server inner(reply_with("private"));
+  Server outer(
+      concat("HTTP/1.1 302 Found\r\nContent-Length: 0\r\nLocation: ", inner.url, "\r\n\r\n"));
+  const auto fetch = [&](uint16_t refused) {
+    const Http http({.may_connect = [=](const sockaddr& address) {
+      return reinterpret_cast<const sockaddr_in&>(address).sin_port != refused;
+    }});
+    return std::string(as_text(Downloader(http).fetch({outer.url}, never_interrupt)->content()));
+  };
+  EXPECT_THROW(fetch(inner.port), Fault);
+  EXPECT_EQ(inner.connections, 0);
+  EXPECT_EQ(fetch(0), "private");
+}
+
+TEST(Client, ReadersThatShareItEachGetTheirBytesThroughPausesAndAbandonment) {
+  const std::string body(300'000, 'x');
+  Server server(reply_with(body));
+  const Http http({.connections = 3, .buffer_bytes = 400'000});
+  std::vector<std::jthread> readers;
+  while (readers.size() < 4) {
+    readers.emplace_back([&] {
+      for (int round = 0; round < 5; ++round) {
+        Downloader downloader(http);
+        std::vector<Download> downloads;
+        while (downloads.size() < 8) downloads.push_back(downloader.start({server.url}));
+        for (const size_t i : {5U, 0U, 3U}) {
+          downloader.await(*downloads[i], never_interrupt);
+          EXPECT_EQ(as_text(downloads[i]->content()), body);
+        }
+      }
+    });
+  }
+}
+
+}  // namespace
+}  // namespace fastread

@@ -1,0 +1,150 @@
+"""fr.tfrecords over HTTP."""
+
+import threading
+from functools import partial
+from pathlib import Path
+
+import pytest
+from processes import engine_threads, eventually, no_engine_threads
+from servers import Handler, status
+from support import N, numbered, rows_of
+
+import fastread as fr
+
+BLOCK = 4 * 2**20
+WHOLE = partial(Handler.serve, ranges=False)
+
+
+def read(paths, http=None, **options):
+    return rows_of(fr.Loader(fr.tfrecords(paths, N, http=http), 16, **options))
+
+
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
+    """A little over three blocks."""
+    (path,) = numbered(tmp_path_factory.mktemp("large"), [130], filler=100_000)
+    return Path(path).read_bytes()
+
+
+@pytest.mark.parametrize("compression", ["", "GZIP"])
+@pytest.mark.parametrize("route", ["", "whole/", "gzip/", "moved/"])
+def test_rows_come_as_from_local_files_that_are_streamed(nginx, route, compression):
+    paths = numbered(nginx.www, [90, 0, 1, 33], compression, filler=60_000)
+    urls = [f"{nginx.http}/{route}{Path(path).name}" for path in paths]
+    assert read(urls) == list(range(124))
+    streamed = {"shuffle": True, "window": 20, "epochs": 2}
+    assert read([*urls[:3], paths[3]], **streamed) == read(paths, **streamed)
+
+
+def test_counting_indexing_inferring_and_tensorflow_work_over_tls(nginx):
+    urls = [f"{nginx.https}/{Path(path).name}" for path in numbered(nginx.www, [30, 12])]
+    source = fr.tfrecords(urls, (N, fr.Origin()))
+    assert (len(source), source[31]) == (42, (31, urls[1].encode()))
+    assert fr.infer_features(urls)["n"] == fr.Int64()
+    loader = fr.Loader(fr.tfrecords(urls, N), 8, shuffle=True)
+    assert sorted(rows_of(fr.tf.dataset(loader))) == list(range(42))
+
+
+def test_a_count_is_cached_until_the_object_changes(server, large):
+    url = server.add("a", large)
+    assert len(fr.tfrecords(url, N)) == 130
+    server.seen.clear()
+    assert (len(fr.tfrecords(url, N)), len(server.seen)) == (130, 1)
+    server.files["/a"] = large * 2
+    assert len(fr.tfrecords(url, N)) == 260
+
+
+def test_large_ranges_are_asked_for_several_at_once(server, large):
+    together = threading.Barrier(2, timeout=30)
+
+    def meet(handler):
+        together.wait()
+        handler.serve()
+
+    source = fr.tfrecords(server.add("a", large, Handler.serve, meet, meet), N)
+    assert len(source) == 130
+    assert {seen.headers["Range"] for seen in server.seen[1:3]} == {
+        f"bytes=0-{BLOCK - 1}",
+        f"bytes={BLOCK}-{2 * BLOCK - 1}",
+    }
+
+
+def test_a_broken_transfer_resumes_at_its_byte_for_as_long_as_it_gets_on(server, large):
+    server.default = partial(Handler.serve, cut=1_500_000)
+    url = server.add("a", large, Handler.serve, Handler.reset, status(503), Handler.stall)
+    assert len(fr.tfrecords(url, N, http=fr.Http(retries=2, timeout=1))) == 130
+    ranges = {seen.headers["Range"] for seen in server.seen}
+    assert {f"bytes=1500000-{BLOCK - 1}", f"bytes=3000000-{BLOCK - 1}"} <= ranges
+    assert read(url) == list(range(130))
+
+
+def test_a_server_without_ranges_is_resumed_by_skipping(server, large):
+    server.default = WHOLE
+    cuts = [partial(WHOLE, cut=cut) for cut in (5_000_001, 100, 9_000_000)]
+    assert read(server.add("a", large, WHOLE, *cuts)) == list(range(130))
+
+
+def test_a_server_that_tells_no_length_works(server, large):
+    def chunked(handler):
+        body = b"%x\r\n%s\r\n0\r\n\r\n" % (len(large), large)
+        handler.reply(200, body, {"Content-Length": None, "Transfer-Encoding": "chunked"})
+
+    server.default = chunked
+    assert read(server.add("a")) == list(range(130))
+
+
+@pytest.mark.parametrize("serve", [Handler.serve, WHOLE])
+@pytest.mark.parametrize("change", [lambda old: old[:-1] + b"x", lambda old: old[:BLOCK]])
+def test_an_object_that_changes_meanwhile_is_an_error(server, large, serve, change):
+    def break_and_change(handler):
+        serve(handler, cut=200_000)
+        server.files["/a"] = change(large)
+
+    server.default = serve
+    with pytest.raises(fr.DataError, match=r"/a: .* has changed"):
+        len(fr.tfrecords(server.add("a", large, serve, break_and_change), N))
+
+
+@pytest.mark.parametrize(
+    ("serve", "message"),
+    [
+        (status(404), "answered 404"),
+        (status(200), "not a TFRecord file"),
+        (Handler.endless, "not a TFRecord file"),
+        (Handler.stall, "stalled for 0.3 seconds"),
+        (partial(Handler.serve, cut=70), "after 2 tries"),
+    ],
+)
+def test_a_file_that_cannot_be_had_is_an_error_even_when_rows_may_be_skipped(
+    server, large, serve, message
+):
+    server.default = serve
+    with pytest.raises(fr.DataError, match=f"/a: .*{message}"):
+        read(server.add("a", large), fr.Http(timeout=0.3, retries=1), on_error="skip")
+
+
+def test_a_file_that_is_cut_short_on_the_server_is_an_error(server, large):
+    with pytest.raises(fr.DataError, match=r"record 129 .* cut short"):
+        read(server.add("a", large[:-5]))
+
+
+def test_with_a_cache_only_the_version_is_asked_for_again(server, large, tmp_path):
+    url, http = server.add("a", large), fr.Http(cache=tmp_path)
+    assert rows_of([fr.tfrecords(url, N, http=http)[:]]) == list(range(130))
+    server.seen.clear()
+    assert read(url, http, epochs=2) == list(range(130)) * 2
+    assert [seen.headers["Range"] for seen in server.seen] == ["bytes=0-63"]
+
+
+def test_closing_stops_the_threads_though_ranges_are_awaited(server, large):
+    def serve(handler):
+        handler.serve() if handler.headers["Range"].startswith("bytes=0-") else handler.stall()
+
+    server.default = serve
+    assert eventually(no_engine_threads)
+    before = engine_threads(["http"])
+    with fr.Loader(fr.tfrecords(server.add("a", large), N), 4) as loader:
+        batches = iter(loader)
+        assert next(batches).tolist() == [0, 1, 2, 3]
+        assert eventually(lambda: len(server.seen) > 2)
+    assert eventually(lambda: engine_threads(["http", "work", "feed"]) == before)
