@@ -50,27 +50,29 @@ class RemoteObject::Stream final : public ByteStream {
     depth_ = std::max(kLeastBlocksAhead, std::min({depth_, share, kMostBlocksAhead}));
     for (uint64_t at = offset_ + ahead_.size() * kBlockBytes;
          ahead_.size() < depth_ && at < object_.version_.size; at += kBlockBytes) {
-      ahead_.push_back(cache_.has(key_at(at)) ? nullptr : downloader_.start(request_at(at)));
+      ahead_.push_back(cache_.has(key_at(at)) ? nullptr : start_block(at));
     }
     const uint64_t at = std::exchange(offset_, offset_ + kBlockBytes);
-    block_ = std::move(ahead_.front());
+    Download block = std::move(ahead_.front());
     ahead_.pop_front();
-    if (!block_) {
+    if (!block) {
       const auto reserve = [&](size_t size) {
         piece_.resize(size);
         return reinterpret_cast<uint8_t*>(piece_.data());
       };
       if (const std::optional<Bytes> cached = cache_.load(key_at(at), reserve)) return *cached;
-      block_ = downloader_.start(request_at(at));
+      block = start_block(at);
     }
-    downloader_.wait([&] { return block_->done(); }, poll_);
-    cache_.save(key_at(at), block_->content());
-    return block_->content();
+    downloader_.wait([&] { return block->done(); }, poll_);
+    cache_.save(key_at(at), block->content());
+    piece_ = block->take();
+    return as_bytes(piece_);
   }
 
-  Request request_at(uint64_t at) const {
-    return {object_.url_, Request::kRange, at, std::min(at + kBlockBytes, object_.version_.size),
-            object_.version_};
+  Download start_block(uint64_t at) {
+    return downloader_.start({object_.url_, Request::kRange, at,
+                              std::min(at + kBlockBytes, object_.version_.size), object_.version_,
+                              std::exchange(piece_, {})});
   }
 
   std::string key_at(uint64_t at) const {
@@ -83,11 +85,10 @@ class RemoteObject::Stream final : public ByteStream {
   DownloadCache cache_;
   Downloader downloader_;
   std::deque<Download> ahead_;  // Null for a block that is in the cache.
-  size_t depth_ = kLeastBlocksAhead;
+  size_t depth_ = 2 * kLeastBlocksAhead;
   uint64_t offset_ = 0;  // Of the front one.
-  Download block_;
   std::string piece_;
-  Bytes rest_;  // Of the block or the piece.
+  Bytes rest_;  // Of the piece.
 };
 
 RemoteObject::RemoteObject(const Http& http, std::string url, const Poll& poll)

@@ -63,6 +63,8 @@ Transfer::Transfer(Request request, std::shared_ptr<const HttpOptions> options,
       position_(request_.begin),
       milestone_(position_) {
   ++tally_->unfinished;
+  body_.swap(request_.spare);
+  body_.clear();
   for (const Bucket& bucket : options_->buckets) {
     if (trimmed(request_.url).starts_with(bucket.prefix)) bucket_ = &bucket;
   }

@@ -36,6 +36,7 @@ struct Request {
   uint64_t begin = 0;
   uint64_t end = kUnknownSize;
   std::optional<ObjectVersion> version = {};  // That the object must still have.
+  std::string spare = {};  // Memory to use again, which saves faulting new pages in.
 };
 
 // What the downloads of one reader share.
@@ -96,7 +97,7 @@ class Transfer {
   void refuse(const std::string& problem);
   void finish();
 
-  const Request request_;
+  Request request_;
   const std::shared_ptr<const HttpOptions> options_;
   const std::shared_ptr<Tally> tally_;
   const Bucket* bucket_ = nullptr;

@@ -56,7 +56,9 @@ class GcsBucket:
                 page = json.loads(reply)
             except (DataError, ValueError) as error:
                 hint = (
-                    "" if self._credentials else ". No credentials were used: see the extra [gcs]"
+                    ""
+                    if self._credentials
+                    else ". No credentials were found; they need the extra [gcs]"
                 )
                 raise OSError(f"gs://{self._name} could not be listed: {error}{hint}") from None
             yield from (item["name"] for item in page.get("items", ()))
