@@ -15,7 +15,9 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
+from fastread._annotations import Boxes, Mask
 from fastread._build import __version__, build_info
+from fastread._counts import count
 from fastread._errors import DataError, DataWarning
 from fastread._features import Bytes, Feature, Float, Index, Int64, Origin, Raw, Record, Sequence
 from fastread._files import ImageFolder, files, image_folder
@@ -25,12 +27,16 @@ from fastread._infer import infer_features
 from fastread._loader import Loader
 from fastread._net.http import Http
 from fastread._ragged import Ragged
-from fastread._source import Source, tfrecords
+from fastread._records import tfrecords
+from fastread._source import Source
 from fastread._writer import Writer
+from fastread._zip import zip as zip
 
+# `zip` is left out, so that `import *` does not hide the built-in one.
 __all__ = [
     "IMAGENET_MEAN",
     "IMAGENET_STD",
+    "Boxes",
     "Bytes",
     "DataError",
     "DataWarning",
@@ -43,6 +49,7 @@ __all__ = [
     "Index",
     "Int64",
     "Loader",
+    "Mask",
     "Origin",
     "Ragged",
     "Raw",
@@ -52,6 +59,7 @@ __all__ = [
     "Writer",
     "__version__",
     "build_info",
+    "count",
     "files",
     "image_folder",
     "infer_features",
@@ -60,9 +68,10 @@ __all__ = [
 
 if TYPE_CHECKING:
     from fastread import tf as tf
+    from fastread import torch as torch
 else:
 
     def __getattr__(name: str) -> ModuleType:
-        if name == "tf":
-            return importlib.import_module("fastread.tf")
+        if name in ("tf", "torch"):
+            return importlib.import_module(f"fastread.{name}")
         raise AttributeError(f"module 'fastread' has no attribute {name!r}")

@@ -21,6 +21,11 @@ def whole_number(name: str, value: Any, least: int, most: int = INT64_MAX) -> in
     return number
 
 
+def signed_seed(seed: Any) -> int:
+    """Returns any 64-bit seed as the int64 with its bits."""
+    return (whole_number("seed", seed, -(2**63), 2**64 - 1) + 2**63) % 2**64 - 2**63
+
+
 def number_type(name: str, value: Any) -> str:
     """Returns NumPy's name for a bool, integer or float type, given in any usual way."""
     try:

@@ -13,8 +13,10 @@ from fastread._leaves import Table
 from fastread._listing import list_classes
 from fastread._net.http import Http
 from fastread._net.network import Network
+from fastread._parts import Files, View
 from fastread._paths import OnePath, Paths, expand_paths
 from fastread._source import Source
+from fastread._tree import Binder
 
 
 def files(
@@ -46,15 +48,8 @@ def files(
         names = _literal(list(paths))
         if isinstance(paths, set | frozenset):
             names.sort()
-    if columns is not None:
-        if not isinstance(features, Mapping):
-            raise TypeError(
-                "columns are added to a dict of features; pass {'image': fr.Image(...)}"
-            )
-        if both := [name for name in columns if name in features]:
-            raise ValueError(f"{both[0]!r} is both a feature and a column; rename one")
-        features = {**features, **{n: Table.of(n, columns[n], len(names)) for n in columns}}
-    return Source(names, _node(names, network), features)
+    tables = None if columns is None else {n: Table.of(n, columns[n], len(names)) for n in columns}
+    return Source(Binder(_part(names, network), tables), features)
 
 
 class ImageFolder(Source):
@@ -62,7 +57,6 @@ class ImageFolder(Source):
 
     Attributes:
         classes: The sub-folders' names, sorted. A label is a position in this list.
-        labels: Each row's label.
 
     >>> fr.image_folder("pets", fr.Image(4)).classes
     ['cat', 'dog']
@@ -71,10 +65,20 @@ class ImageFolder(Source):
     def __init__(self, classes: Mapping[str, list[str]], image: Any) -> None:
         self.classes = list(classes)
         counts = [len(paths) for paths in classes.values()]
-        self.labels: NDArray[np.int64] = np.repeat(np.arange(len(counts), dtype=np.int64), counts)
-        self.labels.flags.writeable = False
+        self._labels = np.repeat(np.arange(len(counts), dtype=np.int64), counts)
+        self._labels.flags.writeable = False
         names = [path for paths in classes.values() for path in paths]
-        super().__init__(names, _node(names, Network(None)), (image, Table(self.labels)))
+        super().__init__(Binder(_part(names, Network(None)), labels=Table(self._labels)), image)
+
+    @property
+    def labels(self) -> NDArray[np.int64]:
+        """Each row's label."""
+        part = self._parts[0]
+        return (
+            self._labels[part.in_base(np.arange(len(self)))]
+            if isinstance(part, View)
+            else self._labels
+        )
 
 
 def image_folder(root: OnePath, image: Image | Any) -> ImageFolder:
@@ -103,11 +107,11 @@ def _literal(entries: list[Any]) -> list[str]:
     return [os.fsdecode(entry) for entry in entries]
 
 
-def _node(names: list[str], network: Network) -> dict[str, Any]:
+def _part(names: list[str], network: Network) -> Files:
     if not names:
         raise FileNotFoundError("paths is an empty list; give at least one file")
     joined = os.fsencode("\0".join(names) + "\0")
     if joined.count(0) != len(names):
         raise ValueError("a path holds a zero byte; check how the list was read")
     folder = os.path.join(os.getcwdb(), b"")
-    return {"kind": "files", "names": joined, "folder": folder, "http": network.node(joined)}
+    return Files(names, {"kind": "files", "names": joined, "folder": folder}, network)

@@ -8,7 +8,7 @@ from fastread._features import Bytes, Feature, Float, Int64, Record, Sequence, V
 from fastread._net.http import Http
 from fastread._net.network import redacted
 from fastread._paths import Paths
-from fastread._source import tfrecords
+from fastread._records import tfrecords
 
 _FEATURES: dict[str, type[Values]] = {"Int64": Int64, "Float": Float, "Bytes": Bytes, "": Bytes}
 
@@ -27,7 +27,7 @@ def infer_features(
     (fr.Int64(), fr.Int64(shape=(None,)))
     """
     source = tfrecords(paths, Record(), http=http)
-    records, keys, list_keys = source._reader.survey(whole_number("samples", samples, 1))
+    records, keys, list_keys = source._parts[0].native.survey(whole_number("samples", samples, 1))
     if not keys and not list_keys:
         problem = (
             "no record has any Example feature; read other kinds of record with Record()"

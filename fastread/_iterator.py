@@ -10,7 +10,10 @@ from typing import Any
 
 from fastread import _native
 from fastread._errors import DataError, DataWarning
+from fastread._gpu.decoder import Decoders
 from fastread._gpu.loop import GpuLoop
+from fastread._layout import Layout
+from fastread._mapping import MapLoop
 
 
 class LoopIterator:
@@ -18,12 +21,21 @@ class LoopIterator:
 
     def __init__(
         self,
-        loop: _native.Loop | GpuLoop,
-        build: Callable[[list[Any]], Any],
+        loop: _native.Loop,
+        layout: Layout,
+        build: Callable[[Any], Any],
         *,
+        decoders: Decoders | None,
+        threads: int | None,
         warns: bool = False,
     ) -> None:
-        self._loop = loop
+        self._pid = 0  # Nothing is to be closed if what follows fails.
+        self.native = loop
+        self._loop: _native.Loop | GpuLoop | MapLoop = loop
+        if decoders is not None:
+            self._loop = GpuLoop(loop, layout, decoders)
+        elif layout.mapped:
+            self._loop = MapLoop(loop, layout, threads or _native.usable_cpus())
         self._build = build
         self._warns = warns
         self._pid = os.getpid()

@@ -27,6 +27,8 @@ class Leaf:
     outputs: int = 1
     tf_sparse: bool = False
     tf_splits_dtype: str = "int64"
+    pad: Any = None
+    """What it is padded to the longest row with, if it is."""
     gpu_image: Image | None = None
     """The engine gives three outputs for it, which `Layout.with_gpu_images` makes into one."""
 
@@ -102,20 +104,22 @@ def keyed_leaf(feature: Values | Raw, key: str | bytes, *, sequence: bool, **ext
         "sequence": sequence,
         "shape": [_VARIES if d is None else _NAMED if isinstance(d, str) else d for d in shape],
         "shape_names": [dim for dim in shape if isinstance(dim, str)],
-        **(_raw_fields(feature) if isinstance(feature, Raw) else _value_fields(feature)),
+        **(_raw_fields(feature) if isinstance(feature, Raw) else value_fields(feature)),
         **extra,
     }
     ragged = None in shape and column.get("pad") is None
     cell = tuple(dim if isinstance(dim, int) else None for dim in shape[ragged:])
     levels = (None,) * (ragged + sequence)
-    return Leaf((column,), column["dtype"], cell, levels, 1 + len(levels))
+    pad = getattr(feature, "pad", None) if None in shape else None
+    return Leaf((column,), column["dtype"], cell, levels, 1 + len(levels), pad=pad)
 
 
 def _elements(array: NDArray[Any]) -> list[bytes] | bytes:
     return list(array.flat) if array.dtype == object else array.tobytes()
 
 
-def _value_fields(feature: Values) -> dict[str, Any]:
+def value_fields(feature: Values) -> dict[str, Any]:
+    """Returns how the engine is to decode the feature's values."""
     fields: dict[str, Any] = {"kind": "bytes", "dtype": "bytes"}
     if isinstance(feature, Int64):
         fields = {"kind": "int64", "dtype": feature.dtype, "offset": feature.offset}

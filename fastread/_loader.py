@@ -5,16 +5,18 @@ from __future__ import annotations
 import os
 import secrets
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from fastread import _native
-from fastread._checks import whole_number
+from fastread._checks import signed_seed, whole_number
 from fastread._errors import DataError
-from fastread._gpu.loop import GpuLoop, decoders_for
+from fastread._gpu.loop import decoders_for
 from fastread._iterator import LoopIterator
 from fastread._plan import encode_plan
+from fastread._shard import resolve_shard
 from fastread._source import Source
+from fastread._state import Position, from_state, to_state
 from fastread._stats import summarize
 
 _MOST_THREADS = 4096
@@ -37,6 +39,9 @@ class Loader:
         seed: Picks the orders.
         epochs: Passes in one loop, or `None` for no end.
         drop_remainder: Whether to leave out an epoch's last batch if it is short.
+        shard: `(rank, world)` gives this rank its part of each step, with `batch_size` per rank.
+            Every row goes to one rank, and all take the same number of steps. `"auto"` asks
+            torch.distributed, then JAX, then `RANK` and `WORLD_SIZE`.
         threads: By default, as many as the CPU affinity and cgroup quota allow.
         on_error: What becomes of a bad row. `"raise"` raises `DataError` at its batch. `"skip"`
             leaves it out, so batches may be short or missing. `"replace"` puts a good row in its
@@ -61,6 +66,7 @@ class Loader:
         seed: int = 0,
         epochs: int | None = 1,
         drop_remainder: bool = False,
+        shard: tuple[int, int] | str | None = None,
         threads: int | None = None,
         on_error: str = "raise",
         max_errors: int | float | None = 0.5,
@@ -73,7 +79,20 @@ class Loader:
             raise ValueError("window is the size of a shuffle window; pass shuffle=True too")
         if on_error not in ("raise", "skip", "replace"):
             raise ValueError(f"on_error must be 'raise', 'skip' or 'replace', not {on_error!r}")
+        rank, world = resolve_shard(shard)
         self._source = source
+        self._options = {
+            "batch_size": batch_size,
+            "shuffle": shuffle,
+            "window": window,
+            "seed": seed,
+            "epochs": epochs,
+            "drop_remainder": drop_remainder,
+            "shard": (rank, world),
+            "threads": threads,
+            "on_error": on_error,
+            "max_errors": max_errors,
+        }
         self._epochs = None if epochs is None else whole_number("epochs", epochs, 1)
         self._plan: dict[str, Any] = {
             **source._plan,
@@ -83,19 +102,25 @@ class Loader:
             "batch_size": whole_number("batch_size", batch_size, 1),
             "shuffle": bool(shuffle),
             "window": None if window is None else whole_number("window", window, 1),
-            "seed": (whole_number("seed", seed, -(2**63), 2**64 - 1) + 2**63) % 2**64 - 2**63,
+            "seed": signed_seed(seed),
+            "rank": rank,
+            "world": world,
+            "rows_apart": source._layout.mapped,
             "drop_remainder": bool(drop_remainder),
             "threads": None
             if threads is None
             else whole_number("threads", threads, 1, _MOST_THREADS),
         }
-        self._epoch = 0
-        self._loop: _native.Loop | None = None  # The latest, unless set_epoch has overruled it.
+        self._start = Position()
+        self._step: int | None = None  # What `_start` was made from, if set_step made it.
+        self._loop: _native.Loop | None = None  # The latest that began at `_start`.
         self._iterator: weakref.ref[LoopIterator] | None = None
         self._decoders = None
         if source._layout.gpu_images:
             self._decoders = decoders_for(source._layout, self.batch_size, self._plan["threads"])
         self._attach()
+        if world > 1:
+            _ = self.steps_per_epoch  # Refuses a split that cannot be made.
 
     @property
     def source(self) -> Source:
@@ -115,12 +140,17 @@ class Loader:
     @property
     def epoch(self) -> int:
         """The epoch at which the next loop starts."""
-        return self._epoch if self._loop is None else self._loop.unread_epoch()
+        return self._upcoming().epoch
+
+    @property
+    def shard(self) -> tuple[int, int]:
+        """The rank and the size of the world."""
+        return self._plan["rank"], self._plan["world"]
 
     @property
     def steps_per_epoch(self) -> int:
         """Batches in one pass. The files are counted first."""
-        return self._engine().steps_per_epoch()
+        return self._engine().steps_from(0)
 
     @property
     def errors(self) -> list[DataError]:
@@ -139,9 +169,59 @@ class Loader:
         return self._begin(self._source._layout.batch)
 
     def set_epoch(self, epoch: int) -> None:
-        """Picks the epoch at which the next loop starts."""
-        self._epoch = whole_number("epoch", epoch, 0)
-        self._loop = None
+        """Picks the epoch at which the next loop starts. A restored position in it is kept."""
+        epoch, upcoming = whole_number("epoch", epoch, 0, 2**62), self._upcoming()
+        if upcoming.epoch == epoch and (upcoming.row or upcoming.epochs_done):
+            self._loop = None
+        else:
+            self._move_to(Position(epoch))
+
+    def set_step(self, step: int) -> None:
+        """Has the next loop go on as if `step` batches had come since the start of epoch 0.
+
+        This is how to resume a TensorFlow dataset, which never moves its loader.
+
+        >>> loader = fr.Loader(fr.tfrecords("train.tfrecord", fr.Int64(key="label")), 4)
+        >>> loader.set_step(5)
+        >>> loader.epoch, list(loader)
+        (1, [array([8, 9])])
+        """
+        step = whole_number("step", step, 0, 2**62)
+        epoch, within = divmod(step, max(self.steps_per_epoch, 1))
+        done = epoch % self._epochs if self._epochs else 0
+        self._move_to(Position(epoch, self._engine().start_of(within), done), step)
+
+    def state_dict(self) -> dict[str, Any]:
+        """Returns the position after the batches delivered so far, as a small dict for JSON.
+
+        It is the same on all ranks, and still fits after the files have moved together.
+
+        >>> source = fr.tfrecords("train.tfrecord", fr.Int64(key="label"))
+        >>> loader, later = fr.Loader(source, 4), fr.Loader(source, 3)
+        >>> _ = next(iter(loader))
+        >>> later.load_state_dict(loader.state_dict())
+        >>> list(later)
+        [array([4, 5, 6]), array([7, 8, 9])]
+        """
+        position = self._start
+        if self._loop is not None:
+            epoch, row = self._loop.delivered()
+            position = self._fitted(
+                Position(epoch, row, position.epochs_done + epoch - position.epoch)
+            )
+        return to_state(position, self._order())
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Has the next loop give the rest of the loop that `state` is from.
+
+        The batch size and the number of ranks may differ, unless several ranks streamed. A state
+        from other data or another order raises `ValueError`.
+        """
+        position = self._fitted(from_state(state, self._order()))
+        if self.shard[1] > 1:
+            self._engine().steps_from(position.row)  # Refuses a rest that cannot be split.
+        self._end_iterator(superseded=True)
+        self._move_to(position)
 
     def stats(self) -> dict[str, Any]:
         """Returns what has been delivered so far, where the time went, and the bottleneck.
@@ -167,17 +247,71 @@ class Loader:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _begin(self, build: Callable[[list[Any]], Any]) -> LoopIterator:
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self._source, self._options, self._upcoming(), self._step
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        source, options, position, step = state
+        Loader.__init__(self, source, **options)
+        self._move_to(position, step)
+
+    def _copy(self, **changes: Any) -> Loader:
+        options: dict[str, Any] = {**self._options, **changes}
+        return Loader(self._source, **options)
+
+    def _for_rank(self, rank: int, world: int, threads: int) -> Loader:
+        loader = self._copy(shard=(rank, world), threads=threads)
+        if self._step is not None:
+            loader.set_step(self._step)
+        else:
+            loader.load_state_dict(to_state(self._upcoming(), self._order()))
+        return loader
+
+    def _order(self) -> dict[str, Any]:
+        plan, streams = self._plan, self._engine().streams()
+        split = [plan["world"], plan["batch_size"], plan["drop_remainder"]]
+        return {
+            "data": self._source._identity(),
+            "shuffle": plan["shuffle"],
+            "seed": plan["seed"],
+            "window": (plan["window"] or "default") if streams and plan["shuffle"] else None,
+            "split": split if streams and plan["world"] > 1 else None,
+        }
+
+    def _fitted(self, position: Position) -> Position:
+        """A position past the end of a loop is the start of the next."""
+        within = self._epochs is not None and position.epochs_done < self._epochs
+        return position if within else position._replace(epochs_done=0)
+
+    def _upcoming(self) -> Position:
+        if self._loop is None or self._loop.delivered() == self._start[:2]:
+            return self._start
+        return Position(*self._loop.unread())
+
+    def _pass_empty_rest(self) -> None:
+        """Moves on from a state that was taken after the last batch of its loop."""
+        at = self._upcoming()
+        if at.row and at.epochs_done + 1 == self._epochs and not self._engine().steps_from(at.row):
+            self._move_to(Position(at.epoch + 1))
+
+    def _move_to(self, position: Position, step: int | None = None) -> None:
+        self._start, self._step, self._loop = position, step, None
+
+    def _begin(self, build: Callable[[Any], Any]) -> LoopIterator:
         self._end_iterator(superseded=True)
-        self._loop = _native.Loop(self._engine(), self.epoch, self._epochs)
-        iterator = self._iterator_over(self._loop, build)
-        self._iterator = weakref.ref(iterator)
+        self._move_to(self._upcoming())
+        iterator = self._iterator_at(self._start, build)
+        self._loop, self._iterator = iterator.native, weakref.ref(iterator)
         return iterator
 
-    def _iterator_over(self, loop: _native.Loop, build: Callable[[list[Any]], Any]) -> LoopIterator:
+    def _iterator_at(self, start: Position, build: Callable[[Any], Any]) -> LoopIterator:
+        epochs = None if self._epochs is None else self._epochs - start.epochs_done
         return LoopIterator(
-            loop if self._decoders is None else GpuLoop(loop, self._source._layout, self._decoders),
+            _native.Loop(self._engine(), (start.epoch, start.row), epochs),
+            self._source._layout,
             build,
+            decoders=self._decoders,
+            threads=self._plan["threads"],
             warns=self._plan["on_error"] != "raise",
         )
 

@@ -1,25 +1,33 @@
 """Sources: numbered collections of rows."""
 
-import os
-from collections.abc import Iterator
-from typing import Any
+from __future__ import annotations
+
+import functools
+import hashlib
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastread import _native
+from fastread._checks import whole_number
 from fastread._gpu.decoder import Decoders
-from fastread._gpu.loop import GpuLoop, decoders_for, gather
+from fastread._gpu.loop import decoders_for, gather
 from fastread._iterator import LoopIterator
 from fastread._layout import Layout
-from fastread._net.http import Http
-from fastread._net.network import Network, redacted
-from fastread._paths import Paths, absolute_path, expand_paths
-from fastread._plan import Node, encode_plan
+from fastread._mapping import map_row, stack_rows
+from fastread._net.network import redacted
+from fastread._parts import Part, View
+from fastread._plan import encode_plan
+from fastread._tree import Mapped, map_tree, rebind, select
+
+_Self = TypeVar("_Self", bound="Source")
 
 
 class Source:
-    """A numbered collection of rows. `tfrecords`, `files` and `image_folder` make them.
+    """A numbered collection of rows. `tfrecords`, `files`, `image_folder` and `zip` make them.
 
     `len` and indexing count the files first, or take their counts from the cache. An int gives a
     row; a list, array or slice gives a batch. A compressed or remote TFRecord file is read from its
@@ -30,53 +38,168 @@ class Source:
     (10, b'row 9', array([4, 2, 4]))
     """
 
-    def __init__(self, paths: list[str], node: Node, features: Any) -> None:
-        self._paths = paths
+    def __init__(self, binders: Any, features: Any) -> None:
+        self._binders = binders
+        self._tree = rebind(binders, features)
         self._features = features
-        self._layout = Layout(features, whole_files=node["kind"] == "files")
-        columns = [column for leaf in self._layout.leaves for column in leaf.columns]
-        self._plan = {"source": node, "columns": columns}
-        self._reader = _native.Reader(encode_plan(self._plan))
-        self._decoders: Decoders | None = None
+        self._settle()
 
     @property
     def paths(self) -> list[str]:
-        """The files, in the order of their rows."""
-        return self._paths
+        """The files, in the order of their rows. For a zip, those of each source in turn."""
+        parts = self._parts
+        return parts[0].paths if len(parts) == 1 else [p for part in parts for p in part.paths]
 
     @property
     def features(self) -> Any:
         """The features, as they were given."""
         return self._features
 
+    def take(self: _Self, indices: Any) -> _Self:
+        """Returns the rows at `indices`: a list, array or slice, in which rows may repeat.
+
+        >>> fr.tfrecords("train.tfrecord", fr.Int64(key="label")).take([7, 7, -1])[:]
+        array([7, 7, 9])
+        """
+        rows = self._row_numbers(indices)
+        if not rows.ndim:
+            raise TypeError(f"take needs row numbers; for the first rows, use range({indices})")
+        return self._moved(lambda view: view.take(rows))
+
+    def repeat(self: _Self, times: int) -> _Self:
+        """Returns the rows `times` times over, as one epoch. Each time has its own random draws.
+
+        >>> len(fr.tfrecords("train.tfrecord", fr.Record()).repeat(3))
+        30
+        """
+        times = whole_number("times", times, 0, 2**62 // max(len(self), 1))
+        return self._moved(lambda view: view.repeat(times))
+
+    def with_features(self: _Self, features: Any) -> _Self:
+        """Returns the same rows, read another way, with no new scan.
+
+        It takes what the source was made with: labels and columns are added again, and a zip needs
+        an entry for each of its sources.
+
+        >>> names = fr.tfrecords("train.tfrecord", fr.Bytes(key="name")).take([3])
+        >>> names.with_features({"label": fr.Int64()})[:]
+        {'label': array([3])}
+        """
+        if self._binders is None:
+            raise ValueError("this source has a map, which may not suit other features; map last")
+        return self._with(self._binders, rebind(self._binders, features), features)
+
+    def select(self: _Self, names: Any) -> _Self:
+        """Returns the entries that `names` asks for, in its structure. The others are not read.
+
+        A name is a dict key, a position in a tuple, or a path such as `"left/image"`.
+
+        >>> source = fr.tfrecords("train.tfrecord", {"label": fr.Int64(), "name": fr.Bytes()})
+        >>> source.select(("name", {"y": "label"}))[[2]]
+        (array([b'row 2'], dtype=object), {'y': array([2])})
+        """
+        if isinstance(self._tree, Mapped):
+            return self.map(functools.partial(select, names))
+        tree = select(names, self._tree)
+        return self._with(self._binders, tree, map_tree(lambda bound: bound.feature, tree))
+
+    def map(self: _Self, function: Callable[[Any, np.random.Generator], Any]) -> _Self:
+        """Returns the rows that `function(row, rng)` makes of these, on background threads.
+
+        `rng` depends only on the seed, the epoch and the row's position. Images with no `size`
+        may differ in size until `function` has run. Python runs for each row, so this is slow
+        beside the native options, and a graph that has it cannot be exported.
+
+        >>> source = fr.tfrecords("train.tfrecord", fr.Int64(key="label"))
+        >>> source.map(lambda n, rng: {"square": n * n})[[2, 3]]
+        {'square': array([4, 9])}
+        """
+        if not callable(function):
+            raise TypeError(f"map takes a function of (row, rng), not {function!r}")
+        return self._with(None, Mapped(self._tree, function), self._features)
+
     def __repr__(self) -> str:
-        more = f" and {len(self._paths) - 1} more" if len(self._paths) > 1 else ""
-        return f"<fastread.Source of {redacted(self._paths[0])!r}{more}>"
+        part = self._parts[0]
+        paths = part.base.paths if isinstance(part, View) else part.paths
+        more = f" and {len(paths) - 1} more" if len(paths) > 1 else ""
+        return f"<fastread.Source of {redacted(paths[0])!r}{more}>"
 
     def __len__(self) -> int:
-        return self._reader.rows()
+        return self._parts[0].native.rows()
 
     def __getitem__(self, rows: Any) -> Any:
         numbers = self._row_numbers(rows)
-        outputs = self._gather(numbers.astype(np.uint64).ravel())
-        return self._layout.batch(outputs) if numbers.ndim else self._layout.row(outputs)
+        flat = numbers.astype(np.uint64).ravel()
+        threads = _native.usable_cpus() if numbers.size > 1 else 1
+        layout = self._layout
+        if layout.mapped:
+            made = [map_row(layout, row) for row in self._reader.gather_apart(flat, threads)]
+            return stack_rows(layout, made) if numbers.ndim else made[0].value
+        if layout.gpu_images:
+            outputs = gather(self._reader, layout, self._decoders_for(flat.size), flat)
+        else:
+            outputs, _ = self._reader.gather(flat, threads, False)
+        return layout.batch(outputs) if numbers.ndim else layout.row(outputs)
 
     def __iter__(self) -> Iterator[Any]:
         """Yields each row in order, in one pass. A `Loader` is much faster."""
-        plan = encode_plan({**self._plan, "batch_size": 1, "seed": 0, "threads": 1})
-        loop = _native.Loop(_native.Loader(0, plan, self._reader), 0, 1)
-        if self._layout.gpu_images:
-            return LoopIterator(
-                GpuLoop(loop, self._layout, self._decoders_for(1)), self._layout.row
-            )
-        return LoopIterator(loop, self._layout.row)
+        layout = self._layout
+        options = {"batch_size": 1, "seed": 0, "threads": 1, "rows_apart": layout.mapped}
+        engine = _native.Loader(0, encode_plan({**self._plan, **options}), self._reader)
+        return LoopIterator(
+            _native.Loop(engine, (0, 0), 1),
+            layout,
+            (lambda batch: map_tree(lambda rows: rows[0], batch)) if layout.mapped else layout.row,
+            decoders=self._decoders_for(1) if layout.gpu_images else None,
+            threads=1,
+        )
 
-    def _gather(self, rows: NDArray[np.uint64]) -> list[Any]:
-        if not self._layout.gpu_images:
-            return self._reader.gather(rows, _native.usable_cpus() if rows.size > 1 else 1, False)[
-                0
-            ]
-        return gather(self._reader, self._layout, self._decoders_for(rows.size), rows)
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in _DERIVED}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._settle()
+
+    @functools.cached_property
+    def _layout(self) -> Layout:
+        return Layout(self._tree)
+
+    @functools.cached_property
+    def _plan(self) -> dict[str, Any]:
+        return {"source": [part.node for part in self._parts], "columns": self._layout.columns}
+
+    @functools.cached_property
+    def _reader(self) -> _native.Reader:
+        plan = encode_plan({"columns": self._layout.columns})
+        return _native.Reader(plan, [part.native for part in self._parts])
+
+    def _settle(self) -> None:
+        """Checks the features, unless they may yet be zipped with the image that they follow."""
+        self._decoders: Decoders | None = None
+        self._parts, complete = Layout.survey(self._tree)
+        if complete:
+            _ = self._reader
+
+    def _identity(self) -> str:
+        return hashlib.sha256(b"".join(part.identity for part in self._parts)).hexdigest()[:32]
+
+    def _with(self: _Self, binders: Any, tree: Any, features: Any) -> _Self:
+        state = {**self.__getstate__(), "_binders": binders, "_tree": tree, "_features": features}
+        made = object.__new__(type(self))
+        made.__setstate__(state)
+        return made
+
+    def _moved(self: _Self, move: Callable[[View], View]) -> _Self:
+        return self._with(*self._moved_trees(move), self._features)
+
+    def _moved_trees(self, move: Callable[[View], View]) -> tuple[Any, Any]:
+        moved: Callable[[Part], View] = functools.cache(lambda part: move(part.view()))
+
+        def with_moved_part(holder: Any) -> Any:
+            return holder and replace(holder, part=moved(holder.part))
+
+        return map_tree(with_moved_part, self._binders), map_tree(with_moved_part, self._tree)
 
     def _decoders_for(self, rows: int) -> Decoders:
         if self._decoders is None or self._decoders.most_rows < rows:
@@ -97,29 +220,4 @@ class Source:
         return np.asarray(numbers.astype(np.int64) % max(count, 1))
 
 
-def tfrecords(
-    paths: Paths, features: Any, *, verify: bool = True, http: Http | None = None
-) -> Source:
-    """Returns the records of TFRecord files, each of which may be plain, GZIP or ZLIB.
-
-    Args:
-        paths: A path, glob, folder, `name@N` shard spec, comma-separated string of these, or a
-            list. Any may be in an `s3://` or `gs://` bucket, and a path may be an `http(s)://`
-            URL. Globs and folders are sorted, and pass over hidden files, `_SUCCESS`, `.crc`,
-            `.json` and `.idx`. A part that names no file raises FileNotFoundError.
-        features: A feature, or a dict or tuple of them, nested at will. Batches have the same
-            structure.
-        verify: Whether to check each record's checksum. Those of headers are always checked.
-        http: The options for URLs.
-
-    >>> source = fr.tfrecords("*.tfrecord", (fr.Float(key="score"), fr.Int64(key="label")))
-    >>> source[2:4]
-    (array([1. , 1.5], dtype=float32), array([2, 3]))
-    """
-    network = Network(http)
-    files = expand_paths(paths, network)
-    names = [os.fsencode(file) for file in files]
-    absolute = [os.fsencode(absolute_path(file)) for file in files]
-    node = {"kind": "tfrecords", "names": names, "paths": absolute, "verify": bool(verify)}
-    node["http"] = network.node(b"\0".join(absolute))
-    return Source(files, node, features)
+_DERIVED = ("_parts", "_layout", "_plan", "_reader", "_decoders")

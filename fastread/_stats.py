@@ -5,7 +5,7 @@ from typing import Any
 # Below this share of the consumer's own time, waiting for data is not what holds it back.
 _NEGLIGIBLE_WAIT = 0.1
 # These are the time that one thread waited, and the rest are work summed over threads.
-_WAITS = ("gpu", "download")
+_WAITS = ("map", "gpu", "download")
 _COUNTS = ("rows", "batches", "bytes", "errors", "batches_ahead", "cpu_decoded")
 
 

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import socket
 import subprocess
 import sys
 import textwrap
@@ -39,6 +40,16 @@ def no_engine_threads():
     """Whether there are none, once the loaders of earlier tests have been collected."""
     gc.collect()
     return not engine_threads()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def bytes_read():
+    """By this process's read calls so far."""
+    return int(Path("/proc/self/io").read_text().split()[1])
 
 
 def eventually(condition):

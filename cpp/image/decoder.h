@@ -32,6 +32,8 @@ struct Pixels {
   Region region;
   size_t channels = 0;
   size_t stride = 0;
+  bool wide =
+      false;  // Only as stored: samples are big-endian 16 bits, and `channels` counts bytes.
 
   static Pixels take(Region region, size_t channels, Arena& arena) {
     const size_t stride = region.width() * channels;
@@ -53,6 +55,7 @@ struct DecodeRequest {
   size_t shrink = 1;  // 1, or with can_shrink 2, 4 or 8. Sizes are divided by it and rounded up.
   Region region;      // Of the shrunk image.
   size_t channels = 3;
+  bool as_stored = false;  // Palette numbers are not looked up, nor samples scaled.
 };
 
 // For one thread, and used for image after image. Bad data throws a Fault.

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "image/formats.h"
 #include "image/rearrange.h"
+#include "image/turn.h"
 
 namespace fastread {
 namespace {
@@ -31,22 +32,17 @@ ImageDecoder* decoder_for(Bytes file) {
   return decoder.get();
 }
 
-// How the upright axes lie on the stored ones, for each EXIF orientation.
-struct Turn {
-  bool transposed;
-  bool mirrored_x;
-  bool mirrored_y;
-};
-constexpr auto kTurns = std::to_array<Turn>({{false, false, false},
-                                             {false, true, false},
-                                             {false, true, true},
-                                             {false, false, true},
-                                             {true, false, false},
-                                             {true, true, false},
-                                             {true, true, true},
-                                             {true, false, true}});
-
-Turn turn_of(const Header& header) { return kTurns[static_cast<size_t>(header.orientation - 1)]; }
+int32_t class_of(const uint8_t* pixel, const Pixels& pixels) {
+  const auto sample = [&](size_t i) {
+    return pixels.wide ? pixel[2 * i] << 8 | pixel[2 * i + 1] : pixel[i];
+  };
+  const bool coloured = pixels.channels > 2 && (sample(0) != sample(1) || sample(0) != sample(2));
+  if (coloured) {
+    throw Fault(
+        "is a colour image, so it holds no class numbers; save it as a palette or gray PNG");
+  }
+  return sample(0);
+}
 
 }  // namespace
 
@@ -64,11 +60,12 @@ OpenImage::OpenImage(Bytes file, bool orient, uint64_t most_pixels)
 }
 
 Size OpenImage::size() const {
-  return turn_of(header_).transposed ? Size{header_.size.height, header_.size.width} : header_.size;
+  return turn_of(header_.orientation).transposed ? Size{header_.size.height, header_.size.width}
+                                                 : header_.size;
 }
 
-Bytes OpenImage::render(const Framing& framing) {
-  const Turn turn = turn_of(header_);
+OpenImage::Layout OpenImage::lay_out(const Framing& framing) const {
+  const Turn turn = turn_of(header_.orientation);
   Region place = framing.place;
   Axis across{size().width, framing.box.x, place.width(), turn.mirrored_x, framing.flip};
   Axis down{size().height, framing.box.y, place.height(), turn.mirrored_y, false};
@@ -77,7 +74,32 @@ Bytes OpenImage::render(const Framing& framing) {
     place = {framing.size.width - place.right, place.top, framing.size.width - place.left,
              place.bottom};
   }
+  return {across, down, place, turn.transposed};
+}
 
+std::span<const int32_t> OpenImage::render_classes(const Framing& framing, int32_t fill) {
+  const auto [across, down, place, turned] = lay_out(framing);
+  const AxisFilter columns(across, 1, Filter::kNearest, *arena_);
+  const AxisFilter rows(down, 1, Filter::kNearest, *arena_);
+  const Region region{columns.begin, rows.begin, columns.end, rows.end};
+  const Pixels pixels = decoder_->decode({1, region, 1, /*as_stored=*/true}, *arena_);
+  const std::span classes = arena_->take<int32_t>(framing.size.width * framing.size.height);
+  std::ranges::fill(classes, fill);
+  const size_t x_step = turned ? framing.size.width : 1;
+  const size_t y_step = turned ? 1 : framing.size.width;
+  int32_t* corner = &classes[place.top * framing.size.width + place.left];
+  for (size_t y = 0; y < down.out; ++y) {
+    const uint8_t* row = pixels.at(columns.begin, rows.begin + rows.taps.first[y]);
+    for (size_t x = 0; x < across.out; ++x) {
+      corner[y * y_step + x * x_step] =
+          class_of(row + columns.taps.first[x] * pixels.channels, pixels);
+    }
+  }
+  return classes;
+}
+
+Bytes OpenImage::render(const Framing& framing) {
+  const auto [across, down, place, turned] = lay_out(framing);
   size_t shrink = 1;
   const double most_shrink =
       std::min({across.scale() / kLeastScaleLeft, down.scale() / kLeastScaleLeft, 8.0});
@@ -91,7 +113,7 @@ Bytes OpenImage::render(const Framing& framing) {
 
   Pixels pixels = decoder_->decode({shrink, region, framing.channels}, *arena_);
   pixels = resize(with_channels(pixels, region, framing.channels, *arena_), columns, rows, *arena_);
-  if (turn.transposed) pixels = transposed(pixels, *arena_);
+  if (turned) pixels = transposed(pixels, *arena_);
   pixels = placed(pixels, place, framing.size, framing.fill, *arena_);
   return {pixels.data, pixels.stride * framing.size.height};
 }

@@ -27,14 +27,29 @@ class OpenImage {
   // Upright.
   Size size() const;
 
+  int orientation() const { return header_.orientation; }
+  void orient(int orientation) { header_.orientation = orientation; }
+
   // Decodes what the framing needs, once. The result is rows of pixels with no gaps, and lasts as
   // long as this object.
   Bytes render(const Framing& framing);
+
+  // The same for a mask: the numbers that are stored, never blended.
+  std::span<const int32_t> render_classes(const Framing& framing, int32_t fill);
 
   // For more scratch memory of the same lifetime.
   Arena& arena() const { return *arena_; }
 
  private:
+  // A framing, along the stored axes.
+  struct Layout {
+    Axis across;
+    Axis down;
+    Region place;  // After any flip.
+    bool transposed;
+  };
+  Layout lay_out(const Framing& framing) const;
+
   struct Release {
     void operator()(ImageDecoder* decoder) const noexcept { decoder->close(); }
   };

@@ -15,6 +15,7 @@ struct Palette {
 
   // The region of `numbers`, as RGB, or as RGBA if that was asked for.
   Pixels apply(const Pixels& numbers, const DecodeRequest& request, Arena& arena) const {
+    if (request.as_stored) return numbers;
     const Region region = request.region;
     const Pixels pixels = Pixels::take(region, request.channels == 4 ? 4 : 3, arena);
     uint8_t* out = pixels.data;

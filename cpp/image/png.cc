@@ -50,15 +50,21 @@ class PngDecoder final : public ImageDecoder {
   }
 
   Pixels decode(const DecodeRequest& request, Arena& arena) override {
-    png_set_expand(png_);
-    png_set_strip_16(png_);
+    if (request.as_stored) {
+      png_set_packing(png_);
+    } else {
+      png_set_expand(png_);
+      png_set_strip_16(png_);
+    }
     if (request.channels != 4) png_set_strip_alpha(png_);
     if (request.channels != 1) png_set_gray_to_rgb(png_);
     const int passes = png_set_interlace_handling(png_);
     png_read_update_info(png_, info_);
     // Every row is read, since the checksums come last.
-    const Pixels pixels =
-        Pixels::take({0, 0, size_.width, size_.height}, png_get_channels(png_, info_), arena);
+    const size_t sample_bytes = png_get_bit_depth(png_, info_) == 16 ? 2 : 1;
+    Pixels pixels = Pixels::take({0, 0, size_.width, size_.height},
+                                 png_get_channels(png_, info_) * sample_bytes, arena);
+    pixels.wide = sample_bytes == 2;
     for (int pass = 0; pass < passes; ++pass) {
       for (size_t y = 0; y < size_.height; ++y) png_read_row(png_, pixels.at(0, y), nullptr);
     }

@@ -34,10 +34,11 @@ class MemoryStream final : public ByteStream {
 
 class FileStream final : public ByteStream {
  public:
-  FileStream(const std::string& path, FileStamp expected) : file_(path, expected) {}
+  FileStream(const std::string& path, FileStamp expected, uint64_t begin, uint64_t end)
+      : file_(path, expected), offset_(begin), end_(std::min(end, expected.size)) {}
 
   size_t read(MutableBytes out) override {
-    out = out.first(std::min<uint64_t>(out.size(), file_.stamp().size - offset_));
+    out = out.first(std::min<uint64_t>(out.size(), end_ - offset_));
     file_.read(offset_, out);
     offset_ += out.size();
     return out.size();
@@ -45,7 +46,8 @@ class FileStream final : public ByteStream {
 
  private:
   File file_;
-  uint64_t offset_ = 0;
+  uint64_t offset_;
+  uint64_t end_;
 };
 
 }  // namespace fastread

@@ -38,10 +38,12 @@ int open_for_reading(const std::string& path) {
   return static_cast<int>(descriptor);
 }
 
-bool write_all(int descriptor, Bytes data) {
+bool write_all(int descriptor, uint64_t offset, Bytes data) {
   while (!data.empty()) {
-    const auto written = TEMP_FAILURE_RETRY(write(descriptor, data.data(), data.size()));
+    const auto written = TEMP_FAILURE_RETRY(
+        pwrite(descriptor, data.data(), data.size(), static_cast<off_t>(offset)));
     if (written <= 0) return false;
+    offset += static_cast<uint64_t>(written);
     data = data.subspan(static_cast<size_t>(written));
   }
   return true;
@@ -55,7 +57,24 @@ void expect_unchanged(const std::string& path, FileStamp stamp) {
   if (stamp_of(status) != stamp) changed();
 }
 
-File::File(const std::string& path) : File(open_for_reading(path)) {
+File::File(const std::string& path) : File(open_for_reading(path)) { restamp(); }
+
+File File::temporary(const std::string& folder) {
+  std::string path = folder + "/fastread-XXXXXX";
+  const int descriptor = mkostemp(path.data(), O_CLOEXEC);
+  if (descriptor < 0)
+    throw Fault(concat("cannot make a file (", system_message(errno), "); check the folder"));
+  unlink(path.c_str());
+  return File(descriptor);
+}
+
+void File::write(uint64_t offset, Bytes data) const {
+  if (!write_all(descriptor_, offset, data)) {
+    throw Fault(concat("cannot write (", system_message(errno), "); make room"));
+  }
+}
+
+void File::restamp() {
   struct stat status{};
   if (fstat(descriptor_, &status) != 0) cannot("examine", errno);
   if (!S_ISREG(status.st_mode)) {
@@ -86,7 +105,11 @@ bool replace_file(const std::string& path, std::span<const Bytes> pieces) {
   const int descriptor = mkostemp(temporary.data(), O_CLOEXEC);
   if (descriptor < 0) return false;
   bool sound = true;
-  for (const Bytes piece : pieces) sound = sound && write_all(descriptor, piece);
+  uint64_t size = 0;
+  for (const Bytes piece : pieces) {
+    sound = sound && write_all(descriptor, size, piece);
+    size += piece.size();
+  }
   sound = close(descriptor) == 0 && sound && std::rename(temporary.c_str(), path.c_str()) == 0;
   if (!sound) unlink(temporary.c_str());
   return sound;

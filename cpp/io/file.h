@@ -24,6 +24,8 @@ class File {
   explicit File(const std::string& path);
   // Also insists that the file is the version seen earlier.
   File(const std::string& path, FileStamp expected);
+  // An empty one in `folder`, with no name, which can be written too.
+  static File temporary(const std::string& folder);
   File(const File&) = delete;
   File& operator=(const File&) = delete;
   ~File();
@@ -34,6 +36,10 @@ class File {
 
   // Fills all of `out`.
   void read(uint64_t offset, MutableBytes out) const;
+
+  // For a temporary file. stamp() changes only with restamp().
+  void write(uint64_t offset, Bytes data) const;
+  void restamp();
 
  private:
   explicit File(int descriptor) : descriptor_(descriptor) {}

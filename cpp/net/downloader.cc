@@ -18,10 +18,11 @@ std::shared_ptr<Client> Http::client() const {
   return other ? other : made;
 }
 
-Downloader::Downloader(const Http& http)
+Downloader::Downloader(const Http& http, const Downloader* beside)
     : options_(http.options_),
       client_(http.client()),
-      tally_(std::make_shared<Tally>(options_->buffer_bytes)) {}
+      tally_(beside != nullptr ? beside->tally_ : std::make_shared<Tally>(options_->buffer_bytes)) {
+}
 
 Download Downloader::start(Request request) {
   auto transfer = std::make_shared<Transfer>(std::move(request), options_, tally_);

@@ -38,7 +38,8 @@ using Download = std::unique_ptr<Transfer, Abandon>;
 // One reader's downloads, which together hold about buffer_bytes at most.
 class Downloader {
  public:
-  explicit Downloader(const Http& http);
+  // It shares the tally of `beside`, if that is given.
+  explicit Downloader(const Http& http, const Downloader* beside = nullptr);
   Downloader(const Downloader&) = delete;
   Downloader& operator=(const Downloader&) = delete;
   ~Downloader() { nudge(); }

@@ -20,7 +20,7 @@ Assembly::Assembly(const AssemblyContext& context, std::shared_ptr<const Rows> r
     : context_(context),
       rows_(std::move(rows)),
       weight_(std::max(rows_->bytes(), rows_->size() * context.reader.row_bytes())),
-      parts_(1 + part_count(weight_, rows_->size(), context.threads)),
+      parts_(1 + part_count(weight_, rows_->size(), context.making.threads)),
       parts_left_(parts()) {}
 
 bool Assembly::run(size_t part) noexcept {
@@ -51,8 +51,9 @@ bool Assembly::run(size_t part) noexcept {
 bool Assembly::decode_on_cpu(const Poll& poll) {
   const size_t known = draft_.batch.bad_rows.size();
   try {
-    draft_.batch = assemble_now(context_.reader, draft_.batch.loan->rows, context_.stats,
-                                context_.threads, context_.on_error, poll, GpuInput::kDecoded);
+    draft_.batch =
+        assemble_now(context_.reader, draft_.batch.loan->rows, context_.stats,
+                     {context_.making.threads, context_.making.on_error, GpuInput::kDecoded}, poll);
   } catch (const DataError&) {
     error_ = std::current_exception();
   }
@@ -61,21 +62,23 @@ bool Assembly::decode_on_cpu(const Poll& poll) {
 
 Batch Assembly::take() {
   if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
-  if (context_.gpu_input == GpuInput::kLent) expect_loan_unchanged();
+  if (context_.making.gpu_input == GpuInput::kLent) expect_loan_unchanged();
   return std::move(draft_.batch);
 }
 
 void Assembly::expect_loan_unchanged() const {
-  const Source& source = context_.reader.source();
-  std::vector<RecordRef> records(draft_.batch.rows_tried);
-  draft_.batch.loan->rows->locate(0, records);
-  std::ranges::stable_sort(records, {}, &RecordRef::file);
-  records.erase(std::ranges::unique(records, {}, &RecordRef::file).begin(), records.end());
-  for (const RecordRef& record : records) {
-    try {
-      source.expect_unchanged(record);
-    } catch (const Fault& fault) {
-      throw source.blame(fault, record);
+  for (size_t branch = 0; branch < context_.reader.branches().size(); ++branch) {
+    const Source& source = context_.reader.source(branch);
+    std::vector<RecordRef> records(draft_.batch.rows_tried);
+    draft_.batch.loan->rows->locate(branch, 0, records);
+    std::ranges::stable_sort(records, {}, &RecordRef::file);
+    records.erase(std::ranges::unique(records, {}, &RecordRef::file).begin(), records.end());
+    for (const RecordRef& record : records) {
+      try {
+        source.expect_unchanged(record);
+      } catch (const Fault& fault) {
+        throw source.blame(fault, record);
+      }
     }
   }
 }
@@ -100,12 +103,14 @@ void Assembly::finish() {
     if (part.error) std::rethrow_exception(part.error);
     part.strings.move_to(batch.strings);
     batch.record_bytes += part.record_bytes;
+    std::ranges::move(part.apart, std::back_inserter(batch.apart));
     batch.cpu_decoded += part.cpu_decoded;
     batch.bad_rows.insert(batch.bad_rows.end(), part.bad_rows.begin(), part.bad_rows.end());
     skipped.insert(skipped.end(), part.skipped.begin(), part.skipped.end());
   }
   batch.rows_tried = rows_->size();
   batch.rows = batch.rows_tried - skipped.size();
+  if (context_.making.rows_apart) return;
 
   const std::span columns = context_.reader.columns();
   const std::span used = std::span(parts_).subspan(rows_begun_with_ == 0 ? 1 : 0);
@@ -125,13 +130,13 @@ void Assembly::finish() {
 }
 
 Batch assemble_now(const Reader& reader, std::shared_ptr<const Rows> rows, Stats& stats,
-                   size_t threads, OnError on_error, const Poll& poll, GpuInput gpu_input) {
+                   const Making& making, const Poll& poll) {
   const auto pool = std::make_shared<BufferPool>();
   std::atomic<bool> interrupted{false};
   const Poll heed = [&] {
     if (interrupted) throw std::runtime_error("interrupted");
   };
-  const AssemblyContext context{reader, *pool, stats, threads, on_error, heed, gpu_input};
+  const AssemblyContext context{reader, *pool, stats, making, heed};
   const Poll watch = [&] {
     try {
       poll();
@@ -144,7 +149,7 @@ Batch assemble_now(const Reader& reader, std::shared_ptr<const Rows> rows, Stats
   if (assembly.parts() == 1) {
     assembly.run(0);
   } else {
-    parallel_for(assembly.parts(), threads, watch,
+    parallel_for(assembly.parts(), making.threads, watch,
                  [&](size_t part, const Poll&) { assembly.run(part); });
   }
   return assembly.take();

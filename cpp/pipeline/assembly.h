@@ -22,7 +22,7 @@ class Assembly {
   bool done() const { return done_.load(); }
 
   // These three are for when it is done. Null if there is an error.
-  const Batch* peek() const { return error_ ? nullptr : &draft_.batch; }
+  Batch* peek() { return error_ ? nullptr : &draft_.batch; }
   // Makes a batch with GPU images again, and decodes them on the CPU. True if a new fault turns up.
   bool decode_on_cpu(const Poll& poll);
   // Throws the first error that was not skipped or replaced, if there is one.
@@ -49,7 +49,6 @@ class Assembly {
 
 // Makes one batch with no pipeline, and waits for it.
 Batch assemble_now(const Reader& reader, std::shared_ptr<const Rows> rows, Stats& stats,
-                   size_t threads, OnError on_error, const Poll& poll,
-                   GpuInput gpu_input = GpuInput::kCopied);
+                   const Making& making, const Poll& poll);
 
 }  // namespace fastread

@@ -28,8 +28,11 @@ void Tensor::drop_rows(std::span<const size_t> rows) {
 }
 
 size_t Batch::memory() const {
-  size_t bytes = 0;
+  size_t bytes = taken_memory;
   for (const Tensor& tensor : tensors) bytes += tensor.buffer ? tensor.buffer->size() : 0;
+  for (const RowApart& row : apart) {
+    for (const Tensor& tensor : row.tensors) bytes += tensor.buffer ? tensor.buffer->size() : 0;
+  }
   for (const auto& buffer : loan ? loan->buffers : strings) bytes += buffer->size();
   return bytes;
 }

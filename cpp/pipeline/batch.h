@@ -30,6 +30,13 @@ struct Tensor {
   }
 };
 
+// A row that was made on its own, as a batch of one.
+struct RowApart {
+  std::vector<Tensor> tensors;
+  uint64_t draws;
+  Place place;
+};
+
 class Rows;
 class Slabs;
 
@@ -43,6 +50,9 @@ struct Loan {
 struct Batch {
   // Every column's outputs, in the plan's order.
   std::vector<Tensor> tensors;
+  // In their place, where the rows were made apart.
+  std::vector<RowApart> apart;
+  size_t taken_memory = 0;  // That those had, if they were taken out before delivery.
   // What the elements of bytes tensors point into. Other tensors can outlive the batch.
   std::vector<std::unique_ptr<Buffer>> strings;
   std::shared_ptr<const Loan> loan;  // With GPU images. It has taken over `strings`.

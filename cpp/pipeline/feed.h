@@ -6,7 +6,7 @@
 #include "base/slabs.h"
 #include "base/workers.h"
 #include "pipeline/file_set.h"
-#include "pipeline/rows.h"
+#include "pipeline/reader.h"
 #include "pipeline/stats.h"
 
 namespace fastread {
@@ -36,23 +36,21 @@ class Feed {
 struct FeedContext {
   const LoaderOptions& options;
   const FileSet& files;
-  const RowIndex* index;  // Null if the source has not been counted.
+  const RowIndex* index;  // Null if the source has not been counted, which a shard needs.
   Stats& stats;
 };
 
-uint64_t steps_in_epoch(uint64_t rows, const LoaderOptions& options);
-
-// Any batch of a source that is seekable and counted, by arithmetic alone. The step must be within
-// the epoch.
-std::unique_ptr<Rows> indexed_rows(const Source& source, const LoaderOptions& options,
+// Any batch of a reader that is indexed, by arithmetic alone. Null at the end of an epoch.
+std::unique_ptr<Rows> indexed_rows(const Reader& reader, const LoaderOptions& options,
                                    Position position);
 
-std::unique_ptr<Feed> indexed_feed(const Source& source, const LoaderOptions& options,
+std::unique_ptr<Feed> indexed_feed(const Reader& reader, const LoaderOptions& options,
                                    Position start);
 
 // Reads files from start to end on `workers`, in order or through the shuffle window. `slabs`
-// outlives the feed, its rows and the workers' tasks.
+// outlives the feed, its rows and the workers' tasks. It gets to `start` by drawing the epoch's
+// earlier rows again, and dropping them.
 std::unique_ptr<Feed> streamed_feed(const FeedContext& context, Workers& workers, Slabs& slabs,
-                                    uint64_t epoch);
+                                    Position start);
 
 }  // namespace fastread

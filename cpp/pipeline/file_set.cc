@@ -1,6 +1,7 @@
 #include "pipeline/file_set.h"
 
 #include "base/machine.h"
+#include "tfrecord/index_cache.h"
 
 namespace fastread {
 namespace {
@@ -41,14 +42,25 @@ void FileSet::expect_unchanged() const {
   }
 }
 
-RowIndex::RowIndex(const FileSet& files, std::vector<FileIndex> indexes)
-    : files_(files), indexes_(std::move(indexes)), first_rows_{0} {
+RowIndex::RowIndex(const FileSet& files, std::vector<FileIndex> indexes, bool given)
+    : files_(files), indexes_(std::move(indexes)), first_rows_{0}, given_(given) {
   uint64_t bytes = 0;
   for (size_t file = 0; file < files.size(); ++file) {
     first_rows_.push_back(first_rows_.back() + indexes_[file].records);
     bytes += files[file].stamp().size;
   }
   mean_record_bytes_ = bytes / std::max<uint64_t>(rows(), 1);
+}
+
+DataError wrong_count(const RecordFile& file, uint64_t given) {
+  return {{file.name()},
+          concat("the file does not hold the ", given,
+                 " records that counts= says; mend the number, or delete its .json sidecar")};
+}
+
+DataError RowIndex::mismatch(size_t file) const {
+  if (given_) return wrong_count(files_[file], records(file));
+  return IndexCache().reject(files_[file]).at({files_[file].name()});
 }
 
 RecordRef RowIndex::find(uint64_t row) const {

@@ -39,12 +39,18 @@ class FileSet {
 // Maps row numbers to records.
 class RowIndex {
  public:
-  RowIndex(const FileSet& files, std::vector<FileIndex> indexes);
+  // Counts that were `given` by the user come with no offsets.
+  RowIndex(const FileSet& files, std::vector<FileIndex> indexes, bool given = false);
 
   uint64_t rows() const { return first_rows_.back(); }
   uint64_t first_row(size_t file) const { return first_rows_[file]; }
   uint64_t records(size_t file) const { return indexes_[file].records; }
   uint64_t mean_record_bytes() const { return mean_record_bytes_; }
+
+  // Where each record starts, then the file's size. Empty if that is not known.
+  std::span<const uint64_t> offsets(size_t file) const { return indexes_[file].offsets; }
+  // For a file that has turned out to hold another number of records.
+  DataError mismatch(size_t file) const;
 
   // Sets the file and number only.
   RecordRef find(uint64_t row) const;
@@ -56,6 +62,9 @@ class RowIndex {
   std::vector<FileIndex> indexes_;
   std::vector<uint64_t> first_rows_;  // Of each file, then the total.
   uint64_t mean_record_bytes_ = 0;
+  bool given_;
 };
+
+DataError wrong_count(const RecordFile& file, uint64_t given);
 
 }  // namespace fastread

@@ -9,8 +9,6 @@ namespace {
 
 // Stands for a size that is not known yet. It is more than a tile takes, so a tile has one file.
 constexpr uint64_t kGuessedBytes = 64 * kKiB;
-// The search for a good row gives up after this many downloads, as when the network is down.
-constexpr size_t kMostScannedUrls = 256;
 
 class FileSource final : public Source {
  public:
@@ -43,11 +41,6 @@ class FileSource final : public Source {
     std::vector<HeldRecord> records(rows.size());
     for (size_t i = 0; i < rows.size(); ++i) records[i].ref = ref_of(rows[i]);
     return records;
-  }
-
-  void scan(const std::function<bool(const RecordRef&)>& visit, const Poll& poll) const override {
-    if (http_) return scan_urls(visit, poll);
-    for (size_t row = 0; row + 1 < starts_.size() && visit(ref_of(row));) ++row;
   }
 
   void fetch(std::span<RecordRef> records, Bytes* contents, ReadBuffer& buffer,
@@ -101,26 +94,6 @@ class FileSource final : public Source {
     const MutableBytes copy(reserve(download->content().size()), download->content().size());
     copy_bytes(download->content(), copy.data());
     return copy;
-  }
-
-  // In rounds that double, since the first row is likely to do.
-  void scan_urls(const std::function<bool(const RecordRef&)>& visit, const Poll& poll) const {
-    Downloader downloader(*http_);
-    std::vector<Download> downloads;
-    const size_t rows = std::min(starts_.size() - 1, kMostScannedUrls);
-    for (size_t row = 0; row < rows; ++row) {
-      while (downloads.size() < std::min(2 * row + 1, rows)) {
-        const std::string_view url = url_to_download(ref_of(downloads.size()));
-        downloads.push_back(url.empty() ? nullptr : downloader.start({std::string(url)}));
-      }
-      RecordRef record = ref_of(row);
-      const Download download = std::move(downloads[row]);
-      if (download) {
-        downloader.await(*download, poll);
-        record.data = as_record_data(*download);
-      }
-      if (!visit(record)) return;
-    }
   }
 
   std::string names_;   // Each ends with a zero byte.

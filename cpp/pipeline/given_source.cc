@@ -15,8 +15,6 @@ class GivenSource final : public Source {
                                  const Poll& /*poll*/) const override {
     return {};
   }
-  void scan(const std::function<bool(const RecordRef&)>& /*visit*/,
-            const Poll& /*poll*/) const override {}
 
   void fetch(std::span<RecordRef> records, Bytes* contents, ReadBuffer& /*buffer*/,
              const Poll& /*poll*/) const override {

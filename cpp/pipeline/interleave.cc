@@ -3,8 +3,10 @@
 namespace fastread {
 
 bool Interleave::next(HeldRecord& out) {
-  for (; !started_; started_ = lanes_.size() == std::min(width_, context_.feed.files.size())) {
-    lanes_.push_back(take_lane());
+  while (!started_) {
+    std::shared_ptr<Lane> lane = take_lane();
+    started_ = !lane || lanes_.size() + 1 == width_;
+    if (lane) lanes_.push_back(std::move(lane));
   }
   while (!lanes_.empty()) {
     if (turn_ >= lanes_.size()) turn_ = 0;
@@ -29,15 +31,15 @@ uint64_t Interleave::take_sleep_ns() {
 }
 
 std::shared_ptr<Lane> Interleave::take_lane() {
-  const LoaderOptions& options = context_.feed.options;
-  const size_t files = context_.feed.files.size();
-  while (waiting_.size() < std::min(kFilesAhead, files + 1)) {
-    const auto [epoch, position] = next_file_;
-    const Permutation order(files, key_for(options.seed, epoch, Draw::kFileOrder));
-    auto lane = std::make_shared<Lane>(context_, options.shuffle ? order(position) : position);
+  // An epoch in which this rank has no rows is like every other.
+  if (pieces_.empty()) return nullptr;
+  while (waiting_.size() < std::min(kFilesAhead, pieces_.size() + 1)) {
+    auto lane = std::make_shared<Lane>(context_, pieces_[opened_]);
     lane->start();
-    waiting_.emplace_back(epoch, std::move(lane));
-    next_file_ = position + 1 < files ? Position{epoch, position + 1} : Position{epoch + 1, 0};
+    waiting_.emplace_back(opening_epoch_, std::move(lane));
+    if (++opened_ < pieces_.size()) continue;
+    pieces_ = pieces_of(context_.feed, ++opening_epoch_);
+    opened_ = 0;
   }
   if (waiting_.front().first != epoch_) return nullptr;
   std::shared_ptr<Lane> lane = std::move(waiting_.front().second);

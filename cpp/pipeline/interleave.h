@@ -8,14 +8,18 @@
 namespace fastread {
 
 // Reads `width` files at once, a record from each in turn, and puts the next file in the place of
-// one that ends. Files come in their listed order, or shuffled anew each epoch. A few files are
+// one that ends. Files come as pieces_of() gives them. A few files are
 // opened before their turn, the next epoch's included.
 class Interleave {
  public:
   static constexpr size_t kFilesAhead = 4;
 
   Interleave(LaneContext& context, size_t width, uint64_t epoch)
-      : context_(context), width_(width), epoch_(epoch), next_file_{epoch, 0} {}
+      : context_(context),
+        width_(width),
+        epoch_(epoch),
+        opening_epoch_(epoch),
+        pieces_(pieces_of(context.feed, epoch)) {}
 
   // False once at the end of each epoch. A damaged file throws DataError and is then passed over.
   bool next(HeldRecord& out);
@@ -30,7 +34,9 @@ class Interleave {
   LaneContext& context_;
   size_t width_;
   uint64_t epoch_;
-  Position next_file_;                                              // The next to open.
+  uint64_t opening_epoch_;
+  std::vector<Piece> pieces_;  // Of that epoch.
+  size_t opened_ = 0;
   std::deque<std::pair<uint64_t, std::shared_ptr<Lane>>> waiting_;  // With their epochs.
   std::vector<std::shared_ptr<Lane>> lanes_;
   size_t turn_ = 0;

@@ -1,7 +1,5 @@
 #include "pipeline/lane.h"
 
-#include "tfrecord/index_cache.h"
-
 namespace fastread {
 namespace {
 
@@ -13,16 +11,22 @@ constexpr size_t kMostMappedWeight = 4 * kKiB;
 }  // namespace
 
 // Every chunk but the last uses up kChunkBytes of credit or more, so the ring is never full.
-Lane::Lane(LaneContext& context, size_t file)
+Lane::Lane(LaneContext& context, Piece piece)
     : context_(context),
-      file_(file),
+      file_(piece.file),
+      first_(piece.first),
+      end_(piece.first + piece.count),
       stream_(
-          std::in_place, context.feed.files[file], file, context.feed.files.map(),
+          std::in_place, context.feed.files[file_], file_, context.feed.files.map(),
           [&context] {
             if (context.cancelled) throw Cancelled();
           },
           &context.slabs),
-      chunks_(ceil_div(context.read_ahead, kChunkBytes)) {}
+      chunks_(ceil_div(context.read_ahead, kChunkBytes)) {
+  const RowIndex* index = context.feed.index;
+  if (index == nullptr || end_ == UINT64_MAX || index->offsets(file_).empty()) return;
+  stream_->limit(first_, index->offsets(file_)[first_], index->offsets(file_)[end_]);
+}
 
 void Lane::grant(size_t bytes) {
   const int64_t before = credit_.fetch_add(static_cast<int64_t>(bytes));
@@ -73,16 +77,24 @@ void Lane::run(size_t /*part*/) noexcept {
   }
 }
 
+bool Lane::read(RecordStream& stream, HeldRecord& record) const {
+  while (stream.records() < first_ && stream.skip()) {
+    if (context_.cancelled) throw Cancelled();
+  }
+  const RowIndex* index = context_.feed.index;
+  if (index == nullptr) return stream.read(record);
+  const uint64_t counted = index->records(file_);
+  if (stream.records() == end_ && end_ != counted) return false;
+  const bool expected = stream.records() < counted;
+  if (stream.read(record) != expected) throw index->mismatch(file_);
+  return expected;
+}
+
 void Lane::fill(Chunk& chunk) {
   if (!stream_) return;
   chunk.records.reserve(last_count_ + last_count_ / 8 + 1);
   for (HeldRecord record; chunk.bytes < kChunkBytes; chunk.records.push_back(std::move(record))) {
-    if (!stream_->read(record)) {
-      const RecordFile& file = context_.feed.files[file_];
-      const RowIndex* index = context_.feed.index;
-      if (index != nullptr && index->records(file_) != stream_->records()) {
-        throw IndexCache().reject(file).at({file.name()});
-      }
+    if (!read(*stream_, record)) {
       chunk.last = true;
       return;
     }

@@ -1,10 +1,10 @@
-// One file of a streamed read, kept a little ahead of its reader by the workers.
+// One file of a streamed read, or a piece of one, kept a little ahead of its reader by the workers.
 #pragma once
 
 #include <exception>
 #include <vector>
 
-#include "pipeline/feed.h"
+#include "pipeline/pieces.h"
 
 namespace fastread {
 
@@ -22,7 +22,7 @@ struct LaneContext {
 // enough ahead, and is queued again when the reader has caught up.
 class Lane final : public Work, public std::enable_shared_from_this<Lane> {
  public:
-  Lane(LaneContext& context, size_t file);
+  Lane(LaneContext& context, Piece piece);
 
   // Starts reading.
   void start() { grant(context_.read_ahead); }
@@ -50,9 +50,12 @@ class Lane final : public Work, public std::enable_shared_from_this<Lane> {
   bool next_chunk();
   void grant(size_t bytes);
   void fill(Chunk& chunk);
+  bool read(RecordStream& stream, HeldRecord& record) const;
 
   LaneContext& context_;
   size_t file_;
+  uint64_t first_;  // The numbers of the records to read.
+  uint64_t end_;
   std::optional<RecordStream> stream_;
   size_t last_count_ = 0;
   Ring<Chunk> chunks_;

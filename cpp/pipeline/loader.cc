@@ -2,7 +2,6 @@
 
 #include <map>
 
-#include "net/url.h"
 #include "pipeline/downloads.h"
 #include "pipeline/tfrecord_source.h"
 
@@ -48,84 +47,97 @@ bool Loader::streams(const Poll& poll) const {
 }
 
 uint64_t Loader::count_rows(const Poll& poll) {
-  const Source& source = reader_->source();
-  const bool counted = source.counted();
+  const bool counted = reader_->counted();
   Stopwatch watch;
-  const uint64_t rows = source.rows(poll);
+  const uint64_t rows = reader_->rows(poll);
   if (!counted) stats_.ns(Stage::kIndex).add(watch.lap());
   if (expected_rows_ && *expected_rows_ != rows) {
-    throw DataError(
-        {redacted(source.name({}))},
-        concat("this and the source's other files now hold ", rows,
-               " records, but the dataset was built for ", *expected_rows_, "; build it again"));
+    throw miscounted(reader_->source(), rows, *expected_rows_);
   }
   return rows;
 }
 
-uint64_t Loader::steps_per_epoch(const Poll& poll) {
-  return steps_in_epoch(count_rows(poll), options_);
+void Loader::make_indexed(const Poll& poll) {
+  count_rows(poll);
+  if (reader_->indexed()) return;
+  Stopwatch watch;
+  reader_->make_indexed(poll);
+  stats_.ns(Stage::kIndex).add(watch.lap());
+}
+
+Schedule Loader::schedule(uint64_t first, const Poll& poll) {
+  return {options_, count_rows(poll), first};
 }
 
 std::unique_ptr<Pipeline> Loader::start(Position position, const Poll& poll) {
-  const Source& source = reader_->source();
-  const bool streamed = streams(poll);
-  if (reader_->needs_index() || expected_rows_ || (options_.shuffle && !streamed)) count_rows(poll);
+  const TfRecordSource* records = reader_->source().as_records();
+  const bool sharded = options_.world > 1;
+  if (reader_->needs_index() || reader_->counted() || expected_rows_ || sharded)
+    schedule(position.row, poll);
+  // In order from the start, the index is not needed; but where there is one, it saves finding
+  // records one by one.
+  const bool by_index = !streams(poll) && (records == nullptr || options_.shuffle || sharded ||
+                                           position.row != 0 || reader_->indexed());
+  if (by_index) make_indexed(poll);
   return std::make_unique<Pipeline>(
       *reader_, options_, stats_, errors_, position, [&](Workers& workers, Slabs& slabs) {
-        // In order, the index is not needed; but where there is one, it saves finding records one
-        // by one.
-        if (!streamed && source.counted()) {
-          return with_downloads(indexed_feed(source, options_, position), source, options_, stats_);
+        if (by_index) {
+          return with_downloads(indexed_feed(*reader_, options_, position), *reader_, options_,
+                                stats_);
         }
-        const TfRecordSource& records = *source.as_records();
-        return streamed_feed({options_, records.files(poll), records.known_index(), stats_},
-                             workers, slabs, position.epoch);
+        return streamed_feed({options_, records->files(poll), records->known_counts(), stats_},
+                             workers, slabs, position);
       });
 }
 
-std::unique_ptr<Pipeline> Loader::open(uint64_t epoch, const Poll& poll) {
-  reader_->source().prepare(poll);
-  if (auto pipeline = idle_.take({epoch, 0})) {
-    pipeline->skip_epoch_end();
-    if (pipeline->position() == Position{epoch, 0}) return pipeline;
+std::unique_ptr<Pipeline> Loader::open(Position position, const Poll& poll) {
+  reader_->prepare(poll);
+  if (auto pipeline = idle_.take(position)) {
+    if (position.row == 0) pipeline->skip_epoch_end();
+    if (pipeline->position() == position) return pipeline;
   }
-  return start({epoch, 0}, poll);
+  return start(position, poll);
 }
 
 void Loader::park(std::unique_ptr<Pipeline> pipeline) {
   // A reader that knows the epoch's length stops at its last batch, without asking for the end.
-  if (pipeline->position().step != 0) pipeline->skip_epoch_end();
+  if (pipeline->position().row != 0) pipeline->skip_epoch_end();
   const Position position = pipeline->position();
-  if (position.step == 0) idle_.put(std::move(pipeline), position);
+  if (position.row == 0) idle_.put(std::move(pipeline), position);
 }
 
-Batch Loader::batch_at(uint64_t step, const Poll& poll) {
+Batch Loader::batch_at(uint64_t step, const Poll& poll, Position resume) {
   if (streams(poll)) {
     throw std::invalid_argument(
         "this dataset was built for local, uncompressed files; build it again");
   }
-  const uint64_t steps = steps_per_epoch(poll);
+  make_indexed(poll);
+  const uint64_t steps = schedule(0, poll).steps();
   if (steps == 0) throw std::invalid_argument("this loader has no batches");
-  const auto position_of = [&](uint64_t n) { return Position{n / steps, n % steps}; };
+  const uint64_t epoch = step / steps;
+  const Schedule rest = schedule(epoch == resume.epoch ? resume.row : 0, poll);
+  const uint64_t steps_left = steps - step % steps;
+  if (steps_left > rest.steps()) throw std::invalid_argument("this step is before the start");
+  const Span span = rest.step(rest.steps() - steps_left);
+  const Position position{epoch, span.begin};
 
-  const Position position = position_of(step);
   std::unique_ptr<Pipeline> pipeline = idle_.take(position);
   // Reading ahead pays only if the steps that follow will be asked for too.
-  if (!pipeline && after_last_miss_.exchange(step + 1) != step && position.step != 0) {
-    const Source& source = reader_->source();
+  if (!pipeline && after_last_miss_.exchange(step + 1) != step && position.row != 0) {
     Batch batch = assemble_now(
-        *reader_, with_downloads(indexed_rows(source, options_, position), source, poll), stats_,
-        options_.threads, options_.on_error, poll);
+        *reader_, with_downloads(indexed_rows(*reader_, options_, position), *reader_, poll),
+        stats_, {options_.threads, options_.on_error}, poll);
     ErrorBudget(options_, errors_, false).count(batch);
     stats_.count(batch);
     return batch;
   }
-  if (!pipeline || position.step == 0) reader_->source().prepare(poll);
+  if (!pipeline || position.row == 0) reader_->prepare(poll);
   if (!pipeline) pipeline = start(position, poll);
   std::optional<Batch> batch;
   while (!batch) batch = pipeline->next(poll);
-  if (position.step + 1 == steps) pipeline->judge_epoch();
-  idle_.put(std::move(pipeline), position_of(step + 1));
+  if (steps_left == 1) pipeline->judge_epoch();
+  idle_.put(std::move(pipeline),
+            steps_left == 1 ? Position{epoch + 1, 0} : Position{epoch, span.end});
   return std::move(*batch);
 }
 

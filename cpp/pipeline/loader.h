@@ -2,11 +2,12 @@
 #pragma once
 
 #include "pipeline/idle_pipelines.h"
+#include "pipeline/schedule.h"
 
 namespace fastread {
 
-// Thread-safe. It has no position of its own: callers say which epoch or step they want. After a
-// fork it must not be used, but may be dropped.
+// Thread-safe. It has no position of its own: callers say which they want. After a fork it must not
+// be used, but may be dropped.
 class Loader {
  public:
   // `id` is a random number, by which a TensorFlow op in this process finds the same Loader again.
@@ -15,22 +16,22 @@ class Loader {
   // The Loader with this id, or else a new one made from the plan alone, which may be compressed.
   static std::shared_ptr<Loader> find_or_create(int64_t id, std::string_view encoded_plan);
 
-  const Reader& reader() const { return *reader_; }
-  const std::shared_ptr<const Reader>& shared_reader() const { return reader_; }
+  const std::shared_ptr<const Reader>& reader() const { return reader_; }
   Stats& stats() { return stats_; }
   ErrorLog& errors() { return errors_; }
 
   // Whether the order comes from reading files from start to end.
   bool streams(const Poll& poll) const;
-  // Counts the source if need be.
-  uint64_t steps_per_epoch(const Poll& poll);
+  // Of an epoch, from this position on. Counts the source if need be.
+  Schedule schedule(uint64_t first, const Poll& poll);
 
   // Any batch of a loader that does not stream, counting steps from the start of epoch 0. It never
-  // waits for another call, and reads ahead of calls that come in order.
-  Batch batch_at(uint64_t step, const Poll& poll);
+  // waits for another call, and reads ahead of calls that come in order. In the epoch of `resume`,
+  // the last steps are those of the schedule that starts there.
+  Batch batch_at(uint64_t step, const Poll& poll, Position resume = {});
 
-  // A pipeline at the start of this epoch, and a way to hand it on to the next caller.
-  std::unique_ptr<Pipeline> open(uint64_t epoch, const Poll& poll);
+  // A pipeline at this position, and a way to hand it on to the next caller.
+  std::unique_ptr<Pipeline> open(Position position, const Poll& poll);
   void park(std::unique_ptr<Pipeline> pipeline);
 
   // Ends every pipeline that nobody is reading.
@@ -39,6 +40,7 @@ class Loader {
  private:
   Loader(const PlanNode& plan, std::shared_ptr<const Reader> reader);
   uint64_t count_rows(const Poll& poll);
+  void make_indexed(const Poll& poll);
   std::unique_ptr<Pipeline> start(Position position, const Poll& poll);
 
   std::shared_ptr<const Reader> reader_;

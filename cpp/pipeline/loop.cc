@@ -28,12 +28,10 @@ std::optional<Batch> Loop::next(const Poll& poll) {
   return batch;
 }
 
-void Loop::look_ahead(size_t skipped, const Poll& poll,
-                      const std::function<void(const Batch&)>& use) {
-  const uint64_t end_epoch = epochs_ ? first_epoch_ + *epochs_ : UINT64_MAX;
+void Loop::look_ahead(size_t skipped, const Poll& poll, const std::function<void(Batch&)>& use) {
   in_turn(poll, [&](const Poll& heed) {
     while (goes_on(heed)) {
-      if (const Batch* batch = pipeline_->look_ahead(skipped, end_epoch, heed)) return use(*batch);
+      if (Batch* batch = pipeline_->look_ahead(skipped, end_epoch_, heed)) return use(*batch);
       if (skipped != 0) return;
       step(heed);
     }
@@ -49,27 +47,44 @@ bool Loop::decode_front_on_cpu(const Poll& poll) {
 
 bool Loop::goes_on(const Poll& poll) {
   if (closed_) return false;
-  if (pipeline_) epoch_ = pipeline_->position().epoch;
-  if (epochs_ && epoch_ - first_epoch_ >= *epochs_) {
+  if (pipeline_) next_ = pipeline_->position();
+  if (next_.epoch >= end_epoch_) {
+    // An epoch with no batch at all has not been used.
+    if (delivered() != start_ || start_.row != 0) deliver(next_);
     if (pipeline_) loader_->park(std::move(pipeline_));
     return false;
   }
-  if (!pipeline_) pipeline_ = loader_->open(epoch_, poll);
+  if (!pipeline_) pipeline_ = loader_->open(next_, poll);
   return true;
 }
 
 std::optional<Batch> Loop::step(const Poll& poll) {
-  const bool at_start = pipeline_->position().step == 0;
+  const bool at_start = pipeline_->position().row == 0;
   if (std::optional<Batch> batch = pipeline_->next(poll)) {
-    if (at_start) unread_epoch_ = epoch_ + 1;
+    deliver(pipeline_->position());
     if (batch->rows != 0) return batch;
     poll();
-  } else if (at_start && !epochs_) {
+  } else if (at_start && end_epoch_ == kEndless) {
     throw std::invalid_argument(
         "epochs=None needs at least one batch, but an epoch of this loader has none; check the "
         "files, the batch size and drop_remainder");
   }
   return std::nullopt;
+}
+
+void Loop::deliver(Position position) {
+  const std::scoped_lock lock(global_mutex());
+  delivered_ = position;
+}
+
+Position Loop::delivered() const {
+  const std::scoped_lock lock(global_mutex());
+  return delivered_;
+}
+
+Position Loop::unread() const {
+  const Position at = delivered();
+  return at == start_ || at.row == 0 ? at : Position{at.epoch + 1, 0};
 }
 
 void Loop::close(bool hand_on) {

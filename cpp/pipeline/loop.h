@@ -11,12 +11,13 @@ namespace fastread {
 // call to next().
 class Loop {
  public:
-  // Without `epochs`, it runs for ever.
-  Loop(std::shared_ptr<Loader> loader, uint64_t first_epoch, std::optional<uint64_t> epochs)
+  // `start` counts as the first of the `epochs`. Without them, it runs for ever.
+  Loop(std::shared_ptr<Loader> loader, Position start, std::optional<uint64_t> epochs)
       : loader_(std::move(loader)),
-        first_epoch_(first_epoch),
-        epoch_(first_epoch),
-        epochs_(epochs) {}
+        start_(start),
+        end_epoch_(epochs ? start.epoch + *epochs : kEndless),
+        next_(start),
+        delivered_(start) {}
   Loop(const Loop&) = delete;
   Loop& operator=(const Loop&) = delete;
   ~Loop() = default;
@@ -24,10 +25,10 @@ class Loop {
   // Nothing at the end, or once closed. A batch's error is thrown in its place.
   std::optional<Batch> next(const Poll& poll);
 
-  // For images that are decoded on a GPU before next() delivers them. Calls `use` with the batch
+  // For work that is done outside the engine before next() delivers it. Calls `use` with the batch
   // that next() will give after `skipped` others. It does not at the end, nor where something comes
   // between that next() must deal with first.
-  void look_ahead(size_t skipped, const Poll& poll, const std::function<void(const Batch&)>& use);
+  void look_ahead(size_t skipped, const Poll& poll, const std::function<void(Batch&)>& use);
   // Makes the front batch again, with those images decoded on the CPU. True if one proves bad.
   bool decode_front_on_cpu(const Poll& poll);
 
@@ -37,10 +38,15 @@ class Loop {
 
   Loader& loader() const { return *loader_; }
 
-  // The first epoch from which no batch has been taken.
-  uint64_t unread_epoch() const { return std::max(first_epoch_, unread_epoch_.load()); }
+  // Where a loop would go on with what this one has not delivered.
+  Position delivered() const;
+  // Where the next loop starts: at the epoch after any that this one has read from.
+  Position unread() const;
 
  private:
+  static constexpr uint64_t kEndless = UINT64_MAX;
+
+  void deliver(Position position);
   // Runs `work(poll)`, unless the loop is closed meanwhile.
   template <typename Work>
   void in_turn(const Poll& poll, const Work& work);
@@ -50,10 +56,10 @@ class Loop {
   std::optional<Batch> step(const Poll& poll);
 
   std::shared_ptr<Loader> loader_;
-  uint64_t first_epoch_;
-  uint64_t epoch_;
-  std::optional<uint64_t> epochs_;
-  std::atomic<uint64_t> unread_epoch_{0};
+  const Position start_;
+  const uint64_t end_epoch_;
+  Position next_;
+  Position delivered_;  // Guarded by global_mutex(), so that a forked child can read it too.
   std::atomic<bool> closed_{false};
   std::timed_mutex turn_;
   std::unique_ptr<Pipeline> pipeline_;

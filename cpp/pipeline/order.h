@@ -10,10 +10,10 @@
 
 namespace fastread {
 
-// A batch's place in a loader's endless run of epochs.
+// A step's place in a loader's endless run of epochs.
 struct Position {
   uint64_t epoch = 0;
-  uint64_t step = 0;
+  uint64_t row = 0;  // How many rows the steps before it had, over all ranks.
   auto operator<=>(const Position&) const = default;
 };
 

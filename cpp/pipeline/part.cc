@@ -8,20 +8,24 @@ namespace {
 // These decide which row replaces a bad one, so they never change.
 constexpr uint64_t kReplacementDraws = UINT64_MAX - 1;  // Views count up from 0.
 constexpr uint64_t kTriesInBatch = 16;
-constexpr size_t kTriesInSource = 100'000;
 
-// One record, in the place of a batch's row and with that row's draws.
+// One row of `from` in every place of a batch, with the draws of that place.
 class StandIn final : public Rows {
  public:
-  StandIn(const Rows& batch, const RecordRef& record) : batch_(batch), record_(record) {}
-  size_t size() const override { return batch_.size(); }
-  uint64_t bytes() const override { return record_.size; }
-  void locate(size_t /*first*/, std::span<RecordRef> out) const override { out[0] = record_; }
+  StandIn(const Rows& batch, const Rows& from, size_t row, size_t size)
+      : batch_(batch), from_(from), row_(row), size_(size) {}
+  size_t size() const override { return size_; }
+  uint64_t bytes() const override { return 0; }
+  void locate(size_t branch, size_t /*first*/, std::span<RecordRef> out) const override {
+    from_.locate(branch, row_, out.first(1));
+  }
   uint64_t draws(size_t row) const override { return batch_.draws(row); }
 
  private:
   const Rows& batch_;
-  RecordRef record_;
+  const Rows& from_;
+  size_t row_;
+  size_t size_;
 };
 
 }  // namespace
@@ -31,7 +35,7 @@ PartWriter::PartWriter(const AssemblyContext& context, const Rows& rows, Draft& 
       rows_(rows),
       draft_(draft),
       part_(part),
-      space_{context.reader.source(), draft.first_row, context.pool, part.strings, context.poll} {
+      space_{draft.first_rows, context.pool, part.strings, context.poll} {
   const std::span columns = context.reader.columns();
   part.staging.resize(columns.size());
   for (size_t i = 0; i < columns.size(); ++i)
@@ -44,43 +48,90 @@ PartWriter::~PartWriter() {
   context_.stats.ns(Stage::kDecode).add(decode_ns_);
 }
 
+template <typename Work>
+void PartWriter::for_each_branch(const Work& work) {
+  for (size_t branch = 0; branch < context_.reader.branches().size(); ++branch) {
+    space_.branch = branch;
+    work(branch);
+  }
+}
+
 size_t PartWriter::begin() {
   const bool from_a_row = context_.reader.needs_first_row() && rows_.size() != 0;
   size_t added = 0;
-  if (from_a_row && context_.on_error == OnError::kRaise) {
+  if (context_.making.rows_apart) {
+    draft_.first_rows.resize(context_.reader.branches().size());
+  } else if (from_a_row && context_.making.on_error == OnError::kRaise) {
     TileReader first(context_.reader, rows_, 0, 1, space_);
     first.advance();
     try {
-      first.fetch();
-      first.parse();
-      begin_columns(first.tile());
+      for_each_branch([&](size_t branch) {
+        first.fetch(branch);
+        first.parse(branch);
+      });
+      begin_columns(&first);
     } catch (const Fault& fault) {
-      throw blame(fault, first.tile().records[0]);
+      throw blame(fault, {rows_, 0});
     }
   } else {
     while (from_a_row && !draft_.shaped && added < rows_.size()) add_row(added++);
-    if (!draft_.shaped) begin_columns({});
+    if (!draft_.shaped) begin_columns(nullptr);
   }
   draft_.shaped = true;
   return added;
 }
 
-void PartWriter::begin_columns(const Tile& first_row) {
+void PartWriter::begin_columns(const TileReader* first_row) {
   draft_.batch.tensors.resize(context_.reader.outputs());
-  if (first_row.size() != 0) draft_.first_row = describe(space_.source.place(first_row.records[0]));
+  draft_.first_rows.assign(context_.reader.branches().size(), {});
+  for (size_t branch = 0; first_row != nullptr && branch < draft_.first_rows.size(); ++branch) {
+    const Tile& tile = first_row->tile(branch);
+    draft_.first_rows[branch] = describe(tile.source->place(tile.records[0]));
+  }
   for (const Reader::Entry& entry : context_.reader.columns()) {
-    entry.column->begin(draft_.outputs(entry), rows_.size(), first_row, space_);
+    space_.branch = entry.branch;
+    entry.column->begin(draft_.outputs(entry), rows_.size(),
+                        first_row != nullptr ? first_row->tile(entry.branch) : Tile(), space_);
   }
 }
 
+void PartWriter::fill_columns(const TileReader& tiles) {
+  if (!draft_.shaped) begin_columns(&tiles);
+  const std::span columns = context_.reader.columns();
+  for (size_t i = 0; i < columns.size(); ++i) {
+    space_.branch = columns[i].branch;
+    columns[i].column->add(draft_.outputs(columns[i]), tiles.tile(columns[i].branch),
+                           part_.staging[i], space_);
+  }
+}
+
+RowApart PartWriter::make_apart(const TileReader& tiles) {
+  const Tile& first = tiles.tile();
+  RowApart row{std::vector<Tensor>(context_.reader.outputs()), first.draws(0),
+               first.source->place(first.records[0])};
+  for (const Reader::Entry& entry : context_.reader.columns()) {
+    space_.branch = entry.branch;
+    Tile tile = tiles.tile(entry.branch);
+    tile.place = 0;
+    const std::span outputs = std::span(row.tensors).subspan(entry.first_output, entry.outputs);
+    Staging staging;
+    staging.lengths.resize(entry.column->ragged_levels());
+    entry.column->begin(outputs, 1, tile, space_);
+    entry.column->add(outputs, tile, staging, space_);
+    entry.column->finish(outputs, std::array{&staging}, context_.pool);
+  }
+  return row;
+}
+
 void PartWriter::add(size_t begin, size_t end) {
-  for (TileReader tiles(context_.reader, rows_, begin, end, space_); tiles.advance();) {
+  const size_t most_rows = context_.making.rows_apart ? 1 : TileReader::kTileRows;
+  for (TileReader tiles(context_.reader, rows_, begin, end, space_, most_rows); tiles.advance();) {
     try {
-      add_tile(tiles, context_.gpu_input);
+      add_tile(tiles, context_.making.gpu_input);
     } catch (const Fault& fault) {
       const Tile& tile = tiles.tile();
       if (tile.size() == 1) {
-        deal_with(explain(fault, tile.records[0]), tile.first);
+        deal_with(explain(fault, {rows_, tile.first}), tile.first);
         continue;
       }
       // Going through the tile again a row at a time finds which rows are bad, in order.
@@ -91,75 +142,84 @@ void PartWriter::add(size_t begin, size_t end) {
 
 void PartWriter::add_tile(TileReader& tiles, GpuInput gpu_input) {
   context_.poll();
-  const std::span columns = context_.reader.columns();
-  const Tile& tile = tiles.tile();
   Stopwatch watch;
-  tiles.fetch();
+  for_each_branch([&](size_t branch) { tiles.fetch(branch); });
   read_ns_ += watch.lap();
-  tiles.parse();
+  for_each_branch([&](size_t branch) { tiles.parse(branch); });
   parse_ns_ += watch.lap();
 
+  space_.begin_tile(gpu_input);
   for (Staging& staging : part_.staging) staging.mark();
   try {
-    if (!draft_.shaped) begin_columns(tile);
-    space_.crops.clear();
-    space_.gpu_input = gpu_input;
-    space_.cpu_decoded = 0;
-    for (size_t i = 0; i < columns.size(); ++i) {
-      columns[i].column->add(draft_.outputs(columns[i]), tile, part_.staging[i], space_);
+    std::optional<RowApart> apart;
+    if (context_.making.rows_apart) {
+      apart = make_apart(tiles);
+    } else {
+      fill_columns(tiles);
     }
-    space_.source.expect_whole(tile.records);
+    for_each_branch([&](size_t b) { tiles.tile(b).source->expect_whole(tiles.tile(b).records); });
+    if (apart) part_.apart.push_back(std::move(*apart));
   } catch (const Fault&) {
     for (Staging& staging : part_.staging) staging.return_to_mark();
     throw;
   }
   if (!draft_.shaped) draft_.shaped = true;  // Other parts read it, so it is written only once.
-  for (const RecordRef& record : tile.records) part_.record_bytes += record.size;
-  space_.source.approve(tile.records, tile.contents);
+  for_each_branch([&](size_t branch) {
+    const Tile& tile = tiles.tile(branch);
+    for (const RecordRef& record : tile.records) part_.record_bytes += record.size;
+    tile.source->approve(tile.records, tile.contents);
+    if (gpu_input == GpuInput::kLent) part_.strings.adopt(tiles.buffer(branch).release());
+  });
   part_.cpu_decoded += space_.cpu_decoded;
-  if (gpu_input == GpuInput::kLent) part_.strings.adopt(tiles.buffer().release());
   decode_ns_ += watch.lap();
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): only once, since a new draft is not shaped.
-std::optional<DataError> PartWriter::try_row(const RecordRef& record, size_t row) {
-  const StandIn stand_in(rows_, record);
+std::optional<DataError> PartWriter::try_row(RowRef from, size_t row) {
+  const StandIn stand_in(rows_, from.rows, from.row, rows_.size());
   TileReader tiles(context_.reader, stand_in, row, row + 1, space_);
   tiles.advance();
   try {
-    add_tile(tiles, std::max(context_.gpu_input, GpuInput::kCopied));
+    add_tile(tiles, std::max(context_.making.gpu_input, GpuInput::kCopied));
     return std::nullopt;
   } catch (const Fault& fault) {
-    return explain(fault, record);
+    return explain(fault, from);
   }
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): as above.
-DataError PartWriter::explain(const Fault& fault, const RecordRef& record) const {
-  // A row whose shape differs from the batch's may be damaged as well, and is then just bad.
-  if (fault.is_fatal() && draft_.shaped && context_.on_error != OnError::kRaise) {
-    if (std::optional<DataError> error = try_alone(record)) return *error;
+DataError PartWriter::explain(const Fault& fault, RowRef from) const {
+  // A row whose shape differs from the batch's may be damaged as well, and is then just bad. A
+  // batch of its own tells.
+  if (fault.is_fatal() && draft_.shaped && context_.making.on_error != OnError::kRaise) {
+    const StandIn alone(rows_, from.rows, from.row, 1);
+    Draft draft;
+    Part part;
+    if (auto error = PartWriter(context_, alone, draft, part).try_row(from, 0)) return *error;
   }
-  return blame(fault, record);
+  return blame(fault, from);
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): as above.
-std::optional<DataError> PartWriter::try_alone(const RecordRef& record) const {
-  std::vector<HeldRecord> records(1);
-  records[0].ref = record;
-  const HeldRows alone(std::move(records), 0, 0);
-  Draft draft;
-  Part part;
-  return PartWriter(context_, alone, draft, part).try_row(record, 0);
+DataError PartWriter::blame(const Fault& fault, RowRef from) const {
+  const Source& source = context_.reader.source(space_.branch);
+  RecordRef record;
+  from.rows.locate(space_.branch, from.row, {&record, 1});
+  try {
+    source.expect_whole({&record, 1});
+  } catch (const Fault& torn) {
+    throw source.blame(torn, record);
+  }
+  if (fault.is_fatal()) throw source.blame(fault, record);
+  return source.blame(fault, record);
 }
 
 void PartWriter::add_row(size_t row) {
-  if (const std::optional<DataError> error = try_row(record_of(row), row)) deal_with(*error, row);
+  if (const std::optional<DataError> error = try_row({rows_, row}, row)) deal_with(*error, row);
 }
 
 void PartWriter::deal_with(const DataError& error, size_t row) {
-  if (context_.on_error == OnError::kRaise) throw DataError(error);
-  if (context_.on_error == OnError::kSkip) {
+  if (context_.making.on_error == OnError::kRaise) throw DataError(error);
+  if (context_.making.on_error == OnError::kSkip) {
     part_.skipped.push_back(row);
   } else if (!replace(row)) {
     throw error.after("no good row was found to replace a bad one; mend the data. The bad row: ");
@@ -172,34 +232,15 @@ bool PartWriter::replace(size_t row) {
   const uint64_t key = derive(rows_.draws(row), kReplacementDraws);
   for (uint64_t attempt = 0; attempt < kTriesInBatch; ++attempt) {
     const size_t other = below(derive(key, attempt), rows_.size());
-    if (other != row && !try_row(record_of(other), row)) return true;
+    if (other != row && !try_row({rows_, other}, row)) return true;
   }
   bool replaced = false;
-  size_t seen = 0;
-  space_.source.scan(
-      [&](const RecordRef& record) {
-        if (seen++ < bad_first_rows_) return true;
-        replaced = !try_row(record, row);
-        return !replaced && ++bad_first_rows_ < kTriesInSource;
-      },
-      context_.poll);
+  scan_rows(context_.reader, bad_first_rows_, context_.poll, [&](const Rows& rows, size_t other) {
+    replaced = !try_row({rows, other}, row);
+    bad_first_rows_ += replaced ? 0 : 1;
+    return !replaced;
+  });
   return replaced;
-}
-
-RecordRef PartWriter::record_of(size_t row) const {
-  RecordRef record;
-  rows_.locate(row, {&record, 1});
-  return record;
-}
-
-DataError PartWriter::blame(const Fault& fault, const RecordRef& record) const {
-  try {
-    space_.source.expect_whole({&record, 1});
-  } catch (const Fault& torn) {
-    throw space_.source.blame(torn, record);
-  }
-  if (fault.is_fatal()) throw space_.source.blame(fault, record);
-  return space_.source.blame(fault, record);
 }
 
 }  // namespace fastread

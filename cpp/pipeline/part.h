@@ -8,23 +8,29 @@
 
 namespace fastread {
 
+// How batches are made.
+struct Making {
+  size_t threads = 1;
+  OnError on_error = OnError::kRaise;
+  GpuInput gpu_input = GpuInput::kCopied;
+  bool rows_apart = false;  // Into Batch::apart, where their shapes need not agree.
+};
+
 // All of it outlives the assemblies that use it.
 struct AssemblyContext {
   const Reader& reader;
   BufferPool& pool;
   Stats& stats;
-  size_t threads;
-  OnError on_error;
-  Poll poll;  // Called for each tile, on any thread.
-  GpuInput gpu_input = GpuInput::kCopied;
+  Making making;
+  Poll poll;                                // Called for each tile, on any thread.
   std::shared_ptr<const Slabs> slabs = {};  // That rows may lie in.
 };
 
 // The batch while it is being made.
 struct Draft {
   Batch batch;
-  bool shaped = false;    // Every column has begun, for good.
-  std::string first_row;  // Where the row that gave it its shapes is.
+  bool shaped = false;                  // Every column has begun, for good.
+  std::vector<std::string> first_rows;  // For each branch, where the row is that gave the shapes.
 
   std::span<Tensor> outputs(const Reader::Entry& entry) {
     return std::span(batch.tensors).subspan(entry.first_output, entry.outputs);
@@ -34,6 +40,7 @@ struct Draft {
 // What one range of rows has come to, besides what it wrote into the draft.
 struct alignas(kCacheLine) Part {
   std::vector<Staging> staging;  // For each column.
+  std::vector<RowApart> apart;
   StringArena strings;
   uint64_t record_bytes = 0;
   size_t cpu_decoded = 0;
@@ -57,22 +64,32 @@ class PartWriter {
   void add(size_t begin, size_t end);
 
  private:
-  void begin_columns(const Tile& first_row);
+  // One row of some Rows.
+  struct RowRef {
+    const Rows& rows;
+    size_t row;
+  };
+
+  // Runs `work(branch)` for each, and keeps track of whose a Fault would be.
+  template <typename Work>
+  void for_each_branch(const Work& work);
+  // Null for a batch with no first row.
+  void begin_columns(const TileReader* first_row);
+  void fill_columns(const TileReader& tiles);
+  RowApart make_apart(const TileReader& tiles);
+
   // Both add all that they are given, or nothing.
   void add_tile(TileReader& tiles, GpuInput gpu_input);
-  std::optional<DataError> try_row(const RecordRef& record, size_t row);
+  std::optional<DataError> try_row(RowRef from, size_t row);
 
   // The error of a row that could not be added.
-  DataError explain(const Fault& fault, const RecordRef& record) const;
-  // In a batch of its own, which is thrown away.
-  std::optional<DataError> try_alone(const RecordRef& record) const;
+  DataError explain(const Fault& fault, RowRef from) const;
+  // Throws the error itself if it is fatal, or if a torn mapping explains it.
+  DataError blame(const Fault& fault, RowRef from) const;
 
   void add_row(size_t row);
   void deal_with(const DataError& error, size_t row);
   bool replace(size_t row);
-  RecordRef record_of(size_t row) const;
-  // Throws the error itself if it is fatal, or if a torn mapping explains it.
-  DataError blame(const Fault& fault, const RecordRef& record) const;
 
   const AssemblyContext& context_;
   const Rows& rows_;

@@ -21,12 +21,15 @@ size_t batches_ahead(const Assembly& batch, size_t threads) {
 class Pipeline::Job final : public Work {
  public:
   Job(Pipeline& owner, std::unique_ptr<Rows> rows)
-      : assembly(owner.context_, std::move(rows)), finished_(owner.finished_) {}
+      : end_position(rows->end_position()),
+        assembly(owner.context_, std::move(rows)),
+        finished_(owner.finished_) {}
 
   void run(size_t part) noexcept override {
     if (assembly.run(part)) finished_.notify_one();
   }
 
+  const uint64_t end_position;
   Assembly assembly;
 
  private:
@@ -38,17 +41,16 @@ Pipeline::Pipeline(const Reader& reader, const LoaderOptions& options, Stats& st
     : context_{reader,
                *pool_,
                stats,
-               options.threads,
-               options.on_error,
+               {options.threads, options.on_error,
+                reader.for_gpu() ? GpuInput::kLent : GpuInput::kCopied, options.rows_apart},
                [this] {
                  if (items_.closed()) throw Cancelled();
                },
-               reader.for_gpu() ? GpuInput::kLent : GpuInput::kCopied,
                slabs_},
-      items_(2 * (context_.threads + kMostSmallBatchesAhead)),
+      items_(2 * (context_.making.threads + kMostSmallBatchesAhead)),
       position_(start),
-      budget_(options, log, start.step == 0),
-      workers_(context_.threads),
+      budget_(options, log, start.row == 0),
+      workers_(context_.making.threads),
       feed_(make_feed(workers_, *slabs_)) {
   pool_->keep(kSpareBytes);
   feeder_ = std::thread([this] { feed_batches(); });
@@ -89,7 +91,7 @@ void Pipeline::feed_batches() noexcept {
 void Pipeline::launch(std::unique_ptr<Rows> rows) {
   const auto job = std::make_shared<Job>(*this, std::move(rows));
   const size_t parts = job->assembly.parts();
-  const size_t most = batches_ahead(job->assembly, context_.threads);
+  const size_t most = batches_ahead(job->assembly, context_.making.threads);
   if (ahead_ >= most) {
     resume_at_ = most - std::max<size_t>(1, most / 4);
     room_.wait([&] { return ahead_ <= resume_at_ || items_.closed(); });
@@ -129,7 +131,7 @@ void Pipeline::begin_waiting() {
   if (std::exchange(asked_before_, true)) context_.stats.consumer_ns.add(away_ns);
 }
 
-const Batch* Pipeline::look_ahead(size_t skipped, uint64_t end_epoch, const Poll& poll) {
+Batch* Pipeline::look_ahead(size_t skipped, uint64_t end_epoch, const Poll& poll) {
   begin_waiting();
   uint64_t epoch = position_.epoch;
   bool after_batch = false;
@@ -140,7 +142,7 @@ const Batch* Pipeline::look_ahead(size_t skipped, uint64_t end_epoch, const Poll
       if (!std::exchange(after_batch, false) || ++epoch == end_epoch) return nullptr;
       continue;
     }
-    const Batch* batch = item.job->assembly.peek();
+    Batch* batch = item.job->assembly.peek();
     if (batch == nullptr || batch->rows == 0) return nullptr;
     if (skipped-- == 0) return batch;
     after_batch = true;
@@ -165,13 +167,14 @@ std::optional<Batch> Pipeline::next(const Poll& poll) {
     budget_.end_epoch();
     return std::nullopt;
   }
-  ++position_.step;
+  position_.row = item.job->end_position;
   Batch batch = item.job->assembly.take();
   budget_.count(batch);
   stats.count(batch);
   if (const size_t memory = batch.memory(); memory > largest_batch_) {
     largest_batch_ = memory;
-    pool_->keep(kSpareBytes + (batches_ahead(item.job->assembly, context_.threads) + 2) * memory);
+    pool_->keep(kSpareBytes +
+                (batches_ahead(item.job->assembly, context_.making.threads) + 2) * memory);
   }
   return batch;
 }

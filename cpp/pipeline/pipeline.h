@@ -33,7 +33,7 @@ class Pipeline {
 
   // The batch that next() will give after `skipped` others, with nothing counted as delivered. Null
   // if an error, a batch with no rows or `end_epoch` comes first, or for the front batch, any end.
-  const Batch* look_ahead(size_t skipped, uint64_t end_epoch, const Poll& poll);
+  Batch* look_ahead(size_t skipped, uint64_t end_epoch, const Poll& poll);
   // Assembly::decode_on_cpu, for the batch that look_ahead(0) gave.
   bool decode_front_on_cpu(const Poll& poll);
 

@@ -117,7 +117,11 @@ LoaderOptions::LoaderOptions(const PlanNode& plan)
       drop_remainder(plan.flag("drop_remainder")),
       threads(plan.has("threads") ? plan.count("threads", 1) : usable_cpus()),
       max_errors(plan.optional_count("max_errors")),
-      endless(plan.flag("endless")) {
+      endless(plan.flag("endless")),
+      world(plan.optional_count("world", 1).value_or(1)),
+      rank(plan.optional_count("rank").value_or(0)),
+      rows_apart(plan.flag("rows_apart")) {
+  if (rank >= world) throw_bad_plan("rank");
   if (plan.has("max_error_share")) max_error_share = plan.real("max_error_share");
   const std::string_view policy = plan.has("on_error") ? plan.text("on_error") : "raise";
   if (policy == "skip") {

@@ -64,6 +64,9 @@ struct LoaderOptions {
   std::optional<uint64_t> max_errors;
   std::optional<double> max_error_share;
   bool endless;
+  uint64_t world;
+  uint64_t rank;
+  bool rows_apart;
 };
 
 }  // namespace fastread

@@ -50,7 +50,7 @@ class Source {
   // Null for a source that has no records to stream.
   virtual const TfRecordSource* as_records() const { return nullptr; }
   // Otherwise every feature reads a row's whole content.
-  bool holds_examples() const { return as_records() != nullptr; }
+  virtual bool holds_examples() const { return as_records() != nullptr; }
 
   // Null unless some rows are URLs.
   virtual const Http* downloads() const { return nullptr; }
@@ -63,16 +63,18 @@ class Source {
   // Before a run of reading. Throws DataError if the source is no longer as it was.
   virtual void prepare(const Poll& /*poll*/) const {}
 
-  // These three need counted(), and locate() files that are seekable.
-  virtual uint64_t mean_row_bytes() const = 0;
+  // It needs counted().
   virtual uint64_t row_number(const RecordRef& record) const = 0;
+
+  // The next two need indexed(), which TFRecords that are not seekable never are.
+  virtual bool indexed() const { return true; }
+  virtual void make_indexed(const Poll& /*poll*/) const {}
+  virtual uint64_t mean_row_bytes() const = 0;
   virtual void locate(std::span<const uint64_t> rows, RecordRef* out) const = 0;
 
   // The same for any rows in range, however slowly.
   virtual std::vector<HeldRecord> gather(std::span<const uint64_t> rows,
                                          const Poll& poll) const = 0;
-  // Visits rows from the first on, while `visit` returns true.
-  virtual void scan(const std::function<bool(const RecordRef&)>& visit, const Poll& poll) const = 0;
 
   // Reads and checks the rows of a tile, and gives the content of each. Throws a Fault.
   virtual void fetch(std::span<RecordRef> records, Bytes* contents, ReadBuffer& buffer,
@@ -96,5 +98,9 @@ std::unique_ptr<Source> make_source(const PlanNode& plan);
 // One row for each file or URL.
 std::unique_ptr<Source> file_source(const PlanNode& plan);
 std::unique_ptr<Source> given_source();
+std::unique_ptr<Source> view_source(const PlanNode& plan, std::shared_ptr<const Source> base);
+
+// For a source that no longer has the rows that a plan was made for.
+DataError miscounted(const Source& source, uint64_t rows, uint64_t expected);
 
 }  // namespace fastread

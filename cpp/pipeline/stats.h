@@ -9,9 +9,19 @@
 
 namespace fastread {
 
-enum class Stage : uint8_t { kIndex, kRead, kInflate, kShuffle, kParse, kDecode, kDownload, kGpu };
+enum class Stage : uint8_t {
+  kIndex,
+  kRead,
+  kInflate,
+  kShuffle,
+  kParse,
+  kDecode,
+  kDownload,
+  kGpu,
+  kMap
+};
 inline constexpr auto kStageNames = std::to_array<std::string_view>(
-    {"index", "read", "inflate", "shuffle", "parse", "decode", "download", "gpu"});
+    {"index", "read", "inflate", "shuffle", "parse", "decode", "download", "gpu", "map"});
 
 // Relaxed throughout: nothing is ordered by a statistic.
 class Counter {

@@ -1,4 +1,5 @@
 #include "pipeline/interleave.h"
+#include "pipeline/schedule.h"
 
 namespace fastread {
 namespace {
@@ -23,7 +24,7 @@ struct Window {
 // one row.
 class StreamedFeed final : public Feed {
  public:
-  StreamedFeed(const FeedContext& context, Workers& workers, Slabs& slabs, uint64_t epoch)
+  StreamedFeed(const FeedContext& context, Workers& workers, Slabs& slabs, Position start)
       : options_(context.options),
         width_(options_.shuffle ? kShuffledFiles : 1),
         waiters_(context.files.remote()
@@ -32,10 +33,11 @@ class StreamedFeed final : public Feed {
                      : nullptr),
         lanes_{context, waiters_ ? *waiters_ : workers, slabs,
                options_.shuffle ? kShuffledReadAhead : kOrderedReadAhead},
-        input_(lanes_, width_, epoch),
+        input_(lanes_, width_, start.epoch),
         most_rows_(options_.shuffle ? options_.window.value_or(kDefaultWindowRows) : 1),
         most_bytes_(options_.window ? UINT64_MAX : kDefaultWindowBytes),
-        epoch_(epoch) {}
+        epoch_(start.epoch),
+        resume_at_(start.row) {}
   StreamedFeed(const StreamedFeed&) = delete;
   StreamedFeed& operator=(const StreamedFeed&) = delete;
   ~StreamedFeed() override {
@@ -45,23 +47,17 @@ class StreamedFeed final : public Feed {
 
   std::unique_ptr<Rows> next() override {
     Stopwatch watch;
-    const uint64_t key = key_for(options_.seed, epoch_, Draw::kWindow);
-    batch_.reserve(std::min<uint64_t>(options_.batch_size, 64 * kKiB));
-    while (batch_.size() < options_.batch_size && draw(key)) {
+    while (position_ < resume_at_ && step()) {
+      if (lanes_.cancelled) throw Cancelled();
     }
+    std::unique_ptr<Rows> rows = step();
     const uint64_t elapsed = watch.lap();
     const uint64_t slept = std::min(elapsed, input_.take_sleep_ns());
     lanes_.feed.stats.ns(options_.shuffle ? Stage::kShuffle : Stage::kRead).add(elapsed - slept);
     if (waiters_) lanes_.feed.stats.ns(Stage::kDownload).add(slept);
-
-    std::vector<HeldRecord> batch = std::exchange(batch_, {});
-    if (batch.size() >= (options_.drop_remainder ? options_.batch_size : 1)) {
-      const uint64_t first = drawn_ - batch.size();
-      return std::make_unique<HeldRows>(std::move(batch),
-                                        key_for(options_.seed, epoch_, Draw::kRow), first);
-    }
+    if (rows) return rows;
     ++epoch_;
-    drawn_ = 0;
+    drawn_ = position_ = resume_at_ = 0;
     window_ = std::exchange(next_window_, {});
     return nullptr;
   }
@@ -72,6 +68,32 @@ class StreamedFeed final : public Feed {
   }
 
  private:
+  // Null once the epoch has no more batches.
+  std::unique_ptr<Rows> step() {
+    uint64_t key = key_for(options_.seed, epoch_, Draw::kWindow);
+    const bool skipping = position_ < resume_at_;
+    // Alone, a rank needs no count: the last step just comes out short.
+    Span all{position_,
+             position_ + (skipping ? std::min(resume_at_ - position_, kKiB) : options_.batch_size)};
+    Span own = all;
+    if (options_.world > 1) {
+      const Schedule rest(options_, lanes_.feed.index->rows(), position_);
+      all = rest.step(0);
+      own = rest.share_of(all);
+      key = derive(key, UINT64_MAX - 1 - options_.rank);
+    }
+    batch_.reserve(std::min<uint64_t>(own.size(), 64 * kKiB));
+    // With no step left it still draws, to get to the end of the files.
+    while (batch_.size() < std::max<uint64_t>(own.size(), 1) && draw(key)) {
+    }
+    std::vector<HeldRecord> batch = std::exchange(batch_, {});
+    if (batch.size() < std::max<uint64_t>(options_.drop_remainder ? own.size() : 0, 1))
+      return nullptr;
+    position_ = options_.world > 1 ? all.end : position_ + batch.size();
+    return std::make_unique<HeldRows>(std::move(batch), key_for(options_.seed, epoch_, Draw::kRow),
+                                      own.begin, position_);
+  }
+
   // Moves one row to the batch. False when the epoch has none left.
   bool draw(uint64_t key) {
     while (has_room(window_)) read_into(window_);
@@ -118,6 +140,8 @@ class StreamedFeed final : public Feed {
   uint64_t most_rows_;
   uint64_t most_bytes_;
   uint64_t epoch_;
+  uint64_t resume_at_;
+  uint64_t position_ = 0;  // Over all ranks.
   uint64_t drawn_ = 0;
   Window window_;
   Window next_window_;
@@ -127,8 +151,8 @@ class StreamedFeed final : public Feed {
 }  // namespace
 
 std::unique_ptr<Feed> streamed_feed(const FeedContext& context, Workers& workers, Slabs& slabs,
-                                    uint64_t epoch) {
-  return std::make_unique<StreamedFeed>(context, workers, slabs, epoch);
+                                    Position start) {
+  return std::make_unique<StreamedFeed>(context, workers, slabs, start);
 }
 
 }  // namespace fastread

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "base/machine.h"
 #include "net/url.h"
@@ -41,10 +42,13 @@ void read_unmapped(const FileSet& files, std::span<RecordRef> records, ReadBuffe
 }  // namespace
 
 TfRecordSource::TfRecordSource(const PlanNode& plan)
-    : verify_(plan.flag("verify")), http_(http_of(plan)) {
+    : verify_(plan.flag("verify")), http_(http_of(plan)), given_counts_(plan.integers("counts")) {
   for (const std::string_view name : plan.texts("names")) names_.emplace_back(name);
   for (const std::string_view path : plan.texts("paths")) paths_.emplace_back(path);
   if (paths_.empty() || names_.size() != paths_.size()) throw_bad_plan("paths");
+  if (!given_counts_.empty() &&
+      (given_counts_.size() != paths_.size() || std::ranges::min(given_counts_) < 0))
+    throw_bad_plan("counts");
 }
 
 const FileSet& TfRecordSource::files(const Poll& poll) const {
@@ -64,9 +68,45 @@ const FileSet& TfRecordSource::files(const Poll& poll) const {
 const RowIndex& TfRecordSource::index(const Poll& poll) const {
   return index_.get([&] {
     const FileSet& set = files(poll);
-    return std::make_unique<RowIndex>(
-        set, index_files(set.all(), std::max(io_threads(), http_ ? kRemoteCounters : 0), poll));
+    const size_t threads = std::max(io_threads(), http_ ? kRemoteCounters : 0);
+    std::vector<FileIndex> found =
+        index_files(set.all(), threads, poll, kScanSegmentBytes, &scanned_bytes_);
+    for (size_t i = 0; i < given_counts_.size(); ++i) {
+      if (std::cmp_not_equal(found[i].records, given_counts_[i]))
+        throw wrong_count(set[i], static_cast<uint64_t>(given_counts_[i]));
+    }
+    return std::make_unique<RowIndex>(set, std::move(found));
   });
+}
+
+const RowIndex& TfRecordSource::counts(const Poll& poll) const {
+  if (given_counts_.empty()) return index(poll);
+  return given_.get([&] {
+    std::vector<FileIndex> given;
+    for (const int64_t count : given_counts_) given.push_back({static_cast<uint64_t>(count), {}});
+    return std::make_unique<RowIndex>(files(poll), std::move(given), /*given=*/true);
+  });
+}
+
+const RowIndex* TfRecordSource::known_counts() const {
+  return index_.peek() != nullptr ? index_.peek() : given_.peek();
+}
+
+std::pair<uint64_t, uint64_t> TfRecordSource::progress() const {
+  uint64_t bytes = 0;
+  if (const FileSet* files = files_.peek()) {
+    for (const RecordFile* file : files->all()) bytes += file->stamp().size;
+  }
+  return {scanned_bytes_, bytes};
+}
+
+HeldRecord TfRecordSource::read_row(RecordStream& stream, uint64_t row, const Poll& poll) const {
+  const RecordRef wanted = known_counts()->find(row);
+  while (stream.records() < wanted.number && stream.skip()) poll();
+  HeldRecord record;
+  if (!stream.read(record)) throw known_counts()->mismatch(wanted.file);
+  poll();
+  return record;
 }
 
 void TfRecordSource::prepare(const Poll& poll) const {
@@ -77,7 +117,8 @@ void TfRecordSource::prepare(const Poll& poll) const {
 std::vector<HeldRecord> TfRecordSource::gather(std::span<const uint64_t> numbers,
                                                const Poll& poll) const {
   const FileSet& files = this->files(poll);
-  const RowIndex& index = this->index(poll);
+  const bool streamed = std::ranges::none_of(files.all(), &RecordFile::seekable);
+  const RowIndex& index = streamed ? counts(poll) : this->index(poll);
   if (files.map()) Mapping::guard();
   std::vector<size_t> order(numbers.size());
   std::iota(order.begin(), order.end(), 0);
@@ -99,21 +140,10 @@ std::vector<HeldRecord> TfRecordSource::gather(std::span<const uint64_t> numbers
       records[i].ref = *last;
       continue;
     }
-    while (stream->records() < wanted.number && stream->skip()) poll();
-    if (!stream->read(records[i])) throw IndexCache().reject(file).at({file.name()});
+    records[i] = read_row(*stream, numbers[i], poll);
     last = &records[i].ref;
   }
   return records;
-}
-
-void TfRecordSource::scan(const std::function<bool(const RecordRef&)>& visit,
-                          const Poll& poll) const {
-  for (size_t file = 0; file < opened().size(); ++file) {
-    RecordStream stream(opened()[file], file, false, poll);
-    for (HeldRecord record; stream.read(record);) {
-      if (!visit(record.ref)) return;
-    }
-  }
 }
 
 void TfRecordSource::fetch(std::span<RecordRef> records, Bytes* contents, ReadBuffer& buffer,

@@ -12,28 +12,33 @@ class TfRecordSource final : public Source {
   explicit TfRecordSource(const PlanNode& plan);
 
   const FileSet& files(const Poll& poll) const;
-  // Scans the files that the cache does not know.
-  const RowIndex& index(const Poll& poll) const;
-  // Null until index() has been called.
-  const RowIndex* known_index() const { return index_.peek(); }
+  // The counts that the plan gives, or else index().
+  const RowIndex& counts(const Poll& poll) const;
+  // Null if the files would have to be scanned first.
+  const RowIndex* known_counts() const;
+  // For a display of progress: how much of the files index() has been through, and their size.
+  std::pair<uint64_t, uint64_t> progress() const;
+  // Moves on to that row of the source, which must lie ahead in the stream's file.
+  HeldRecord read_row(RecordStream& stream, uint64_t row, const Poll& poll) const;
 
   const TfRecordSource* as_records() const override { return this; }
-  uint64_t rows(const Poll& poll) const override { return index(poll).rows(); }
-  bool counted() const override { return known_index() != nullptr; }
+  uint64_t rows(const Poll& poll) const override { return counts(poll).rows(); }
+  bool counted() const override { return !given_counts_.empty() || known_counts() != nullptr; }
+  bool indexed() const override { return index_.peek() != nullptr && opened().seekable(); }
+  void make_indexed(const Poll& poll) const override { index(poll); }
   void prepare(const Poll& poll) const override;
 
-  uint64_t mean_row_bytes() const override { return known_index()->mean_record_bytes(); }
+  uint64_t mean_row_bytes() const override { return index_.peek()->mean_record_bytes(); }
   uint64_t row_number(const RecordRef& record) const override {
-    return known_index()->first_row(record.file) + record.number;
+    return known_counts()->first_row(record.file) + record.number;
   }
   void locate(std::span<const uint64_t> rows, RecordRef* out) const override {
-    known_index()->locate(rows, out);
+    index_.peek()->locate(rows, out);
   }
 
   // A file that is not seekable is read once, from its start up to the last row wanted from it.
   std::vector<HeldRecord> gather(std::span<const uint64_t> numbers,
                                  const Poll& poll) const override;
-  void scan(const std::function<bool(const RecordRef&)>& visit, const Poll& poll) const override;
 
   // Only a payload's checksum is the fault of one row; damaged framing is fatal.
   void fetch(std::span<RecordRef> records, Bytes* contents, ReadBuffer& buffer,
@@ -47,6 +52,8 @@ class TfRecordSource final : public Source {
   }
 
  private:
+  // Scans the files that the cache does not know.
+  const RowIndex& index(const Poll& poll) const;
   // Whoever has a record has already opened them.
   const FileSet& opened() const { return *files_.peek(); }
 
@@ -56,6 +63,9 @@ class TfRecordSource final : public Source {
   std::unique_ptr<const Http> http_;
   Lazy<FileSet> files_;
   Lazy<RowIndex> index_;
+  std::vector<int64_t> given_counts_;
+  Lazy<RowIndex> given_;
+  mutable std::atomic<uint64_t> scanned_bytes_{0};
 };
 
 }  // namespace fastread

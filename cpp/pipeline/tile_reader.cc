@@ -12,66 +12,84 @@ constexpr size_t kMostPrefetch = 4 * kKiB;  // Past this, the checksum's own pre
 }  // namespace
 
 TileReader::TileReader(const Reader& reader, const Rows& rows, size_t begin, size_t end,
-                       Workspace& space)
+                       Workspace& space, size_t most_rows)
     : reader_(reader),
       rows_(rows),
       space_(space),
-      most_rows_(std::min(kTileRows, end - begin)),
-      end_(end),
-      features_(most_rows_ * reader.parser().feature_slots()),
-      lists_(most_rows_ * reader.parser().list_slots()),
-      buffer_(space.pool),
-      tile_{begin,
-            &rows,
-            {},
-            contents_.data(),
-            features_.data(),
-            reader.parser().feature_slots(),
-            lists_.data(),
-            reader.parser().list_slots()} {}
+      most_rows_(std::min(most_rows, end - begin)),
+      end_(end) {
+  branches_.reserve(reader.branches().size());
+  for (const auto& [source, parser] : reader.branches()) {
+    branches_.push_back({{},
+                         std::vector<Feature>(most_rows_ * parser.feature_slots()),
+                         std::vector<Bytes>(most_rows_ * parser.list_slots()),
+                         {},
+                         ReadBuffer(space.pool),
+                         {}});
+    Branch& own = branches_.back();
+    own.tile = {.first = begin,
+                .place = begin,
+                .rows = &rows,
+                .source = source.get(),
+                .contents = own.contents.data(),
+                .features = own.features.data(),
+                .feature_stride = parser.feature_slots(),
+                .lists = own.lists.data(),
+                .list_stride = parser.list_slots()};
+  }
+}
 
 bool TileReader::advance() {
-  tile_.first += tile_.size();
-  at_ += tile_.size();
-  const size_t known = located_.size() - at_;
-  if (known < 2 * most_rows_ && tile_.first + known < end_) {
-    located_.erase(located_.begin(), located_.begin() + static_cast<ptrdiff_t>(at_));
+  const size_t first = tile().first + tile().size();
+  at_ += tile().size();
+  const size_t known = branches_[0].located.size() - at_;
+  if (known < 2 * most_rows_ && first + known < end_) {
+    for (size_t branch = 0; branch < branches_.size(); ++branch) {
+      std::vector<RecordRef>& located = branches_[branch].located;
+      located.erase(located.begin(), located.begin() + static_cast<ptrdiff_t>(at_));
+      located.resize(std::min(kLocatedRows, end_ - first));
+      rows_.locate(branch, first + known, std::span(located).subspan(known));
+    }
     at_ = 0;
-    located_.resize(std::min(kLocatedRows, end_ - tile_.first));
-    rows_.locate(tile_.first + known, std::span(located_).subspan(known));
   }
+  const size_t most = std::min(most_rows_, branches_[0].located.size() - at_);
   size_t count = 0;
-  for (size_t bytes = 0;
-       count < most_rows_ && at_ + count < located_.size() && bytes < kTileBytes;) {
-    bytes += located_[at_ + count++].size;
+  for (size_t bytes = 0; count < most && bytes < kTileBytes; ++count) {
+    for (const Branch& own : branches_) bytes += own.located[at_ + count].size;
   }
-  tile_.records = std::span(located_).subspan(at_, count);
+  for (Branch& own : branches_) {
+    own.tile.first = own.tile.place = first;
+    own.tile.records = std::span(own.located).subspan(at_, count);
+  }
   return count != 0;
 }
 
-void TileReader::fetch() {
-  space_.source.fetch(std::span(located_).subspan(at_, tile_.size()), contents_.data(), buffer_,
-                      space_.poll);
+void TileReader::fetch(size_t branch) {
+  Branch& own = branches_[branch];
+  own.tile.source->fetch(std::span(own.located).subspan(at_, own.tile.size()), own.contents.data(),
+                         own.buffer, space_.poll);
 }
 
-void TileReader::parse() {
-  if (!space_.source.holds_examples()) {
-    for (size_t row = 0; row < tile_.size(); ++row) {
-      std::fill_n(&features_[row * tile_.feature_stride], tile_.feature_stride,
-                  Feature(Kind::kBytes, Feature::Form::kRun, contents_[row]));
+void TileReader::parse(size_t branch) {
+  auto& [located, features, lists, contents, buffer, tile] = branches_[branch];
+  const ExampleParser& parser = reader_.branches()[branch].parser;
+  if (!tile.source->holds_examples()) {
+    for (size_t row = 0; row < tile.size(); ++row) {
+      std::fill_n(&features[row * tile.feature_stride], tile.feature_stride,
+                  Feature(Kind::kBytes, Feature::Form::kRun, contents[row]));
     }
     return;
   }
-  for (size_t row = 0; row < tile_.size(); ++row) {
+  for (size_t row = 0; row < tile.size(); ++row) {
     // The next tile is fetched from memory while this one keeps the core busy.
-    if (const size_t ahead = at_ + tile_.size() + row; ahead < located_.size()) {
-      const RecordRef& next = located_[ahead];
+    if (const size_t ahead = at_ + tile.size() + row; ahead < located.size()) {
+      const RecordRef& next = located[ahead];
       const size_t size = next.data == nullptr ? 0 : std::min(next.size, kMostPrefetch);
       for (size_t at = 0; at < size; at += kCacheLine) __builtin_prefetch(next.data + at);
       if (size != 0) __builtin_prefetch(next.data + size - 1);
     }
-    reader_.parser().parse(contents_[row], &features_[row * tile_.feature_stride],
-                           &lists_[row * tile_.list_stride]);
+    parser.parse(contents[row], &features[row * tile.feature_stride],
+                 &lists[row * tile.list_stride]);
   }
 }
 

@@ -6,37 +6,43 @@
 
 namespace fastread {
 
-// For one thread. A tile is valid until the next is fetched.
+// For one thread. There is a tile for each branch, all of the same rows, and they are valid until
+// the next are fetched.
 class TileReader {
  public:
-  // Rows [begin, end).
-  TileReader(const Reader& reader, const Rows& rows, size_t begin, size_t end, Workspace& space);
+  static constexpr size_t kTileRows = 16;
 
-  // Moves to the next tile. False if there is none.
+  // Rows [begin, end), in tiles of at most `most_rows`.
+  TileReader(const Reader& reader, const Rows& rows, size_t begin, size_t end, Workspace& space,
+             size_t most_rows = kTileRows);
+
+  // Moves to the next tiles. False if there are none.
   bool advance();
 
   // These throw a Fault that is about one of the tile's rows.
-  void fetch();  // Reads the records and checks their checksums.
-  void parse();  // Finds their features.
+  void fetch(size_t branch);  // Reads the records and checks their checksums.
+  void parse(size_t branch);  // Finds their features.
 
-  const Tile& tile() const { return tile_; }
-  ReadBuffer& buffer() { return buffer_; }
+  const Tile& tile(size_t branch = 0) const { return branches_[branch].tile; }
+  ReadBuffer& buffer(size_t branch) { return branches_[branch].buffer; }
 
  private:
-  static constexpr size_t kTileRows = 16;
+  struct Branch {
+    std::vector<RecordRef> located;  // The tile's records, with some that follow.
+    std::vector<Feature> features;
+    std::vector<Bytes> lists;
+    std::array<Bytes, kTileRows> contents;
+    ReadBuffer buffer;
+    Tile tile;
+  };
 
   const Reader& reader_;
   const Rows& rows_;
   Workspace& space_;
   size_t most_rows_;
   size_t end_;
-  std::vector<RecordRef> located_;  // The tile's records, with some that follow.
-  size_t at_ = 0;                   // Where the tile starts in `located_`.
-  std::vector<Feature> features_;
-  std::vector<Bytes> lists_;
-  std::array<Bytes, kTileRows> contents_;
-  ReadBuffer buffer_;
-  Tile tile_;
+  size_t at_ = 0;  // Where the tiles start in `located`.
+  std::vector<Branch> branches_;
 };
 
 }  // namespace fastread

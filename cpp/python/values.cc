@@ -5,6 +5,7 @@
 
 #include <array>
 
+#include "base/hash.h"
 #include "python/gil.h"
 #include "tfrecord/example_map.h"
 
@@ -65,14 +66,26 @@ py::dict to_python(const std::map<std::string, KeySurvey>& keys) {
   return out;
 }
 
-}  // namespace
-
-py::list to_arrays(Batch batch) {
+py::list arrays_of(std::span<Tensor> tensors) {
   py::list arrays;
-  for (Tensor& tensor : batch.tensors) {
+  for (Tensor& tensor : tensors) {
     arrays.append(tensor.dtype == DType::kBytes ? bytes_array(tensor) : number_array(tensor));
   }
   return arrays;
+}
+
+}  // namespace
+
+py::list to_arrays(Batch batch) { return arrays_of(batch.tensors); }
+
+py::list to_rows(Batch batch) {
+  constexpr uint64_t kMapDraws = UINT64_MAX - 2;  // It never changes.
+  py::list rows;
+  for (RowApart& row : batch.apart) {
+    rows.append(
+        py::make_tuple(arrays_of(row.tensors), derive(row.draws, kMapDraws), describe(row.place)));
+  }
+  return rows;
 }
 
 py::tuple to_python(const Survey& survey) {

@@ -11,6 +11,9 @@ namespace fastread {
 // One NumPy array for each tensor. Numeric ones take over their buffers, with no copy.
 pybind11::list to_arrays(Batch batch);
 
+// For rows that were made apart: the arrays, the key for its generator and the place of each.
+pybind11::list to_rows(Batch batch);
+
 // (records, features, lists), where the last two map a key to (kind, fewest, most).
 pybind11::tuple to_python(const Survey& survey);
 

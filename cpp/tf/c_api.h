@@ -26,6 +26,7 @@ enum class Code : int {  // NOLINT(performance-enum-size): passed as a C enum.
   kDataLoss = 15,
 };
 
+inline constexpr int kStringType = 7;
 inline constexpr size_t kStringSize = 24;  // sizeof(TF_TString)
 
 // Each member is the function of the same name with TF_ before it.

@@ -25,6 +25,11 @@ std::shared_ptr<Loader> loader_of(const Attributes& attributes) {
   return Loader::find_or_create(attributes.integer("loader"), attributes.text("plan"));
 }
 
+Position resume_of(const Attributes& attributes) {
+  return {static_cast<uint64_t>(attributes.integer("resume_epoch")),
+          static_cast<uint64_t>(attributes.integer("resume_row"))};
+}
+
 void print_warnings(Loader& loader) {
   for (const std::string& warning : loader.errors().take_warnings()) {
     std::fprintf(stderr, "fastread: %s\n", warning.c_str());
@@ -50,25 +55,32 @@ class CountIterator {
 // A pure function of the step.
 class BatchAt {
  public:
-  explicit BatchAt(const Attributes& attributes) : loader_(loader_of(attributes)) {}
+  explicit BatchAt(const Attributes& attributes)
+      : loader_(loader_of(attributes)), resume_(resume_of(attributes)) {}
 
   void compute(const Call& call) const {
-    call.set_outputs(loader_->batch_at(call.input(0), never_interrupt));
+    call.set_outputs(loader_->batch_at(call.input(0), never_interrupt, resume_));
     print_warnings(*loader_);
   }
 
  private:
   std::shared_ptr<Loader> loader_;
+  Position resume_;
 };
 
 class Open {
  public:
-  explicit Open(const Attributes& attributes) : loader_(loader_of(attributes)) {
+  explicit Open(const Attributes& attributes)
+      : loader_(loader_of(attributes)), resume_(resume_of(attributes)) {
     if (const int64_t epochs = attributes.integer("epochs"); epochs >= 0) epochs_ = epochs;
   }
 
   void compute(const Call& call) const {
-    auto loop = share_in_process(std::make_unique<Loop>(loader_, call.input(0), epochs_));
+    const uint64_t epoch = call.input(0);
+    const Position start = std::max(resume_, Position{epoch, 0});
+    std::optional<uint64_t> epochs = epochs_;
+    if (epochs) *epochs -= std::min(*epochs, start.epoch - epoch);
+    auto loop = share_in_process(std::make_unique<Loop>(loader_, start, epochs));
     std::unique_lock lock(global_mutex());
     const uint64_t handle = ++registry().last_handle;
     registry().loops[handle] = std::move(loop);
@@ -78,6 +90,7 @@ class Open {
 
  private:
   std::shared_ptr<Loader> loader_;
+  Position resume_;
   std::optional<uint64_t> epochs_;  // The attribute is -1 for no end.
 };
 
@@ -116,15 +129,17 @@ class Close {
 [[gnu::constructor]] void register_ops() noexcept {
   registering([] {
     constexpr const char* kDtypes = "dtypes: list(type) >= 1";
+    constexpr const char* kResumeEpoch = "resume_epoch: int = 0";
+    constexpr const char* kResumeRow = "resume_row: int = 0";
     register_op<CountIterator>(
         {"FastreadCountIterator", {"dataset: int"}, {}, {"earlier: int64"}, true});
     register_op<BatchAt>({"FastreadBatchAt",
-                          {"plan: string", "loader: int", kDtypes},
+                          {"plan: string", "loader: int", kDtypes, kResumeEpoch, kResumeRow},
                           {"step: int64"},
                           {"batch: dtypes"},
                           false});
     register_op<Open>({"FastreadOpen",
-                       {"plan: string", "loader: int", "epochs: int"},
+                       {"plan: string", "loader: int", "epochs: int", kResumeEpoch, kResumeRow},
                        {"epoch: int64"},
                        {"handle: int64"},
                        true});

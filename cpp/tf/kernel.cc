@@ -14,24 +14,6 @@ int number_of(DType dtype) {
   return kNumbers[static_cast<size_t>(dtype)];
 }
 
-OwnedTensor allocate(Context* context, int index, DType dtype, std::span<const int64_t> shape,
-                     const Outcome& outcome) {
-  const size_t size =
-      element_count(shape) * (dtype == DType::kBytes ? kStringSize : size_of(dtype));
-  OwnedTensor tensor(api().AllocateOutput(context, index, number_of(dtype), shape.data(),
-                                          static_cast<int>(shape.size()), size, outcome.get()));
-  outcome.check();
-  return tensor;
-}
-
-void copy_strings(std::span<const std::string_view> from, const OwnedTensor& to) {
-  auto* out = static_cast<char*>(api().TensorData(to.get()));
-  for (const std::string_view text : from) {
-    api().StringCopy(reinterpret_cast<String*>(out), text.data(), text.size());
-    out += kStringSize;
-  }
-}
-
 OwnedTensor adopt(Tensor& tensor) {
   const size_t size = tensor.elements() * size_of(tensor.dtype);
   Buffer* buffer = tensor.buffer.release();
@@ -96,27 +78,46 @@ uint64_t Call::input(int index) const {
 }
 
 void Call::set_output(uint64_t value) const {
-  const OwnedTensor tensor = allocate(context_, 0, DType::kInt64, {}, Outcome());
-  *static_cast<uint64_t*>(api().TensorData(tensor.get())) = value;
+  store(allocate_output(0, number_of(DType::kInt64), {}, sizeof value), value);
 }
 
 void Call::set_output(int index, std::span<const int64_t> shape,
                       std::span<const std::string_view> texts) const {
-  copy_strings(texts, allocate(context_, index, DType::kBytes, shape, Outcome()));
+  uint8_t* out = allocate_output(index, kStringType, shape, texts.size() * kStringSize);
+  for (const std::string_view text : texts) {
+    api().StringCopy(reinterpret_cast<String*>(out), text.data(), text.size());
+    out += kStringSize;
+  }
+}
+
+uint8_t* Call::allocate_output(int index, int dtype, std::span<const int64_t> shape,
+                               size_t bytes) const {
+  const Outcome outcome;
+  const OwnedTensor tensor(api().AllocateOutput(
+      context_, index, dtype, shape.data(), static_cast<int>(shape.size()), bytes, outcome.get()));
+  outcome.check();
+  return static_cast<uint8_t*>(api().TensorData(tensor.get()));
+}
+
+void Call::lend_output(uint64_t* number, void* owner, void (*release)(void*, size_t, void*)) const {
+  const OwnedTensor tensor(api().NewTensor(number_of(DType::kInt64), nullptr, 0, number,
+                                           sizeof *number, release, owner));
+  const Outcome outcome;
+  api().SetOutput(context_, 0, tensor.get(), outcome.get());
+  outcome.check();
 }
 
 void Call::set_outputs(Batch batch) const {
   const auto mismatch = [] {
     return std::invalid_argument("the op's dtypes do not match its plan");
   };
-  if (api().NumOutputs(context_) != std::ssize(batch.tensors)) throw mismatch();
+  if (outputs() != batch.tensors.size()) throw mismatch();
   const Outcome outcome;
   int index = 0;
   for (Tensor& tensor : batch.tensors) {
     if (api().ExpectedOutputDataType(context_, index) != number_of(tensor.dtype)) throw mismatch();
     if (tensor.dtype == DType::kBytes) {
-      copy_strings({tensor.data<std::string_view>(), tensor.elements()},
-                   allocate(context_, index, tensor.dtype, tensor.shape, outcome));
+      set_output(index, tensor.shape, {tensor.data<std::string_view>(), tensor.elements()});
     } else {
       api().SetOutput(context_, index, adopt(tensor).get(), outcome.get());
       outcome.check();

@@ -32,6 +32,9 @@ class Input {
   std::vector<int64_t> shape() const;
   size_t size() const { return static_cast<size_t>(api().TensorElementCount(tensor_.get())); }
   const uint8_t* data() const { return static_cast<uint8_t*>(api().TensorData(tensor_.get())); }
+  size_t bytes() const { return api().TensorByteSize(tensor_.get()); }
+  int dtype() const { return api().TensorType(tensor_.get()); }
+  bool is_text() const { return dtype() == kStringType; }
   // An element of a string tensor.
   std::string_view text(size_t element) const;
 
@@ -43,12 +46,19 @@ class Input {
 class Call {
  public:
   explicit Call(Context* context) : context_(context) {}
+  int inputs() const { return api().NumInputs(context_); }
+  size_t outputs() const { return static_cast<size_t>(api().NumOutputs(context_)); }
   // An int64 input that holds one number, which is not negative.
   uint64_t input(int index) const;
   Input input_tensor(int index) const;
   void set_output(uint64_t value) const;
   void set_output(int index, std::span<const int64_t> shape,
                   std::span<const std::string_view> texts) const;
+  // For any of TensorFlow's number types. Returns the memory to fill.
+  uint8_t* allocate_output(int index, int dtype, std::span<const int64_t> shape,
+                           size_t bytes) const;
+  // One number, in memory aligned to 64 bytes. `release` is called when TensorFlow is done with it.
+  void lend_output(uint64_t* number, void* owner, void (*release)(void*, size_t, void*)) const;
   // Numeric tensors hand their buffers to TensorFlow, with no copy.
   void set_outputs(Batch batch) const;
 

@@ -74,8 +74,7 @@ class DecodeImage {
         std::make_unique<HeldRows>(std::move(records), key_for(call.input(1), 0, Draw::kRow), 0);
     Stats unused;
     try {
-      Batch batch = assemble_now(reader_, std::move(rows), unused, threads_, OnError::kRaise,
-                                 never_interrupt);
+      Batch batch = assemble_now(reader_, std::move(rows), unused, {threads_}, never_interrupt);
       std::vector<int64_t> shape = contents.shape();
       shape.insert(shape.end(), batch.tensors[0].shape.begin() + 1, batch.tensors[0].shape.end());
       batch.tensors[0].shape = std::move(shape);

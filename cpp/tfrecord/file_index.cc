@@ -107,7 +107,11 @@ FileIndex count_by_reading(const RecordFile& file, const Poll& poll) {
 }  // namespace
 
 std::vector<FileIndex> index_files(std::span<const RecordFile* const> files, size_t threads,
-                                   const Poll& poll, uint64_t segment_bytes) {
+                                   const Poll& poll, uint64_t segment_bytes,
+                                   std::atomic<uint64_t>* bytes_done) {
+  const auto report = [&](uint64_t bytes) {
+    if (bytes_done != nullptr) *bytes_done += bytes;
+  };
   const IndexCache cache;
   std::vector<std::optional<FileIndex>> cached(files.size());
   parallel_for(files.size(), threads, poll,
@@ -123,18 +127,22 @@ std::vector<FileIndex> index_files(std::span<const RecordFile* const> files, siz
     }
   }
   first_segment.push_back(segments.size());
-  parallel_for(segments.size(), threads, poll,
-               [&](size_t i, const Poll& task_poll) { segments[i].guess(task_poll); });
+  parallel_for(segments.size(), threads, poll, [&](size_t i, const Poll& task_poll) {
+    segments[i].guess(task_poll);
+    report(segments[i].end - segments[i].begin);
+  });
 
   std::vector<FileIndex> indexes(files.size());
   parallel_for(files.size(), threads, poll, [&](size_t i, const Poll& task_poll) {
     if (std::optional<FileIndex>& found = cached[i]) {
       indexes[i] = std::move(*found);
+      report(files[i]->stamp().size);
       return;
     }
     const std::span own(segments.data() + first_segment[i], segments.data() + first_segment[i + 1]);
     indexes[i] = !files[i]->seekable() ? count_by_reading(*files[i], task_poll)
                                        : join(*files[i], own, task_poll);
+    if (!files[i]->seekable()) report(files[i]->stamp().size);
     cache.save(*files[i], indexes[i]);
   });
   return indexes;

@@ -1,6 +1,7 @@
 // Where the records of TFRecord files are.
 #pragma once
 
+#include <atomic>
 #include <span>
 #include <vector>
 
@@ -19,8 +20,9 @@ inline constexpr uint64_t kScanSegmentBytes = 32 * kMiB;
 
 // Takes each file's index from the cache, or else scans its headers and caches the result. Plain
 // files are scanned in segments, so one large file uses every thread too. Damaged framing throws
-// DataError.
+// DataError. `bytes_done` rises to the size of all the files.
 std::vector<FileIndex> index_files(std::span<const RecordFile* const> files, size_t threads,
-                                   const Poll& poll, uint64_t segment_bytes = kScanSegmentBytes);
+                                   const Poll& poll, uint64_t segment_bytes = kScanSegmentBytes,
+                                   std::atomic<uint64_t>* bytes_done = nullptr);
 
 }  // namespace fastread

@@ -60,9 +60,10 @@ void RecordFile::examine(Bytes head) {
   }
 }
 
-std::unique_ptr<ByteStream> RecordFile::stream(const Poll& poll) const {
+std::unique_ptr<ByteStream> RecordFile::stream(const Poll& poll, uint64_t begin,
+                                               uint64_t end) const {
   std::unique_ptr<ByteStream> bytes =
-      remote_ ? remote_->stream(poll) : std::make_unique<FileStream>(path_, stamp_);
+      remote_ ? remote_->stream(poll) : std::make_unique<FileStream>(path_, stamp_, begin, end);
   if (compressed()) return inflate_stream(std::move(bytes), compression_);
   return bytes;
 }

@@ -37,8 +37,9 @@ class RecordFile {
   // A guess at the number of records in a plain file, from the size of the first.
   uint64_t likely_records() const { return stamp_.size / first_frame_size_; }
 
-  // The uncompressed bytes from the start, and a bound on their number.
-  std::unique_ptr<ByteStream> stream(const Poll& poll) const;
+  // The uncompressed bytes from the start, and a bound on their number. Of a seekable file, it may
+  // be a range.
+  std::unique_ptr<ByteStream> stream(const Poll& poll, uint64_t begin, uint64_t end) const;
   uint64_t most_bytes() const;
 
   // Maps the file on first use. Empty if that could not be done.

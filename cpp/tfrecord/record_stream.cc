@@ -26,7 +26,7 @@ void RecordStream::open() {
   if (map_ && file_.seekable()) mapped_ = file_.mapped();
   if (!mapped_.empty()) return;
   buffer_ = Memory(kBufferBytes);
-  bytes_ = file_.stream(poll_);
+  bytes_ = file_.stream(poll_, next_.offset, end_offset_);
 }
 
 bool RecordStream::find_mapped() {

@@ -36,6 +36,14 @@ class RecordStream {
     if (slabs != nullptr) taker_.emplace(*slabs);
   }
 
+  // Before the first read, of a seekable file: reads only bytes [begin, end), where record `number`
+  // starts.
+  void limit(uint64_t number, uint64_t begin, uint64_t end) {
+    next_.number = number;
+    next_.offset = begin;
+    end_offset_ = end;
+  }
+
   // Both return false at a clean end.
   bool read(HeldRecord& out) { return advance(&out); }
   bool skip() { return advance(nullptr); }
@@ -55,6 +63,7 @@ class RecordStream {
   bool map_;
   Poll poll_;
   RecordRef next_;
+  uint64_t end_offset_ = UINT64_MAX;
   Bytes mapped_;
   std::unique_ptr<ByteStream> bytes_;
   std::optional<Slabs::Taker> taker_;

@@ -80,7 +80,7 @@ class GpuLoop:
     def _finish_front(self) -> list[GpuArray]:
         start = time.perf_counter_ns()
         arrays = self._decoders.finish(self._busy.popleft())
-        self._loop.add_gpu_wait(time.perf_counter_ns() - start)
+        self._loop.add_wait("gpu", time.perf_counter_ns() - start)
         return arrays
 
     def _drop_busy(self) -> None:

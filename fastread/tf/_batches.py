@@ -6,8 +6,12 @@ from typing import Any
 import numpy as np
 
 from fastread._loader import Loader, expect_loader
+from fastread._ragged import Ragged
+from fastread._tree import map_tree
 from fastread.tf._library import tf
 from fastread.tf._tensors import to_batch
+
+_ALIGNMENT = 64  # That TensorFlow's kernels count on.
 
 
 class Batches:
@@ -21,7 +25,9 @@ class Batches:
 
     def __iter__(self) -> Iterator[Any]:
         layout = self.loader.source._layout
-        return self.loader._begin(lambda out: to_batch(layout, [_tensor(a) for a in out], None))
+        if layout.mapped:
+            return self.loader._begin(lambda batch: map_tree(to_tensor, batch))
+        return self.loader._begin(lambda out: to_batch(layout, [to_tensor(a) for a in out], None))
 
 
 def batches(loader: Loader) -> Batches:
@@ -36,10 +42,16 @@ def batches(loader: Loader) -> Batches:
     return Batches(expect_loader(loader))
 
 
-def _tensor(array: Any) -> Any:
+def to_tensor(array: Any) -> Any:
+    """Returns an array, a `Ragged` or a `GpuArray` as a tensor."""
+    if isinstance(array, Ragged):
+        parts = map(to_tensor, (array.values, array.row_splits))
+        return tf.RaggedTensor.from_row_splits(*parts, validate=False)
     if isinstance(array, np.ndarray) and array.dtype == object:
         return tf.constant(array, tf.string)
     if 0 in array.shape:
         return tf.zeros(array.shape, array.dtype)
+    if isinstance(array, np.ndarray) and array.ctypes.data % _ALIGNMENT:
+        return tf.constant(array)  # It was made by NumPy, after a map.
     # With no stream, the producer waits on the host, which TensorFlow would not.
     return tf.experimental.dlpack.from_dlpack(array.__dlpack__())

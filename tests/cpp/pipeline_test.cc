@@ -82,7 +82,7 @@ TEST_F(Engine, TwoConsumersShareEachEpochAndLoopsMayBeAbandoned) {
   for (const int mode : {0, 1, 2, 3}) {
     const auto engine = loader(mode / 2 == 1, mode % 2 == 1);
     for (uint64_t epoch = 0; epoch < 2; ++epoch) {
-      Loop loop(engine, epoch, 1);
+      Loop loop(engine, {epoch, 0}, 1);
       const auto drain = [&](Ints& rows) {
         while (const auto batch = loop.next(never_interrupt)) collect(*batch, rows);
       };
@@ -93,7 +93,7 @@ TEST_F(Engine, TwoConsumersShareEachEpochAndLoopsMayBeAbandoned) {
       mine.insert(mine.end(), theirs.begin(), theirs.end());
       expect_every_row(mine);
     }
-    EXPECT_EQ(Loop(engine, 7, std::nullopt).next(never_interrupt)->rows, 700);
+    EXPECT_EQ(Loop(engine, {7, 0}, std::nullopt).next(never_interrupt)->rows, 700);
   }
 }
 
@@ -117,13 +117,13 @@ TEST_F(Engine, AnIdlePipelineIsKeptForItsPositionAndThenDropped) {
     return std::ranges::distance(std::filesystem::directory_iterator("/proc/self/task"));
   };
   IdlePipelines patient;
-  patient.put(engine->open(3, never_interrupt), {3, 0});
+  patient.put(engine->open({3, 0}, never_interrupt), {3, 0});
   EXPECT_FALSE(patient.take({4, 0}));
   EXPECT_TRUE(patient.take({3, 0}));
 
   const auto before = threads();
   IdlePipelines impatient(20ms);
-  impatient.put(engine->open(3, never_interrupt), {3, 0});
+  impatient.put(engine->open({3, 0}, never_interrupt), {3, 0});
   for (int tries = 0; tries < 2'000 && threads() > before; ++tries)
     std::this_thread::sleep_for(10ms);
   EXPECT_LE(threads(), before);

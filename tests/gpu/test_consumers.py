@@ -30,6 +30,16 @@ def test_torch_takes_the_array_with_no_copy(path, gpu):
     assert_close(tensor.cpu().numpy(), theirs)
 
 
+def test_torch_datasets_give_images_on_their_device_and_pin_the_rest(path, back_end):
+    pytest.importorskip("torch")
+    ours, theirs = loaders(path, IMAGE, 12)
+    for batch, expected in zip(fr.torch.dataset(ours, pin_memory=True), theirs, strict=True):
+        assert batch["image"].is_cuda == (back_end != "cpu")
+        assert batch["n"].is_pinned() or back_end == "cpu"
+        assert batch["n"].tolist() == expected["n"].tolist()
+        assert_close(batch["image"].cpu().numpy(), expected["image"])
+
+
 def test_jax_takes_the_array(path, gpu, monkeypatch):
     monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     jax = pytest.importorskip("jax")

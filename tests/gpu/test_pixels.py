@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from albums import album, assert_close, assert_same_batches, jpeg, loaders
+from painted import CROPS, assert_aligned, painted
 from pictures import encoded, picture, upright
 
 import fastread as fr
@@ -105,3 +106,8 @@ def test_the_corpus_gives_the_same_images_and_the_same_errors(shared):
     ((images, rows),), ((expected, expected_rows),) = ours, theirs
     assert rows.tolist() == expected_rows.tolist()
     assert_close(images, expected, levels=4)  # Some are a few pixels wide, and all edge.
+
+
+@pytest.mark.parametrize("crop", CROPS)
+def test_masks_and_boxes_stay_aligned_with_images_from_dali(tmp_path, crop):
+    assert_aligned(painted(tmp_path / "a", "JPEG"), crop, "gpu")

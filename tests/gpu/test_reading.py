@@ -2,6 +2,7 @@
 
 import gc
 import os
+import pickle
 import threading
 from pathlib import Path
 
@@ -63,6 +64,23 @@ def test_only_delivered_batches_count(path):
     assert (loader.epoch, loader.stats()["rows"]) == (1, 30)
 
 
+def test_a_shard_resumes_after_the_batches_that_were_delivered(path):
+    options = {"shuffle": True, "epochs": 2, "shard": (1, 2)}
+    loader = loaders(path, IMAGE, 4, **options)[0]
+    states = [loader.state_dict() for _ in loader]
+    expected = list(loaders(path, IMAGE, 4, **options)[1])
+    for step in (0, 3, 5):
+        restored = pickle.loads(pickle.dumps(loader))
+        restored.load_state_dict(states[step])
+        assert_same_batches(restored, expected[step + 1 :])
+
+
+def test_views_and_zips_work(tmp_path):
+    path = album(tmp_path / "a", map(jpeg, range(9)), "GZIP")
+    ours, theirs = (loader.source.take([8, 1, 1]).repeat(3) for loader in loaders(path, IMAGE, 4))
+    assert_same_batches(*zip(*fr.Loader(fr.zip(ours, theirs), 4, shuffle=True), strict=True))
+
+
 def test_batches_that_are_kept_outlast_later_ones_and_the_loader(path):
     ours, theirs = loaders(path, IMAGE, 5, shuffle=True, epochs=10)
     kept = list(ours)
@@ -93,7 +111,7 @@ def test_two_threads_share_a_loop_without_mixing_rows_up(path):
 def test_dali_reads_the_mapped_file_itself(path, monkeypatch):
     monkeypatch.setenv("FASTREAD_MMAP", "1")
     loader = loaders(path, IMAGE, 4)[0]
-    ((files, _),) = fr._native.Loop(loader._engine(), 0, 1).look_ahead(0)
+    ((files, _),) = fr._native.Loop(loader._engine(), (0, 0), 1).look_ahead(0)
     del loader
     gc.collect()
     lines = [line for line in Path("/proc/self/maps").read_text().splitlines() if str(path) in line]

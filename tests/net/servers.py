@@ -14,7 +14,7 @@ from collections import namedtuple
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
-from processes import eventually
+from processes import eventually, free_port
 
 Seen = namedtuple("Seen", "path target headers port")
 
@@ -113,11 +113,6 @@ class Faulty(ThreadingHTTPServer):
 def status(code, **headers):
     named = {name.replace("_", "-"): value for name, value in headers.items()}
     return lambda handler: handler.reply(code, b"<html>no</html>", named)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 CONFIGURATION = """

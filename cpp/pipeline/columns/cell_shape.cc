@@ -53,7 +53,7 @@ void CellShape::expect(const Tile& tile, std::span<const int64_t> dims,
       const int64_t value = value_of(name, tile, row);
       if (value == dims[name.axis]) continue;
       throw Fault(concat("is ", value, ", but ", dims[name.axis],
-                         " in the first row of the batch (", space.first_row,
+                         " in the first row of the batch (", space.first_row(),
                          "), and a batch has one shape; use shape=(None,) or a batch size of 1"),
                   name.key)
           .fatal();

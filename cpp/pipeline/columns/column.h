@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "image/crop.h"
+#include "image/open_image.h"
 #include "pipeline/columns/staging.h"
 #include "pipeline/rows.h"
 
@@ -30,9 +30,11 @@ struct WantedKeys {
 
 // A few consecutive rows of a batch, parsed, and small enough to stay in the cache.
 struct Tile {
-  size_t first = 0;  // Within the batch.
+  size_t first = 0;  // Among `rows`.
+  size_t place = 0;  // In the outputs, which is the same unless rows are made apart.
   const Rows* rows = nullptr;
-  std::span<const RecordRef> records;
+  const Source* source = nullptr;
+  std::span<const RecordRef> records = {};
   const Bytes* contents = nullptr;  // Each row's payload, or whole file.
   const Feature* features = nullptr;
   size_t feature_stride = 0;
@@ -59,11 +61,11 @@ enum class GpuInput : uint8_t {
 
 // What one part of a batch works with, on one thread.
 struct Workspace {
-  const Source& source;
-  const std::string& first_row;  // Where the row that gave the batch its shapes is, for messages.
+  const std::vector<std::string>& first_rows;
   BufferPool& pool;
   StringArena& strings;
   const Poll& poll;
+  size_t branch = 0;  // Being worked on.
   GpuInput gpu_input = GpuInput::kCopied;
   size_t cpu_decoded = 0;  // Of this tile's images for a GPU.
   std::vector<int64_t> scratch = {};
@@ -75,6 +77,32 @@ struct Workspace {
     Box box;
   };
   std::vector<Crop> crops = {};
+
+  // What became of this tile's images, for the masks and boxes that follow them.
+  struct Lead {
+    uint64_t image;  // The plan's number for its column.
+    size_t row;
+    const Source* source;
+    RecordRef record;
+    std::string_view key;
+    Size upright;
+    int orientation;
+    Framing framing;
+  };
+  std::vector<Lead> leads = {};
+  std::map<uint64_t, Size> lead_sizes = {};  // Of each one's outputs, once it has begun.
+
+  const Lead& lead(uint64_t image, size_t row) const;
+
+  // Where the row that gave the batch its shapes is, for messages.
+  const std::string& first_row() const { return first_rows[branch]; }
+
+  void begin_tile(GpuInput input) {
+    gpu_input = input;
+    cpu_decoded = 0;
+    crops.clear();
+    leads.clear();
+  }
 };
 
 // Immutable: everything about a batch lives in the arguments. Bad data throws a Fault.
@@ -93,6 +121,7 @@ class Column {
   // Whether the batch's first row decides the shape for all.
   virtual bool needs_first_row() const { return false; }
   virtual bool for_gpu() const { return false; }
+  virtual bool follows_image() const { return false; }
 
   // `first_row` is empty unless it was asked for and the batch has one.
   virtual void begin(std::span<Tensor> out, size_t rows, const Tile& first_row,
@@ -110,6 +139,8 @@ std::unique_ptr<Column> dense_column(const PlanNode& plan, WantedKeys& keys);
 std::unique_ptr<Column> ragged_column(const PlanNode& plan, WantedKeys& keys);
 std::unique_ptr<Column> partition_column(const PlanNode& plan, WantedKeys& keys);
 std::unique_ptr<Column> image_column(const PlanNode& plan, WantedKeys& keys);
+std::unique_ptr<Column> mask_column(const PlanNode& plan, WantedKeys& keys);
+std::unique_ptr<Column> boxes_column(const PlanNode& plan, WantedKeys& keys);
 std::unique_ptr<Column> table_column(const PlanNode& plan);
 std::unique_ptr<Column> record_column();
 std::unique_ptr<Column> origin_column();

@@ -54,7 +54,7 @@ class DenseColumn final : public Column {
     const size_t bytes = cell.elements * writer_.decoder().element_size();
     const bool stream = wants_streaming(out[0], bytes);
     for (size_t row = 0; row < tile.size(); ++row) {
-      uint8_t* at = out[0].data<uint8_t>() + (tile.first + row) * bytes;
+      uint8_t* at = out[0].data<uint8_t>() + (tile.place + row) * bytes;
       writer_.write(tile.feature(row, slot_), cell, at, space, stream);
     }
   }
@@ -72,7 +72,7 @@ class DenseColumn final : public Column {
 
   template <typename T>
   void add_scalars(const Tensor& out, const Tile& tile, Workspace& space) const {
-    T* value = out.data<T>() + tile.first;
+    T* value = out.data<T>() + tile.place;
     // In locals, or each store would make the compiler load them again.
     const Feature* feature = tile.features + slot_;
     const size_t stride = tile.feature_stride;

@@ -59,7 +59,7 @@ class GpuImageColumn final : public Column {
 
   void begin(std::span<Tensor> out, size_t rows, const Tile& first_row,
              Workspace& space) const override {
-    const Size size = spec_.batch_size(first_row);
+    const Size size = spec_.begin(first_row, space);
     const auto make = [&](Tensor& tensor, DType dtype, std::initializer_list<size_t> dims) {
       tensor = {dtype, {dims.begin(), dims.end()}, nullptr};
       tensor.allocate(space.pool);
@@ -74,10 +74,10 @@ class GpuImageColumn final : public Column {
     const std::vector<int64_t>& dims = out[kGpuSize].shape;
     const Size size{static_cast<size_t>(dims[2]), static_cast<size_t>(dims[1])};
     for (size_t row = 0; row < tile.size(); ++row) {
-      Bytes& file = out[kGpuFiles].data<Bytes>()[tile.first + row];
-      GpuFraming& to = out[kGpuFraming].data<GpuFraming>()[tile.first + row];
+      Bytes& file = out[kGpuFiles].data<Bytes>()[tile.place + row];
+      GpuFraming& to = out[kGpuFraming].data<GpuFraming>()[tile.place + row];
       spec_.with_image(tile, row, [&](OpenImage& image) {
-        const Framing framing = spec_.framing(image.size(), size, tile, row, space);
+        const Framing framing = spec_.framing(image, size, tile, row, space);
         if (space.gpu_input == GpuInput::kDecoded || !gpu_takes(image)) {
           file = as_pnm(image.render(framing), size, spec_.channels(), space);
           to = gpu_framing({{}, size, {0, 0, size.width, size.height}}, size);

@@ -32,7 +32,7 @@ class ImageColumn final : public Column {
 
   void begin(std::span<Tensor> out, size_t rows, const Tile& first_row,
              Workspace& space) const override {
-    const Size size = spec_.batch_size(first_row);
+    const Size size = spec_.begin(first_row, space);
     const auto dims = planar_ ? std::array{rows, channels_, size.height, size.width}
                               : std::array{rows, size.height, size.width, channels_};
     out[0] = {dtype_, {dims.begin(), dims.end()}, nullptr};
@@ -45,8 +45,8 @@ class ImageColumn final : public Column {
     const Size size{static_cast<size_t>(dims[1]), static_cast<size_t>(dims[0])};
     for (size_t row = 0; row < tile.size(); ++row) {
       spec_.with_image(tile, row, [&](OpenImage& image) {
-        const Bytes pixels = image.render(spec_.framing(image.size(), size, tile, row, space));
-        write(pixels, out[0].data<uint8_t>() + (tile.first + row) * bytes_of(size),
+        const Bytes pixels = image.render(spec_.framing(image, size, tile, row, space));
+        write(pixels, out[0].data<uint8_t>() + (tile.place + row) * bytes_of(size),
               wants_streaming(out[0], pixels.size()), image.arena());
       });
     }

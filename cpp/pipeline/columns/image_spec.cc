@@ -37,21 +37,23 @@ ImageSpec::ImageSpec(const PlanNode& plan, WantedKeys& keys)
       orient_(plan.flag("orient")),
       fill_(static_cast<uint8_t>(plan.count("fill"))),
       view_(plan.count("view")),
-      most_pixels_(plan.count("max_pixels")) {
+      most_pixels_(plan.count("max_pixels")),
+      lead_(plan.optional_count("lead")) {
   if (plan.has("height")) size_ = {plan.count("width", 1), plan.count("height", 1)};
 
   if (channels_ == 2 || channels_ > 4 || !within(fraction_, 1)) throw_bad_plan("image");
 }
 
-Size ImageSpec::batch_size(const Tile& first_row) const {
+Size ImageSpec::begin(const Tile& first_row, Workspace& space) const {
   Size size = size_;
   if (needs_first_row() && first_row.size() != 0) {
     with_image(first_row, 0, [&](const OpenImage& image) { size = image.size(); });
   }
+  if (lead_) space.lead_sizes[*lead_] = size;
   return size;
 }
 
-Bytes ImageSpec::file_in(Feature feature) {
+Bytes encoded_file(Feature feature) {
   if (feature.kind() == Kind::kNone)
     throw Fault("is missing; check the key against infer_features(paths)");
   std::string_view file;
@@ -61,31 +63,41 @@ Bytes ImageSpec::file_in(Feature feature) {
   return as_bytes(file);
 }
 
-Framing ImageSpec::framing(Size image, Size size, const Tile& tile, size_t row,
+Framing ImageSpec::framing(const OpenImage& open, Size size, const Tile& tile, size_t row,
                            Workspace& space) const {
+  const Size image = open.size();
   if (needs_first_row() && image != size) {
     throw Fault(
         concat("is ", image.width, " by ", image.height, " pixels, but the batch's first image (",
-               space.first_row, ") is ", size.width, " by ", size.height, "; give Image a size"),
+               space.first_row(), ") is ", size.width, " by ", size.height, "; give Image a size"),
         key_)
         .fatal();
   }
   const uint64_t draws = derive(tile.draws(row), view_);
-  Framing framing{
-      {},        size, {0, 0, size.width, size.height}, flip_ && random_flip(draws), filter_,
-      channels_, fill_};
-  if (crop_ == CropMode::kCenter) framing.box = center_box(image, size, fraction_);
-  if (crop_ == CropMode::kPad) framing.place = fitted_region(image, size);
-  if (crop_ != CropMode::kRandom) return framing;
-  const auto drawn = std::ranges::find_if(
-      space.crops, [&](const auto& crop) { return crop.row == row && crop.view == view_; });
-  if (drawn != space.crops.end()) {
-    framing.box = drawn->box;
-  } else {
-    framing.box = random_box(image, area_, aspect_, draws);
-    space.crops.push_back({row, view_, framing.box});
+  const Region place =
+      crop_ == CropMode::kPad ? fitted_region(image, size) : Region{0, 0, size.width, size.height};
+  const Framing framing{crop(image, size, draws, row, space),
+                        size,
+                        place,
+                        flip_ && random_flip(draws),
+                        filter_,
+                        channels_,
+                        fill_};
+  if (lead_) {
+    space.leads.push_back(
+        {*lead_, row, tile.source, tile.records[row], key_, image, open.orientation(), framing});
   }
   return framing;
+}
+
+Box ImageSpec::crop(Size image, Size size, uint64_t draws, size_t row, Workspace& space) const {
+  if (crop_ == CropMode::kCenter) return center_box(image, size, fraction_);
+  if (crop_ != CropMode::kRandom) return {};
+  for (const Workspace::Crop& drawn : space.crops) {
+    if (drawn.row == row && drawn.view == view_) return drawn.box;
+  }
+  space.crops.push_back({row, view_, random_box(image, area_, aspect_, draws)});
+  return space.crops.back().box;
 }
 
 }  // namespace fastread

@@ -6,6 +6,9 @@
 
 namespace fastread {
 
+// The one byte string of a feature. Anything else throws a Fault.
+Bytes encoded_file(Feature feature);
+
 // Immutable. Bad data throws a Fault.
 class ImageSpec {
  public:
@@ -15,13 +18,14 @@ class ImageSpec {
   // Zero if each batch takes its first image's.
   Size size() const { return size_; }
   bool needs_first_row() const { return size_.width == 0; }
-  Size batch_size(const Tile& first_row) const;
+  // Returns the batch's size.
+  Size begin(const Tile& first_row, Workspace& space) const;
 
   // Calls `use(image)` with a row's image, and puts the key on its faults.
   template <typename Use>
   void with_image(const Tile& tile, size_t row, const Use& use) const {
     try {
-      OpenImage image(file_in(tile.feature(row, slot_)), orient_, most_pixels_);
+      OpenImage image(encoded_file(tile.feature(row, slot_)), orient_, most_pixels_);
       use(image);
     } catch (const Fault& fault) {
       if (fault.is_fatal()) throw;
@@ -30,12 +34,13 @@ class ImageSpec {
   }
 
   // Makes the row's random draws. `size` is the batch's.
-  Framing framing(Size image, Size size, const Tile& tile, size_t row, Workspace& space) const;
+  Framing framing(const OpenImage& image, Size size, const Tile& tile, size_t row,
+                  Workspace& space) const;
 
  private:
   enum class CropMode : uint8_t { kStretch, kCenter, kRandom, kPad };
 
-  static Bytes file_in(Feature feature);
+  Box crop(Size image, Size size, uint64_t draws, size_t row, Workspace& space) const;
 
   std::string key_;
   size_t slot_;
@@ -50,6 +55,7 @@ class ImageSpec {
   uint8_t fill_;
   uint64_t view_;
   uint64_t most_pixels_;
+  std::optional<uint64_t> lead_;  // The number by which masks and boxes follow it.
   Size size_;
 };
 

@@ -57,7 +57,7 @@ class RaggedColumn final : public Column {
     if (padded_) return join_padded(out[0], parts, pool);
     out[0].shape.insert(out[0].shape.begin(), out[1].data<int64_t>()[out[1].shape[0] - 1]);
     if (parts.size() == 1) out[0].buffer = parts[0]->values.release();
-    if (!out[0].buffer) join(out[0], parts, pool);
+    if (!out[0].buffer) join_values(out[0], parts, pool);
   }
 
  private:
@@ -75,15 +75,6 @@ class RaggedColumn final : public Column {
     uint8_t* at = staging.values.extend(count * decoder.element_size(), space.pool);
     // Only a mapped file that is being overwritten could give two answers.
     if (decoder.decode(feature, at, count, space) != count) throw_malformed();
-  }
-
-  static void join(Tensor& values, std::span<Staging* const> parts, BufferPool& pool) {
-    values.allocate(pool);
-    auto* at = values.data<uint8_t>();
-    for (const Staging* part : parts) {
-      copy_bytes(part->values.bytes(), at);
-      at += part->values.bytes().size();
-    }
   }
 
   void join_padded(Tensor& values, std::span<Staging* const> parts, BufferPool& pool) const {

@@ -10,12 +10,12 @@ std::string_view record_of(const Tile& tile, size_t row, Workspace& space) {
   return space.strings.keep(as_text(tile.contents[row]), space.pool);
 }
 
-std::string_view origin_of(const Tile& tile, size_t row, Workspace& space) {
-  return space.source.name(tile.records[row]);
+std::string_view origin_of(const Tile& tile, size_t row, Workspace& /*space*/) {
+  return tile.source->name(tile.records[row]);
 }
 
-int64_t index_of(const Tile& tile, size_t row, Workspace& space) {
-  return static_cast<int64_t>(space.source.row_number(tile.records[row]));
+int64_t index_of(const Tile& tile, size_t row, Workspace& /*space*/) {
+  return static_cast<int64_t>(tile.source->row_number(tile.records[row]));
 }
 
 template <typename T, T (*kValueOf)(const Tile&, size_t, Workspace&)>
@@ -31,7 +31,7 @@ class RowColumn final : public Column {
 
   void add(std::span<const Tensor> out, const Tile& tile, Staging& /*staging*/,
            Workspace& space) const override {
-    T* value = out[0].data<T>() + tile.first;
+    T* value = out[0].data<T>() + tile.place;
     for (size_t row = 0; row < tile.size(); ++row) value[row] = kValueOf(tile, row, space);
   }
 

@@ -47,6 +47,15 @@ void Staging::return_to_mark() {
   values.cut_to(mark_.back());
 }
 
+void join_values(Tensor& values, std::span<Staging* const> parts, BufferPool& pool) {
+  values.allocate(pool);
+  auto* at = values.data<uint8_t>();
+  for (const Staging* part : parts) {
+    copy_bytes(part->values.bytes(), at);
+    at += part->values.bytes().size();
+  }
+}
+
 Tensor row_splits(std::span<Staging* const> parts, size_t level, BufferPool& pool) {
   Tensor splits{DType::kInt64, {1}, nullptr};
   for (const Staging* part : parts) splits.shape[0] += std::ssize(part->lengths[level]);

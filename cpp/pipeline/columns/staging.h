@@ -61,6 +61,9 @@ struct Staging {
   std::vector<size_t> mark_;
 };
 
+// Allocates `values`, whose shape is set, and fills it from the parts.
+void join_values(Tensor& values, std::span<Staging* const> parts, BufferPool& pool);
+
 // The row splits of one level, over all parts.
 Tensor row_splits(std::span<Staging* const> parts, size_t level, BufferPool& pool);
 

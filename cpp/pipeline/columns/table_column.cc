@@ -24,12 +24,12 @@ class TableColumn final : public Column {
   }
 
   void add(std::span<const Tensor> out, const Tile& tile, Staging& /*staging*/,
-           Workspace& space) const override {
+           Workspace& /*space*/) const override {
     for (size_t row = 0; row < tile.size(); ++row) {
-      const size_t at = space.source.row_number(tile.records[row]) * row_bytes_;
+      const size_t at = tile.source->row_number(tile.records[row]) * row_bytes_;
       if (at + row_bytes_ > table_.bytes().size()) throw_bad_plan("values");
       copy_bytes(table_.bytes().subspan(at, row_bytes_),
-                 out[0].data<uint8_t>() + (tile.first + row) * row_bytes_);
+                 out[0].data<uint8_t>() + (tile.place + row) * row_bytes_);
     }
   }
 

@@ -1,0 +1,26 @@
+// EXIF orientations.
+#pragma once
+
+#include <array>
+#include <cstddef>
+
+namespace fastread {
+
+// How the upright axes lie on the stored ones, for each EXIF orientation.
+struct Turn {
+  bool transposed;
+  bool mirrored_x;
+  bool mirrored_y;
+};
+inline constexpr auto kTurns = std::to_array<Turn>({{false, false, false},
+                                                    {false, true, false},
+                                                    {false, true, true},
+                                                    {false, false, true},
+                                                    {true, false, false},
+                                                    {true, true, false},
+                                                    {true, true, true},
+                                                    {true, false, true}});
+
+inline Turn turn_of(int orientation) { return kTurns[static_cast<size_t>(orientation - 1)]; }
+
+}  // namespace fastread

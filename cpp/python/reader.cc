@@ -1,0 +1,101 @@
+#include <pybind11/numpy.h>
+#include <pybind11/stl.h>
+
+#include "base/hash.h"
+#include "pipeline/assembly.h"
+#include "pipeline/tfrecord_source.h"
+#include "python/gil.h"
+#include "python/gpu_work.h"
+#include "python/reading.h"
+#include "python/values.h"
+
+namespace py = pybind11;
+
+namespace fastread {
+namespace {
+
+using Numbers = py::array_t<uint64_t, py::array::c_style>;
+
+const TfRecordSource& records_of(const Source& source) {
+  if (source.as_records() == nullptr) throw py::type_error("this is for TFRecords only");
+  return *source.as_records();
+}
+
+Batch gather(const Reader& reader, const Numbers& array, const Making& making) {
+  const std::vector<uint64_t> rows(array.data(), array.data() + array.size());
+  return released([&](const Poll& poll) {
+    Stats unused;
+    return assemble_now(reader, gather_rows(reader, rows, poll), unused, making, poll);
+  });
+}
+
+std::vector<uint64_t> counts_of(const Source& source) {
+  const TfRecordSource& records = records_of(source);
+  return released([&](const Poll& poll) {
+    std::vector<uint64_t> counts(records.files(poll).size());
+    for (size_t i = 0; i < counts.size(); ++i) counts[i] = records.counts(poll).records(i);
+    return counts;
+  });
+}
+
+// Of the files' sizes and ends, which are the same wherever they are. States hold it.
+uint64_t fingerprint_of(const Source& source) {
+  const TfRecordSource& records = records_of(source);
+  return released([&](const Poll& poll) {
+    uint64_t hash = 0;
+    for (const RecordFile* file : records.files(poll).all()) {
+      hash = derive(derive(hash, file->stamp().size), file->fingerprint());
+    }
+    return hash;
+  });
+}
+
+}  // namespace
+
+void bind_reader(py::module_& module) {
+  using Shared = std::shared_ptr<Source>;
+  py::class_<Source, Shared>(module, "Source")
+      .def(py::init([](std::string_view plan, const Shared& base) -> Shared {
+        return base ? view_source(PlanNode::root(plan), base) : make_source(PlanNode::root(plan));
+      }))
+      .def("rows",
+           [](const Source& self) {
+             return released([&](const Poll& poll) { return self.rows(poll); });
+           })
+      .def("counts", counts_of)
+      .def("fingerprint", fingerprint_of)
+      .def("progress", [](const Source& self) { return records_of(self).progress(); })
+      .def("survey", [](const Source& self, uint64_t samples) {
+        const TfRecordSource& records = records_of(self);
+        return to_python(released([&](const Poll& poll) {
+          return survey_records(records.files(poll).all(), samples, poll);
+        }));
+      });
+
+  py::class_<Reader, std::shared_ptr<Reader>>(module, "Reader")
+      .def(py::init([](std::string_view plan, const std::vector<Shared>& sources) {
+        return std::make_shared<Reader>(
+            PlanNode::root(plan),
+            std::vector<std::shared_ptr<const Source>>(sources.begin(), sources.end()));
+      }))
+      .def("counted", &Reader::counted)
+      .def("rows",
+           [](const Reader& self) {
+             return released([&](const Poll& poll) { return self.rows(poll); });
+           })
+      .def("gather",
+           [](const std::shared_ptr<Reader>& self, const Numbers& rows, size_t threads,
+              bool decode_on_cpu) {
+             Batch batch =
+                 gather(*self, rows,
+                        {.threads = threads,
+                         .gpu_input = decode_on_cpu ? GpuInput::kDecoded : GpuInput::kCopied});
+             const py::list work = GpuWork(batch, self).to_python();
+             return py::make_tuple(to_arrays(std::move(batch)), work);
+           })
+      .def("gather_apart", [](const Reader& self, const Numbers& rows, size_t threads) {
+        return to_rows(gather(self, rows, {.threads = threads, .rows_apart = true}));
+      });
+}
+
+}  // namespace fastread

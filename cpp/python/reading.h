@@ -1,0 +1,11 @@
+// The native module's classes. _native.pyi has their signatures.
+#pragma once
+
+#include <pybind11/pybind11.h>
+
+namespace fastread {
+
+void bind_reader(pybind11::module_& module);
+void bind_loader(pybind11::module_& module);
+
+}  // namespace fastread

@@ -1,0 +1,57 @@
+"""Small data for the examples to use when they are given none."""
+
+import atexit
+import io
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw
+
+COLORS = {"blue": (40, 70, 210), "green": (40, 180, 70), "red": (220, 50, 40)}
+
+
+def scratch_folder() -> Path:
+    """Returns a new folder, which goes when the program ends."""
+    folder = tempfile.mkdtemp(prefix="fastread-example-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
+
+
+def disc(number: int, size: int = 64) -> tuple[Image.Image, Image.Image]:
+    """Returns a disc of color `number % 3` on gray noise, and a mask with that plus 1 on it."""
+    rng = np.random.default_rng(number)
+    radius = rng.uniform(0.25, 0.4) * size
+    x, y = rng.uniform(radius, size - radius, 2)
+    outline = (x - radius, y - radius, x + radius, y + radius)
+    image = Image.fromarray(rng.integers(100, 156, (size, size, 3), dtype=np.uint8))
+    ImageDraw.Draw(image).ellipse(outline, list(COLORS.values())[number % 3])
+    mask = Image.new("P", (size, size))
+    mask.putpalette([0, 0, 0, *(value for color in COLORS.values() for value in color)])
+    ImageDraw.Draw(mask).ellipse(outline, 1 + number % 3)
+    return image, mask
+
+
+def pixels(number: int, size: int = 64) -> NDArray[Any]:
+    """Returns a disc's image as an array."""
+    return np.asarray(disc(number, size)[0])
+
+
+def jpeg(number: int, size: int = 64) -> bytes:
+    """Returns a disc's image as a JPEG file."""
+    out = io.BytesIO()
+    disc(number, size)[0].save(out, "JPEG", quality=90)
+    return out.getvalue()
+
+
+def image_folder(count: int) -> Path:
+    """Returns a folder of discs, with a sub-folder for each color."""
+    root = scratch_folder()
+    for number in range(count):
+        folder = root / list(COLORS)[number % 3]
+        folder.mkdir(exist_ok=True)
+        (folder / f"{number:04}.jpg").write_bytes(jpeg(number))
+    return root

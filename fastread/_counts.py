@@ -1,0 +1,114 @@
+"""Counting records, and keeping the counts beside the files."""
+
+import contextlib
+import json
+import os
+import secrets
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from fastread._net.http import Http
+from fastread._net.network import Network
+from fastread._parts import Files
+from fastread._paths import Paths, absolute_path, expand_paths
+
+_SECONDS_TO_A_BAR = 0.3
+
+
+def count(paths: Paths, *, sidecar: bool = False, http: Http | None = None) -> int:
+    """Returns the number of records in TFRecord files. It shows progress on a terminal.
+
+    Args:
+        paths: As for `tfrecords`.
+        sidecar: Whether to read and write `{"count": N}` in `<file>.json`. One that is malformed
+            or older than its file is counted again, and one that cannot be written is no error.
+        http: The options for URLs, which have no sidecars.
+
+    >>> fr.count("train.tfrecord", sidecar=True), open("train.tfrecord.json").read()
+    (10, '{"count": 10}\\n')
+    """
+    network = Network(http)
+    return sum(count_each(expand_paths(paths, network), network, sidecar=sidecar))
+
+
+def record_files(paths: list[str], network: Network, **options: Any) -> Files:
+    """Returns the records of these files."""
+    node = {
+        "kind": "tfrecords",
+        "names": [os.fsencode(path) for path in paths],
+        "paths": [os.fsencode(absolute_path(path)) for path in paths],
+    }
+    return Files(paths, {**node, **options}, network)
+
+
+def count_each(paths: list[str], network: Network, *, sidecar: bool) -> list[int]:
+    """Returns the number of records in each file."""
+    counts = {path: n for path in paths if sidecar and (n := _read_sidecar(path)) is not None}
+    if unknown := [path for path in dict.fromkeys(paths) if path not in counts]:
+        native = record_files(unknown, network).native
+        with _progress_bar(native.progress):
+            counts.update(zip(unknown, native.counts(), strict=True))
+    for path in unknown if sidecar else ():
+        _write_sidecar(path, counts[path])
+    return [counts[path] for path in paths]
+
+
+def _entries(path: str) -> dict[str, Any]:
+    with (
+        contextlib.suppress(OSError, ValueError, RecursionError),
+        open(f"{path}.json", "rb") as file,
+    ):
+        if isinstance(entries := json.load(file), dict):
+            return entries
+    return {}
+
+
+def _read_sidecar(path: str) -> int | None:
+    count = _entries(path).get("count")
+    if type(count) is not int or not 0 <= count < 2**48:
+        return None
+    return count if os.stat(f"{path}.json").st_mtime_ns >= os.stat(path).st_mtime_ns else None
+
+
+def _write_sidecar(path: str, count: int) -> None:
+    """Whatever else a sidecar holds is kept."""
+    folder, name = os.path.split(path)
+    temporary = os.path.join(folder, f".{name}.{secrets.token_hex(4)}")
+    try:
+        with open(temporary, "x") as file:
+            file.write(json.dumps({**_entries(path), "count": count}) + "\n")
+        os.replace(temporary, f"{path}.json")
+    except OSError:
+        with contextlib.suppress(OSError):
+            os.unlink(temporary)
+
+
+@contextlib.contextmanager
+def _progress_bar(progress: Callable[[], tuple[int, int]]) -> Iterator[None]:
+    """`progress` gives the bytes done and the bytes in all."""
+    if not (sys.stderr and sys.stderr.isatty()):
+        yield
+        return
+    finished = threading.Event()
+
+    def draw() -> None:
+        if finished.wait(_SECONDS_TO_A_BAR):
+            return
+        from rich.console import Console
+        from rich.progress import Progress
+
+        with Progress(console=Console(stderr=True), transient=True) as bar:
+            task = bar.add_task("Counting records", total=None)
+            while not finished.wait(0.1):
+                done, total = progress()
+                bar.update(task, completed=done, total=total or None)
+
+    thread = threading.Thread(target=draw, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        thread.join()

@@ -1,0 +1,106 @@
+"""The rows of a source, apart from how they are read."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import os
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastread import _native
+from fastread._net.http import Http
+from fastread._net.network import Network, redacted
+from fastread._plan import encode_plan
+
+
+class Files:
+    """The records of some files, or the files themselves. Sources that share it share its scan."""
+
+    def __init__(self, paths: list[str], node: dict[str, Any], network: Network) -> None:
+        self.paths = paths
+        self.whole = node["kind"] == "files"
+        self._http = network.http
+        names = node["names"] if self.whole else b"\0".join(node["paths"])
+        self.node = {**node, "http": network.node(names)}
+        self.native = _native.Source(encode_plan(self.node), None)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Credentials are looked for anew, in the process that loads it.
+        return _reopened, (self.paths, {**self.node, "http": None}, self._http)
+
+    @functools.cached_property
+    def identity(self) -> bytes:
+        """Tells these rows from others, and stays the same when the files move together."""
+        if not self.whole:
+            return self.native.fingerprint().to_bytes(8, "little")
+        names = [redacted(path) for path in self.paths] if self.node["http"] else self.paths
+        first, last = min(filter(None, names), default=""), max(names)
+        common = first.rfind("/") + 1
+        while not last.startswith(first[:common]):
+            common = first.rfind("/", 0, common - 1) + 1
+        return hashlib.sha256(os.fsencode("\0".join(name[common:] for name in names))).digest()
+
+    def view(self) -> View:
+        """Returns all the rows, with random access. They are counted first."""
+        return View(self, None, self.native.rows())
+
+
+def _reopened(paths: list[str], node: dict[str, Any], http: Http) -> Files:
+    return Files(paths, node, Network(http))
+
+
+class View:
+    """`rows` rows, from going through `picks`, or else all of `base`, again and again."""
+
+    def __init__(self, base: Files, picks: NDArray[np.int64] | None, rows: int) -> None:
+        self.base, self.whole = base, base.whole
+        self._picks, self._rows = picks, rows
+        own: dict[str, Any] = {
+            "kind": "view",
+            "rows": rows,
+            "base_rows": base.native.rows(),
+            "picks": None if picks is None else picks.astype("<i8").tobytes(),
+        }
+        self.node = {**own, "base": base.node}
+        self.native = _native.Source(encode_plan(own), base.native)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return View, (self.base, self._picks, self._rows)
+
+    @functools.cached_property
+    def paths(self) -> list[str]:
+        """A path for each row if rows are files, and otherwise the files that they lie in."""
+        if not self.whole:
+            return self.base.paths
+        return [self.base.paths[row] for row in self.in_base(np.arange(self._rows))]
+
+    @functools.cached_property
+    def identity(self) -> bytes:
+        """As for `Files`."""
+        digest = hashlib.sha256(self.base.identity + self._rows.to_bytes(8, "little"))
+        digest.update(self.node["picks"] or b"")
+        return digest.digest()
+
+    def in_base(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Returns the base's numbers for these rows."""
+        if self._picks is None:
+            return rows % max(self.base.native.rows(), 1)
+        return self._picks[rows % max(len(self._picks), 1)]
+
+    def view(self) -> View:
+        """Returns itself."""
+        return self
+
+    def take(self, rows: NDArray[np.int64]) -> View:
+        """Returns these rows, which are in range."""
+        return View(self.base, self.in_base(rows), len(rows))
+
+    def repeat(self, times: int) -> View:
+        """Returns the rows that many times over."""
+        return View(self.base, self._picks, self._rows * times)
+
+
+Part = Files | View

@@ -1,0 +1,53 @@
+"""Sources with one row for each TFRecord."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from fastread._checks import whole_number
+from fastread._counts import count_each, record_files
+from fastread._net.http import Http
+from fastread._net.network import Network
+from fastread._paths import Paths, expand_paths
+from fastread._source import Source
+from fastread._tree import Binder
+
+
+def tfrecords(
+    paths: Paths,
+    features: Any,
+    *,
+    counts: Iterable[int] | str | None = None,
+    verify: bool = True,
+    http: Http | None = None,
+) -> Source:
+    """Returns the records of TFRecord files, each of which may be plain, GZIP or ZLIB.
+
+    Args:
+        paths: A path, glob, folder, `name@N` shard spec, comma-separated string of these, or a
+            list. Any may be in an `s3://` or `gs://` bucket, and a path may be an `http(s)://`
+            URL. Globs and folders are sorted, and pass over hidden files, `_SUCCESS`, `.crc`,
+            `.json` and `.idx`. A part that names no file raises FileNotFoundError.
+        features: A feature, or a dict or tuple of them, nested at will. Batches have the same
+            structure.
+        counts: Each file's number of records, which spares counting them; or `"sidecar"`, as for
+            `count`. A wrong one raises `DataError` when its file is read.
+        verify: Whether to check each record's checksum. Those of headers are always checked.
+        http: The options for URLs.
+
+    >>> source = fr.tfrecords("*.tfrecord", (fr.Float(key="score"), fr.Int64(key="label")))
+    >>> source[2:4]
+    (array([1. , 1.5], dtype=float32), array([2, 3]))
+    """
+    network = Network(http)
+    files = expand_paths(paths, network)
+    if isinstance(counts, str) and counts == "sidecar":
+        counts = count_each(files, network, sidecar=True)
+    elif counts is not None:
+        if isinstance(counts, str) or not isinstance(counts, Iterable):
+            raise TypeError(f"counts must be a list of numbers or 'sidecar', not {counts!r}")
+        counts = [whole_number("each of counts", count, 0, 2**48) for count in counts]
+        if len(counts) != len(files):
+            raise ValueError(f"counts has {len(counts)} numbers, but there are {len(files)} files")
+    return Source(
+        Binder(record_files(files, network, counts=counts, verify=bool(verify))), features
+    )

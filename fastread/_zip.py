@@ -1,0 +1,40 @@
+"""Sources side by side."""
+
+from typing import Any
+
+from fastread._source import Source
+
+
+def zip(*sources: Source, **named: Source) -> Source:
+    """Returns sources of one length side by side: as a tuple, or with names as a dict.
+
+    The images of a row share their random crop and flip, and masks and boxes follow them.
+
+    >>> labels = fr.tfrecords("train.tfrecord", fr.Int64(key="label"))
+    >>> fr.zip(this=labels.take(range(9)), next=labels.take(range(1, 10)))[[0, 5]]
+    {'this': array([0, 5]), 'next': array([1, 6])}
+    """
+    if bool(sources) == bool(named):
+        raise TypeError("zip takes sources either all with names or all without, and at least one")
+    members = list(sources or named.values())
+    for member in members:
+        if not isinstance(member, Source):
+            raise TypeError(f"zip takes sources, each as an argument of its own, not {member!r}")
+    lengths = [len(member) for member in members]
+    if len(set(lengths)) > 1:
+        raise ValueError(f"zip needs sources of one length, not {lengths}; use take to match them")
+
+    def nest(items: list[Any]) -> Any:
+        return {name: items[n] for n, name in enumerate(named)} if named else tuple(items)
+
+    moved = [member._moved_trees(lambda view: view) for member in members]
+    mapped = any(binders is None for binders, _ in moved)
+    source = object.__new__(Source)
+    source.__setstate__(
+        {
+            "_binders": None if mapped else nest([binders for binders, _ in moved]),
+            "_tree": nest([tree for _, tree in moved]),
+            "_features": nest([member.features for member in members]),
+        }
+    )
+    return source

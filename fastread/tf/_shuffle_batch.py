@@ -1,0 +1,133 @@
+"""Shuffling and batching any dataset of dense tensors."""
+
+import math
+import secrets
+from collections.abc import Callable
+from typing import Any
+
+from fastread._checks import signed_seed, whole_number
+from fastread.tf._library import ops, tf
+
+_untransformed = tf.autograph.experimental.do_not_convert
+
+
+def shuffle_batch(
+    batch_size: int,
+    *,
+    min_after_dequeue: int,
+    capacity: int | None = None,
+    seed: int | None = None,
+    enqueue_many: bool = False,
+    allow_smaller_final_batch: bool = False,
+) -> Callable[[Any], Any]:
+    """Returns a function for `dataset.apply` that draws batches at random from a pool of rows.
+
+    Each iterator has a pool of its own, in a native op, and shuffles anew. When the input ends,
+    the pool is drained.
+
+    Args:
+        batch_size: Rows in a batch.
+        min_after_dequeue: Rows that stay in the pool after each batch, to mix with later ones.
+        capacity: The most rows in the pool: at least the sum of those two, and by default a batch
+            more.
+        seed: Makes the orders reproducible, as `tf.random.set_seed` also does.
+        enqueue_many: Whether the input is batches, of any sizes, and not rows.
+        allow_smaller_final_batch: Whether the last rows come if they do not fill a batch. Without
+            it they are dropped, and the batch dimension is static.
+
+    >>> mix = fr.tf.shuffle_batch(4, min_after_dequeue=5, allow_smaller_final_batch=True)
+    >>> batches = list(tf.data.Dataset.range(10).apply(mix))
+    >>> [len(batch) for batch in batches], sorted(np.concatenate(batches).tolist())
+    ([4, 4, 2], [0, 1, 2, 3, 4, 5, 6, 7, 8, 9])
+    """
+    batch_size = whole_number("batch_size", batch_size, 1, 2**40)
+    kept = whole_number("min_after_dequeue", min_after_dequeue, 0, 2**40)
+    room = kept + 2 * batch_size if capacity is None else whole_number("capacity", capacity, 0)
+    if room < kept + batch_size:
+        raise ValueError(
+            f"a capacity of {room} cannot keep {kept} rows after a batch of {batch_size}; make it "
+            f"at least {kept + batch_size}"
+        )
+    given_seed = None if seed is None else signed_seed(seed)
+
+    def apply(dataset: Any) -> Any:
+        specs = _row_specs(dataset, enqueue_many)
+        dtypes = [spec.dtype for spec in specs]
+        rows = None if allow_smaller_final_batch else batch_size
+        # Rows go in several at a time, since each call of an op costs more than batching them does.
+        chunks = dataset if enqueue_many else dataset.batch(_chunk_size(batch_size, kept, room))
+        attributes = {
+            "batch_size": batch_size,
+            "min_after_dequeue": kept,
+            "capacity": room,
+            "short_last": int(bool(allow_smaller_final_batch)),
+            "seed": _any_seed() if given_seed is None else given_seed,
+        }
+        dataset_id = secrets.randbits(63)
+
+        def one_iteration(_: Any) -> Any:
+            iteration = ops.fastread_count_iterator(dataset=dataset_id)
+            pool = ops.fastread_shuffle_begin(iteration, **attributes)
+
+            def push(*chunk: Any) -> Any:
+                return tf.ensure_shape(ops.fastread_shuffle_push(pool, tf.nest.flatten(chunk)), [])
+
+            def finish(_: Any) -> Any:
+                return tf.ensure_shape(ops.fastread_shuffle_finish(pool), [])
+
+            def pop(_: Any) -> Any:
+                tensors = ops.fastread_shuffle_pop(pool, dtypes=dtypes)
+                for tensor, spec in zip(tensors, specs, strict=True):
+                    tensor.set_shape(tf.TensorShape([rows]).concatenate(spec.shape))
+                return tf.nest.pack_sequence_as(dataset.element_spec, tensors)
+
+            last = tf.data.Dataset.range(1).map(_untransformed(finish))
+            counts = chunks.map(_untransformed(push)).concatenate(last)
+            return counts.flat_map(_untransformed(tf.data.Dataset.range)).map(_untransformed(pop))
+
+        batches = tf.data.Dataset.range(1).flat_map(_untransformed(one_iteration))
+        count = _cardinality(dataset, enqueue_many, batch_size, allow_smaller_final_batch)
+        if count is not None:
+            batches = batches.apply(tf.data.experimental.assert_cardinality(count))
+        # tf.data does not look inside flat_map for them, and they say whether it may shard.
+        return batches.with_options(dataset.options()) if tf.executing_eagerly() else batches
+
+    return apply
+
+
+def _row_specs(dataset: Any, enqueue_many: bool) -> list[Any]:
+    specs = tf.nest.flatten(dataset.element_spec)
+    for spec in specs:
+        if not isinstance(spec, tf.TensorSpec) or spec.dtype in (tf.variant, tf.resource):
+            raise TypeError(f"shuffle_batch takes dense tensors, not {spec}; pad it first")
+        if enqueue_many and spec.shape.rank == 0:
+            raise ValueError("enqueue_many=True needs batches, but a component is a scalar")
+    return [tf.TensorSpec(s.shape[1:], s.dtype) for s in specs] if enqueue_many else list(specs)
+
+
+def _chunk_size(batch_size: int, kept: int, room: int) -> int:
+    """Returns the most rows that always fit into a pool that is too low to give a batch."""
+
+    def fits(size: int) -> bool:
+        step = math.gcd(size, batch_size)
+        return (kept + batch_size - 1) // step * step + size <= room
+
+    return next(size for size in range(min(max(batch_size, 256), room), 0, -1) if fits(size))
+
+
+def _any_seed() -> int:
+    graph_seed, op_seed = tf.compat.v1.random.get_seed(None)
+    return secrets.randbits(63) if graph_seed is None else int(graph_seed) << 31 ^ int(op_seed)
+
+
+def _cardinality(dataset: Any, enqueue_many: bool, batch_size: int, short_last: bool) -> int | None:
+    count = tf.get_static_value(dataset.cardinality())
+    if count is None or count == tf.data.UNKNOWN_CARDINALITY:
+        return None
+    if count == tf.data.INFINITE_CARDINALITY:
+        return int(count)
+    shape = tf.nest.flatten(dataset.element_spec)[0].shape
+    each = (shape[0] if shape.rank else None) if enqueue_many else 1
+    if each is None:
+        return None
+    return int(count * each + (batch_size - 1) * short_last) // batch_size

@@ -1,0 +1,27 @@
+"""One rank under torchrun. It writes its batches, and its weights after training on them."""
+
+import json
+import sys
+from pathlib import Path
+
+import torch
+
+import fastread as fr
+
+torch.distributed.init_process_group("gloo")
+model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(1, 1))
+optimizer = torch.optim.SGD(model.parameters(), 1e-4)
+found = {}
+for name, window in (("indexed", None), ("streamed", 6)):
+    source = fr.tfrecords(sys.argv[1], fr.Int64(key="n"))
+    dataset = fr.torch.dataset(fr.Loader(source, 4, shuffle=True, window=window, shard="auto"))
+    found[name] = [{"batches": []} for _ in range(2)]
+    for epoch in found[name]:
+        for batch in dataset:
+            optimizer.zero_grad()
+            model(batch[:, None].float()).square().mean().backward()
+            optimizer.step()
+            epoch["batches"].append(batch.tolist())
+result = {"forms": found, "weight": model.module.weight.item(), "state": dataset.state_dict()}
+Path(sys.argv[2], f"rank-{torch.distributed.get_rank()}").write_text(json.dumps(result))
+torch.distributed.destroy_process_group()

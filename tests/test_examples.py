@@ -1,0 +1,156 @@
+"""The programs in examples/, on their own samples and on given data."""
+
+import gc
+import json
+import re
+from pathlib import Path
+
+import data_provider
+import disk_images
+import finetune_torch
+import image_pairs
+import numpy as np
+import pytest
+import samples
+import segmentation
+import tensorflow as tf
+import train_keras
+import triplets
+import url_images
+from PIL import Image
+from processes import engine_threads, eventually, no_engine_threads
+
+
+def test_url_images_reads_all_its_samples(tmp_path, capsys):
+    url_images.main(["--export", str(tmp_path / "model")])
+    assert re.match(r"1000 images in 32 batches took [\d.]+ s", capsys.readouterr().out)
+
+
+def test_url_images_reads_a_list_and_exports_a_model_that_takes_urls(tmp_path, capsys):
+    with url_images.sample_urls(5) as urls:
+        (tmp_path / "urls").write_text("\ufeff" + "\r\n\r\n".join(urls))
+        flags = ["--urls", tmp_path / "urls", "--export", tmp_path / "model", "--allow-private"]
+        url_images.main(list(map(str, flags)))
+        assert capsys.readouterr().out.startswith("5 images in 1 batches")
+        model = tf.saved_model.load(tmp_path / "model")
+        predictions = model.predict(urls)
+    means = np.array([samples.pixels(n, 300).mean((0, 1)) / 255 for n in range(5)])
+    kernel, bias = model.weights
+    np.testing.assert_allclose(
+        predictions, tf.nn.softmax(means @ kernel.numpy() + bias.numpy()), atol=0.01
+    )
+
+
+@pytest.mark.parametrize(("smaller", "sizes"), [(False, [4] * 6), (True, [4, 4, 2] * 2)])
+def test_disk_images_go_on_for_ever_and_stop_when_dropped(tmp_path, smaller, sizes):
+    paths = [tmp_path / f"{n}.png" for n in range(10)]
+    for n, path in enumerate(paths):
+        Image.new("L", (9, 7), n).save(path)
+    assert eventually(no_engine_threads)
+    options = {"preprocess": np.negative, "shuffle": False, "smaller_last_batch": smaller}
+    images = disk_images.DiskImages(paths, (3, 5, 1), 4, **options)
+    batches = [images.batch() for _ in sizes]
+    assert (len(images), [len(batch) for batch in batches]) == (10, sizes)
+    expected = np.tile(np.arange(10 if smaller else 8), 3)[: sum(sizes)]
+    assert (np.concatenate(batches) == -expected[:, None, None, None] * np.ones((3, 5, 1))).all()
+    shuffled = disk_images.DiskImages(paths, (1, 1, 1), 10).batch().ravel().tolist()
+    assert sorted(shuffled) == list(range(10)) != shuffled
+    gc.disable()
+    del images
+    stopped = eventually(lambda: not engine_threads())
+    gc.enable()
+    assert stopped
+
+
+@pytest.mark.parametrize("make", [image_pairs.with_loader_shuffle, image_pairs.with_shuffle_batch])
+def test_image_pairs_come_once_shuffled_and_together(make):
+    inputs, outputs = zip(*make(image_pairs.sample_records(400)), strict=True)
+    assert [batch.shape for batch in inputs] == [(64, 24, 32, 3)] * 6 + [(16, 24, 32, 3)]
+    assert (np.concatenate(inputs) + np.concatenate(outputs) == 255).all()
+    found = [image.tobytes() for image in np.concatenate(inputs)]
+    expected = [np.float32(samples.pixels(n, 32)[:24]).tobytes() for n in range(400)]
+    assert sorted(found) == sorted(expected)
+    assert found != expected
+
+
+@pytest.mark.parametrize(("reader", "hidden"), [("inpainting", 0.25), ("extrapolation", 0.75)])
+@pytest.mark.parametrize("training", [True, False])
+def test_data_provider_gives_aligned_inputs_targets_and_masks(reader, hidden, training):
+    records = data_provider.sample_records()
+    provider = data_provider.DataProvider(
+        records, reader, 8, training=training, size=56, targets=True
+    )
+    assert (provider.num_samples, provider.steps_per_epoch) == (21, 3)
+    assert json.loads(Path(records.split(",")[1] + ".json").read_text()) == {"count": 9}
+    batches = [batch for _, batch in zip(range(3), provider, strict=False)]
+    numbers = [int(path[:-4]) for batch in batches for path in batch["paths"]]
+    assert (sorted(numbers), numbers == sorted(numbers)) == (list(range(21)), not training)
+    first = batches[0]
+    assert (first["inputs"] == first["targets"] * (1 - first["masks"])).all()
+    assert provider.reader.inverse_mask(first["masks"]).mean() == 255 * hidden
+    centers = [samples.pixels(n)[4:60, 4:60] for n in numbers[:8]]
+    gap = np.abs(provider.reader.inverse_image(first["targets"]).astype(int) - centers).mean()
+    assert (gap < 14) == (not training)
+
+
+def test_data_provider_counts_nothing_if_told_and_names_a_missing_file(cache, capsys):
+    records = data_provider.sample_records()
+    data_provider.main(["--records", records, "--num-samples", "17"])
+    assert capsys.readouterr().out.startswith("17 samples, 3 steps")
+    assert not [*cache.iterdir(), *Path(records.split(",")[0]).parent.glob("*.json")]
+    with pytest.raises(SystemExit):
+        data_provider.main(["--records", f"{records},absent.tfrecord"])
+    assert "'absent.tfrecord'" in capsys.readouterr().err
+
+
+def test_triplets_are_those_of_the_listing(tmp_path):
+    paths = triplets.sample_files(tmp_path, 4, 3)
+    listed = json.loads(paths[2].read_text())["test"]["triplets"]
+    batch = triplets.triplets(*paths, "test")[:]
+    labels = np.transpose([side["image_label"] for side in batch]).tolist()
+    assert labels == [[n, *pair] for n, pairs in enumerate(listed) for pair in pairs]
+    assert (batch[2]["image_raw"] == [samples.pixels(row[2], 256) for row in labels]).all()
+
+
+@pytest.mark.parametrize(
+    ("program", "output"),
+    [
+        (disk_images, r"20 images\n(\(8, 64, 64, 3\), from -0.\d+ to 0.\d+\n){4}"),
+        (image_pairs, r"(\w+: 500 pairs in 8 batches, first \[\(64, 24, 32, 3\)\]\n){2}"),
+        (data_provider, r"21 samples, 3 steps an epoch\n(\([58], 64, 64, 3\) from \d+.jpg\n){3}"),
+        (triplets, r"300 triplets\n(\((128|44), 256, 256, 3\) first labels: (\d+) \3 \d+\n){3}"),
+    ],
+)
+def test_each_runs_with_no_flags(program, output, capsys):
+    program.main([])
+    assert re.fullmatch(output, capsys.readouterr().out)
+
+
+def last_percentage(capsys):
+    return float(re.findall(r"([\d.]+)%", capsys.readouterr().out)[-1])
+
+
+def test_keras_learns_and_resumes_to_the_same_weights(tmp_path, capsys):
+    def train(epochs, name):
+        tf.keras.utils.set_random_seed(0)
+        return train_keras.main(["--epochs", str(epochs), "--checkpoint", str(tmp_path / name)])
+
+    alone = train(4, "alone.keras")
+    assert float(re.findall(r"val_accuracy: ([\d.]+)", capsys.readouterr().out)[-1]) > 0.95
+    train(1, "stopped.keras")
+    for ours, expected in zip(
+        train(4, "stopped.keras").get_weights(), alone.get_weights(), strict=True
+    ):
+        np.testing.assert_allclose(ours, expected, atol=1e-5)
+
+
+def test_torch_learns_from_a_folder_and_holds_its_validation_rows_out(capsys):
+    training, validation = finetune_torch.split(samples.image_folder(20), 8, 0.25)
+    assert (len(validation), len({*training.paths, *validation.paths})) == (5, 20)
+    finetune_torch.main([])
+    assert last_percentage(capsys) > 95
+
+
+def test_segmentation_learns(capsys):
+    segmentation.main([])
+    assert last_percentage(capsys) > 90

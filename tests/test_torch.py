@@ -1,0 +1,90 @@
+"""fr.torch.dataset, Lightning and JAX."""
+
+import jax
+import lightning
+import numpy as np
+import pytest
+import torch
+from support import N, example, numbered, rows_of, write
+
+import fastread as fr
+
+
+@pytest.fixture
+def loader(tmp_path):
+    return fr.Loader(fr.tfrecords(numbered(tmp_path, [9, 13]), N), 4, shuffle=True)
+
+
+def test_batches_are_tensors_of_the_same_structure(tmp_path):
+    path = write(tmp_path / "a", [example(n=n, list=np.arange(n), name=b"x") for n in range(3)])
+    features = {"n": fr.Int64(dtype="float16"), "list": fr.Int64((None,)), "name": fr.Bytes()}
+    source = fr.tfrecords(path, features)
+    for given in (source, source.map(lambda row, rng: row)):
+        dataset = fr.torch.dataset(fr.Loader(given, 3), pin_memory=True)
+        (batch,) = dataset
+        assert (len(dataset), batch["n"].dtype, batch["n"].tolist()) == (
+            1,
+            torch.float16,
+            [0, 1, 2],
+        )
+        assert batch["n"].is_pinned() == torch.cuda.is_available()
+        assert isinstance(batch["list"].values, torch.Tensor)
+        assert batch["list"].to_list() == [[], [0], [0, 1]]
+        assert batch["list"].row_lengths().tolist() == [0, 1, 2]
+        assert batch["name"].tolist() == [b"x"] * 3
+
+
+def test_a_data_loader_with_no_workers_gives_each_row_once_in_a_new_order(loader):
+    batches = torch.utils.data.DataLoader(fr.torch.dataset(loader), batch_size=None)
+    first, second = rows_of(batches), rows_of(batches)
+    assert sorted(first) == sorted(second) == list(range(22))
+    assert (len(batches), first != second) == (6, True)
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_a_data_loader_with_workers_refuses_with_the_cure(loader, method):
+    next(iter(loader))  # Threads are running at the fork.
+    options = {"batch_size": None, "num_workers": 1, "multiprocessing_context": method}
+    with pytest.raises(RuntimeError, match="num_workers=0"):
+        list(torch.utils.data.DataLoader(fr.torch.dataset(loader), **options))
+
+
+class Recorder(lightning.LightningModule):
+    def __init__(self):
+        super().__init__()
+        self.weight, self.seen = torch.nn.Parameter(torch.ones(())), []
+
+    def training_step(self, batch, _):
+        self.seen.append(batch.tolist())
+        return (self.weight * batch).mean()
+
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), 0.1)
+
+
+def test_lightning_trains_on_it_and_resumes_in_mid_epoch(loader, tmp_path):
+    def fit(checkpoint=None, callbacks=()):
+        model, quiet = Recorder(), {"logger": False, "enable_progress_bar": False}
+        trainer = lightning.Trainer(
+            accelerator="cpu",
+            max_epochs=3,
+            callbacks=[*callbacks],
+            default_root_dir=tmp_path,
+            **quiet,
+        )
+        trainer.fit(model, fr.torch.dataset(loader._copy()), ckpt_path=checkpoint)
+        return model.seen
+
+    saver = lightning.pytorch.callbacks.ModelCheckpoint(
+        tmp_path, "{step}", every_n_train_steps=2, save_top_k=-1
+    )
+    expected = [batch.tolist() for _ in range(3) for batch in loader]
+    at_ends = lightning.pytorch.callbacks.ModelCheckpoint(tmp_path, "{epoch}", save_top_k=-1)
+    assert fit(callbacks=[saver, at_ends]) == expected
+    assert fit(tmp_path / "epoch=1.ckpt") == expected[12:]
+    for step in (6, 8):
+        assert fit(tmp_path / f"step={step}.ckpt") == expected[step:]
+
+
+def test_jax_takes_the_batches_as_they_are(loader):
+    assert sum(int(jax.jit(jax.numpy.sum)(batch)) for batch in loader) == sum(range(22))
