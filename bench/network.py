@@ -1,6 +1,5 @@
 """Measures reading over a slow network, and exits with 1 if a target is missed."""
 
-import argparse
 import http.client
 import os
 import sys
@@ -11,23 +10,20 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import PIL.Image
 
 import fastread as fr
-from bench.measure import in_fresh_process, own_mb, steady_rate
+from bench.comparison import Row, arguments, compare, rate_of, show
+from bench.measure import in_fresh_process, own_mb
 from bench.photos import PHOTO_WORKLOADS, find_photos
-from bench.report import table
 from bench.slow_server import slow_server
 from bench.workloads import WORKLOADS, Workload
 
 DELAY = 0.05
 IMAGES, SIDE, BATCH = 256, 300, 32
 PEER_THREADS = (64, 128, 256)
-Row = tuple[str, str, str, bool]
-"""What was measured, the figure, the target, and whether it is met."""
 
 
 def ours_on_urls(urls: list[str]) -> Any:
@@ -62,25 +58,13 @@ def streamed(paths: list[str], workload: Workload) -> Any:
     return fr.tf.dataset(loader)
 
 
-def _rate(make: Callable[[], Any], batch_size: int, seconds: float) -> float:
-    batches = iter(make())
-    next(batches)
-    return steady_rate(batches, lambda _: batch_size, seconds)[0]
-
-
-def compare(
+def _compare(
     label: str, sides: list[Callable[[], Any]], batch_size: int, target: float | None, args: Any
 ) -> Row:
-    """The first side over the best of the others."""
-    rounds = []
-    for _ in range(args.rounds):
-        ours, *others = (in_fresh_process(_rate, s, batch_size, args.seconds)[0] for s in sides)
-        rounds.append((ours / max(others), ours, max(others)))
-    ratio, ours, best = map(median, zip(*rounds, strict=True))
-    figure = (
-        f"{ratio:.2f} ({min(rounds)[0]:.2f} to {max(rounds)[0]:.2f}): {ours:,.0f} / {best:,.0f}"
-    )
-    return label, figure, f"{target:g}" if target else "", ratio >= (target or 0)
+    rates: list[Callable[[], float]] = [
+        partial(rate_of, s, batch_size, args.seconds) for s in sides
+    ]
+    return compare(label, rates, target, args.rounds)
 
 
 def _memory_at_tenths(base: str, count: int) -> list[float]:
@@ -108,7 +92,7 @@ def results(args: Any, photos: tuple[Path, ...], folder: str) -> Iterator[Row]:
             urls = [f"{base}/{n}.jpg" for n in range(IMAGES)]
             peers = [partial(tfdata_on_urls, urls, threads) for threads in PEER_THREADS]
             sides: list[Callable[[], Any]] = [partial(ours_on_urls, urls), *peers]
-            yield compare("urls, over the best peer", sides, BATCH, 2.5, args)
+            yield _compare("urls, over the best peer", sides, BATCH, 2.5, args)
     if "records" in args.parts:
         train = replace(PHOTO_WORKLOADS["imagenet-train"], photos=photos)
         for workload, target in ((train, 0.5), (WORKLOADS["raw256"], None)):
@@ -117,22 +101,18 @@ def results(args: Any, photos: tuple[Path, ...], folder: str) -> Iterator[Row]:
                 urls = [f"{base}/{os.path.basename(path)}" for path in paths]
                 sides = [partial(streamed, where, workload) for where in (urls, paths)]
                 label = f"{workload.name}, remote over local"
-                yield compare(label, sides, workload.batch_size, target, args)
+                yield _compare(label, sides, workload.batch_size, target, args)
     if "memory" in args.parts:
         PIL.Image.open(photos[0]).convert("RGB").resize((32, 32)).save(f"{folder}/tiny.jpg")
         with slow_server(folder, 0) as base:
             sizes = in_fresh_process(_memory_at_tenths, base, args.urls)[0]
         growth = max(sizes) - sizes[0]
         label = f"MB gained over {args.urls:,} URLs, a fifth dead"
-        yield label, f"{growth:.1f}, from {sizes[0]:.0f}", "under 16", growth < 16
+        yield Row(label, f"{growth:.1f}, from {sizes[0]:.0f}", "under 16", growth < 16)
 
 
 def main() -> int:
-    parts = ["urls", "records", "memory"]
-    parser = argparse.ArgumentParser(prog="python -m bench.network", description=__doc__)
-    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
-    parser.add_argument("--rounds", type=int, default=3, help="runs of each side (default: 3)")
-    parser.add_argument("--seconds", type=float, default=3, help="timed in each run (default: 3)")
+    parser = arguments(__doc__, ["urls", "records", "memory"])
     parser.add_argument("--urls", type=int, default=10**6, help="for memory (default: a million)")
     parser.add_argument("--photos", type=Path, help="a folder of JPEGs (default: ../shared/photos)")
     args = parser.parse_args()
@@ -142,10 +122,7 @@ def main() -> int:
     print(f"Photos: {about_photos}")
     os.environ["no_proxy"] = "127.0.0.1"
     with tempfile.TemporaryDirectory() as folder:
-        rows = list(results(args, photos, folder))
-    lines = [[*row[:3], "yes" if row[3] else "NO"] for row in rows]
-    print(table([["Measure", "Ratio (spread): rows/s", "Target", "Met"], *lines], labels=1))
-    return 0 if all(row[3] for row in rows) else 1
+        return show(results(args, photos, folder))
 
 
 if __name__ == "__main__":

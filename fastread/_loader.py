@@ -170,10 +170,8 @@ class Loader:
 
     def set_epoch(self, epoch: int) -> None:
         """Picks the epoch at which the next loop starts. A restored position in it is kept."""
-        epoch, upcoming = whole_number("epoch", epoch, 0, 2**62), self._upcoming()
-        if upcoming.epoch == epoch and (upcoming.row or upcoming.epochs_done):
-            self._loop = None
-        else:
+        epoch = whole_number("epoch", epoch, 0, 2**62)
+        if epoch != self._start.epoch or self._upcoming() != self._start:
             self._move_to(Position(epoch))
 
     def set_step(self, step: int) -> None:
@@ -287,12 +285,6 @@ class Loader:
         if self._loop is None or self._loop.delivered() == self._start[:2]:
             return self._start
         return Position(*self._loop.unread())
-
-    def _pass_empty_rest(self) -> None:
-        """Moves on from a state that was taken after the last batch of its loop."""
-        at = self._upcoming()
-        if at.row and at.epochs_done + 1 == self._epochs and not self._engine().steps_from(at.row):
-            self._move_to(Position(at.epoch + 1))
 
     def _move_to(self, position: Position, step: int | None = None) -> None:
         self._start, self._step, self._loop = position, step, None

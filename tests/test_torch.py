@@ -62,7 +62,8 @@ class Recorder(lightning.LightningModule):
         return torch.optim.SGD(self.parameters(), 0.1)
 
 
-def test_lightning_trains_on_it_and_resumes_in_mid_epoch(loader, tmp_path):
+@pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
+def test_lightning_trains_on_it_and_resumes_within_and_between_epochs(loader, tmp_path):
     def fit(checkpoint=None, callbacks=()):
         model, quiet = Recorder(), {"logger": False, "enable_progress_bar": False}
         trainer = lightning.Trainer(

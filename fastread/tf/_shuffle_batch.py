@@ -9,6 +9,7 @@ from fastread._checks import signed_seed, whole_number
 from fastread.tf._library import ops, tf
 
 _untransformed = tf.autograph.experimental.do_not_convert
+_CHUNK_ROWS = 256
 
 
 def shuffle_batch(
@@ -29,7 +30,7 @@ def shuffle_batch(
         batch_size: Rows in a batch.
         min_after_dequeue: Rows that stay in the pool after each batch, to mix with later ones.
         capacity: The most rows in the pool: at least the sum of those two, and by default a batch
-            more.
+            or 256 rows more.
         seed: Makes the orders reproducible, as `tf.random.set_seed` also does.
         enqueue_many: Whether the input is batches, of any sizes, and not rows.
         allow_smaller_final_batch: Whether the last rows come if they do not fill a batch. Without
@@ -42,7 +43,8 @@ def shuffle_batch(
     """
     batch_size = whole_number("batch_size", batch_size, 1, 2**40)
     kept = whole_number("min_after_dequeue", min_after_dequeue, 0, 2**40)
-    room = kept + 2 * batch_size if capacity is None else whole_number("capacity", capacity, 0)
+    usual = kept + batch_size + max(batch_size, _CHUNK_ROWS)
+    room = usual if capacity is None else whole_number("capacity", capacity, 0)
     if room < kept + batch_size:
         raise ValueError(
             f"a capacity of {room} cannot keep {kept} rows after a batch of {batch_size}; make it "
@@ -55,7 +57,8 @@ def shuffle_batch(
         dtypes = [spec.dtype for spec in specs]
         rows = None if allow_smaller_final_batch else batch_size
         # Rows go in several at a time, since each call of an op costs more than batching them does.
-        chunks = dataset if enqueue_many else dataset.batch(_chunk_size(batch_size, kept, room))
+        chunk_size = None if enqueue_many else _chunk_size(batch_size, kept, room)
+        chunks = dataset if chunk_size is None else dataset.batch(chunk_size)
         attributes = {
             "batch_size": batch_size,
             "min_after_dequeue": kept,
@@ -81,9 +84,15 @@ def shuffle_batch(
                     tensor.set_shape(tf.TensorShape([rows]).concatenate(spec.shape))
                 return tf.nest.pack_sequence_as(dataset.element_spec, tensors)
 
+            # Each gives the number of batches that are then ready.
+            pushes = chunks.map(_untransformed(push))
             last = tf.data.Dataset.range(1).map(_untransformed(finish))
-            counts = chunks.map(_untransformed(push)).concatenate(last)
-            return counts.flat_map(_untransformed(tf.data.Dataset.range)).map(_untransformed(pop))
+            that_many = _untransformed(tf.data.Dataset.range)
+            if chunk_size is not None and chunk_size <= batch_size:  # One at most; this is cheaper.
+                ready = pushes.filter(_untransformed(lambda count: count > 0))
+            else:
+                ready = pushes.flat_map(that_many)
+            return ready.concatenate(last.flat_map(that_many)).map(_untransformed(pop))
 
         batches = tf.data.Dataset.range(1).flat_map(_untransformed(one_iteration))
         count = _cardinality(dataset, enqueue_many, batch_size, allow_smaller_final_batch)
@@ -112,7 +121,9 @@ def _chunk_size(batch_size: int, kept: int, room: int) -> int:
         step = math.gcd(size, batch_size)
         return (kept + batch_size - 1) // step * step + size <= room
 
-    return next(size for size in range(min(max(batch_size, 256), room), 0, -1) if fits(size))
+    return next(
+        size for size in range(min(max(batch_size, _CHUNK_ROWS), room), 0, -1) if fits(size)
+    )
 
 
 def _any_seed() -> int:

@@ -1,6 +1,7 @@
 """A loader as an iterable of tensors."""
 
-from collections.abc import Iterator, Mapping
+import functools
+from collections.abc import Callable, Iterator, Mapping
 from importlib.util import find_spec
 from typing import Any
 
@@ -16,13 +17,25 @@ if find_spec("torch") is None:
 import torch
 
 
+class _LateIterator:
+    """Begins its loop at the first batch, since Lightning sets the epoch after calling `iter`."""
+
+    def __init__(self, begin: Callable[[], Iterator[Any]]) -> None:
+        self._begin = functools.cache(begin)
+
+    def __iter__(self) -> "_LateIterator":
+        return self
+
+    def __next__(self) -> Any:
+        return next(self._begin())
+
+
 class Dataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
     """What `dataset` returns. Each loop is one of the loader's."""
 
     def __init__(self, loader: Loader, pin_memory: bool) -> None:
         self.loader = loader
         self.pin_memory = pin_memory
-        self._restored = False
 
     def __len__(self) -> int:
         return len(self.loader)
@@ -33,26 +46,28 @@ class Dataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
                 "fastread reads on its own threads, and each worker would repeat the rows; loop "
                 "over the dataset itself, or give DataLoader batch_size=None and num_workers=0"
             )
-        # Lightning saves after an epoch's last batch, and resumes with the next epoch.
-        if self._restored:
-            self._restored = False
-            self.loader._pass_empty_rest()
-        layout = self.loader.source._layout
-        return self.loader._begin(lambda outputs: map_tree(self._tensor, layout.batch(outputs)))
+        return _LateIterator(self._begin)
+
+    @property
+    def sampler(self) -> "Dataset | None":
+        """Lightning calls `set_epoch` on this, and between epochs resumes by that alone."""
+        return self if self.loader.epochs == 1 else None
 
     def set_epoch(self, epoch: int) -> None:
         """As `Loader.set_epoch`."""
         self.loader.set_epoch(epoch)
-        self._restored = False
 
     def state_dict(self) -> dict[str, Any]:
         """As `Loader.state_dict`. Lightning saves it in its checkpoints."""
         return self.loader.state_dict()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """As `Loader.load_state_dict`, but a loop with no batch left is passed over."""
+        """As `Loader.load_state_dict`."""
         self.loader.load_state_dict(state)
-        self._restored = True
+
+    def _begin(self) -> Iterator[Any]:
+        layout = self.loader.source._layout
+        return self.loader._begin(lambda outputs: map_tree(self._tensor, layout.batch(outputs)))
 
     def _tensor(self, array: Any) -> Any:
         if isinstance(array, Ragged):
