@@ -55,7 +55,7 @@ class Image(Keyed):
     std: Any = None
     layout: str = "HWC"
     device: str = "cpu"
-    hw_decoder_load: float = 0.9
+    hw_decoder_load: float = 0.65
     interpolation: str = "bilinear"
     crop_fraction: float = 0.875
     area: tuple[float, float] = (0.08, 1.0)

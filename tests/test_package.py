@@ -97,12 +97,13 @@ def test_the_benchmarks_check_ignores_order_but_notices_any_change():
         assert hashes(x, y) != sound
 
 
-@pytest.mark.parametrize(
-    "page", ["README.md", "docs/reading.md", "docs/images.md", "docs/tensorflow.md"]
-)
-def test_the_code_in_the_manual_runs(page, tmp_path):
-    readme, text = ((ROOT / name).read_text() for name in ("README.md", page))
-    blocks = re.findall(
-        r"```python\n(.*?)```", text if page == "README.md" else readme + text, re.DOTALL
-    )
-    assert run_python("\n".join(blocks), cwd=tmp_path, imports=False).stdout
+def code_in(page):
+    """Blocks marked `py` need the reader's own data."""
+    return "\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
+
+
+@pytest.mark.parametrize("page", [p.name for p in sorted(ROOT.glob("docs/*.md")) if code_in(p)])
+def test_the_code_in_the_manual_runs_after_the_readmes(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec(code_in(ROOT / "README.md") + code_in(ROOT / "docs" / page), {})
+    assert capsys.readouterr().out.startswith("(256, 8, 8)")

@@ -83,7 +83,7 @@ def _decoder_options(image: Image, on_gpu: bool) -> dict[str, Any]:
         **options,
         "device": "mixed",
         "hw_decoder_load": image.hw_decoder_load,
-        "jpeg_fancy_upsampling": os.environ.get("X_FANCY", "1") == "1",
+        "jpeg_fancy_upsampling": True,
         # Pinned threads of several decoders, or ranks, would all crowd onto the first cores.
         "affine": False,
     }

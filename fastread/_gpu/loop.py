@@ -1,7 +1,6 @@
 """Reading through the engine and DALI together."""
 
 import contextlib
-import os
 import threading
 import time
 import warnings
@@ -17,13 +16,13 @@ from fastread._gpu.decoder import DaliError, Decoder, Decoders
 from fastread._layout import Layout
 
 # One batch alone leaves the GPU's decoders idle while it is parsed, copied and resized.
-BATCHES_AT_ONCE = int(os.environ.get("X_LANES", "3"))
+BATCHES_AT_ONCE = 3
 
 
 def decoders_for(layout: Layout, batch_size: int, threads: int | None) -> Decoders:
     """Returns a pool that shares `threads` among the batches that a loop decodes at once."""
     each = -(-(threads or _native.usable_cpus()) // BATCHES_AT_ONCE)
-    return Decoders(layout.gpu_images, batch_size, int(os.environ.get("X_THREADS", each)))
+    return Decoders(layout.gpu_images, batch_size, each)
 
 
 class GpuLoop:
