@@ -7,7 +7,7 @@ JOBS := $(shell nproc)
 CPP_SOURCES := $(shell find cpp -name '*.cc')
 CPP_FILES := $(shell find cpp tests/cpp examples -name '*.cc' -o -name '*.h')
 
-.PHONY: demo test bench gpu wheel build lint format test-cpp test-python clean
+.PHONY: demo test bench gpu wheel check-packages build lint format test-cpp test-python clean
 .NOTPARALLEL:
 
 demo: build
@@ -25,6 +25,9 @@ gpu: $(VENV)/.test build
 # For the Python that PYTHON names. It holds every library but those that all of Linux has.
 wheel:
 	PYTHON=$(PYTHON) scripts/build-wheel
+
+check-packages: wheel
+	PYTHON=$(PYTHON) scripts/check-packages
 
 # An editable install: Python changes take effect at once, and C++ changes after `make build`.
 build: $(VENV)/.demo
@@ -58,7 +61,7 @@ test-cpp: $(VENV)/.test
 	timeout 600 $(FIXED_ADDRESSES) build/$(SANITIZE)/tests/cpp/engine_tests --gtest_brief=1
 
 test-python: $(VENV)/.test build
-	pytest $(ARGS)
+	pytest --numprocesses=auto --maxprocesses=4 $(ARGS)
 
 $(VENV)/.demo $(VENV)/.test $(VENV)/.bench: $(VENV)/.%: pyproject.toml scripts/system-packages
 	PYTHON=$(PYTHON) scripts/system-packages $*

@@ -24,7 +24,7 @@ from bench.sides import Side, fastread_numpy
 from bench.workloads import Workload
 
 TARGET = 1.0
-LOADS = (0.0, 0.35, 0.65, 0.8, 0.9, 1.0)
+LOADS = (0.0, 0.5, 0.6, 0.75, 1.0)
 OURS, ON_CPU = "fastread, GPU", "fastread, CPU"
 PEERS = {"DALI": 1, "DALI, 2 pipelines": 2, "DALI, 4 pipelines": 4}
 

@@ -4,17 +4,13 @@ import contextlib
 import json
 import os
 import secrets
-import sys
-import threading
-from collections.abc import Callable, Iterator
 from typing import Any
 
 from fastread._net.http import Http
 from fastread._net.network import Network
 from fastread._parts import Files
 from fastread._paths import Paths, absolute_path, expand_paths
-
-_SECONDS_TO_A_BAR = 0.3
+from fastread._progress import progress_bar
 
 
 def count(paths: Paths, *, sidecar: bool = False, http: Http | None = None) -> int:
@@ -48,7 +44,7 @@ def count_each(paths: list[str], network: Network, *, sidecar: bool) -> list[int
     counts = {path: n for path in paths if sidecar and (n := _read_sidecar(path)) is not None}
     if unknown := [path for path in dict.fromkeys(paths) if path not in counts]:
         native = record_files(unknown, network).native
-        with _progress_bar(native.progress):
+        with progress_bar("Counting records", native.progress):
             counts.update(zip(unknown, native.counts(), strict=True))
     for path in unknown if sidecar else ():
         _write_sidecar(path, counts[path])
@@ -83,32 +79,3 @@ def _write_sidecar(path: str, count: int) -> None:
     except OSError:
         with contextlib.suppress(OSError):
             os.unlink(temporary)
-
-
-@contextlib.contextmanager
-def _progress_bar(progress: Callable[[], tuple[int, int]]) -> Iterator[None]:
-    """`progress` gives the bytes done and the bytes in all."""
-    if not (sys.stderr and sys.stderr.isatty()):
-        yield
-        return
-    finished = threading.Event()
-
-    def draw() -> None:
-        if finished.wait(_SECONDS_TO_A_BAR):
-            return
-        from rich.console import Console
-        from rich.progress import Progress
-
-        with Progress(console=Console(stderr=True), transient=True) as bar:
-            task = bar.add_task("Counting records", total=None)
-            while not finished.wait(0.1):
-                done, total = progress()
-                bar.update(task, completed=done, total=total or None)
-
-    thread = threading.Thread(target=draw, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        finished.set()
-        thread.join()

@@ -30,6 +30,8 @@ class Image(Keyed):
         layout: `"HWC"` or `"CHW"`.
         device: `"gpu"` or `"gpu:N"` decodes with NVIDIA DALI, and gives a `GpuArray`.
         hw_decoder_load: The share of each batch that goes to a GPU's JPEG hardware, if it has any.
+        smooth_chroma: Whether a GPU interpolates a JPEG's subsampled colour, as the CPU
+            does. That is slower.
         interpolation: `"bilinear"` or `"bicubic"`, antialiased as in Pillow, or `"nearest"`.
         crop_fraction: The size of the center crop, as a share of the largest that fits.
         area: The range of a random crop's share of the image.
@@ -55,7 +57,8 @@ class Image(Keyed):
     std: Any = None
     layout: str = "HWC"
     device: str = "cpu"
-    hw_decoder_load: float = 0.65
+    hw_decoder_load: float = 0.6
+    smooth_chroma: bool = False
     interpolation: str = "bilinear"
     crop_fraction: float = 0.875
     area: tuple[float, float] = (0.08, 1.0)

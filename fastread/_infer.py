@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from fastread import _native
 from fastread._checks import whole_number
 from fastread._errors import DataError
 from fastread._features import Bytes, Feature, Float, Int64, Record, Sequence, Values
@@ -36,6 +37,11 @@ def infer_features(
         )
         path = redacted(source.paths[0])
         raise DataError(f"{path}: {problem}", path)
+    return features_from(keys, list_keys)
+
+
+def features_from(keys: "_native.Survey", list_keys: "_native.Survey") -> dict[str, Feature]:
+    """Returns the features for what a survey found."""
     features: dict[str, Feature] = {_name(key): _feature(*seen) for key, seen in keys.items()}
     for key, seen in list_keys.items():
         name, step = _name(key), _feature(*seen)
@@ -49,6 +55,6 @@ def _name(key: bytes) -> str:
     return key.decode("utf-8", "surrogateescape")
 
 
-def _feature(kind: str, fewest: int, most: int) -> Values:
+def _feature(kind: str, fewest: int, most: int, _records: int) -> Values:
     fixed = fewest == most and most > 0
     return _FEATURES[kind]((None,) if not fixed else () if most == 1 else (most,))

@@ -40,6 +40,21 @@ def list_classes(root: str) -> dict[str, list[str]]:
     return classes
 
 
+def list_images(root: str) -> list[str]:
+    """Returns the images under a folder, at any depth, sorted."""
+    return sorted(_images(root, frozenset()))
+
+
+def has_image_name(path: str) -> bool:
+    """Says whether a path, or a URL before its query, ends like an image's."""
+    return (path.partition("?")[0] if "://" in path else path).lower().endswith(_IMAGE_ENDINGS)
+
+
+def is_image_file(path: str) -> bool:
+    """Judges by the name, and for a local file also by its first bytes."""
+    return has_image_name(path) or (os.path.isfile(path) and _begins_as_image(path))
+
+
 def _images(folder: str, above: frozenset[tuple[int, int]]) -> Iterator[str]:
     identity = _identity(folder)
     if identity in above:  # A link back up would go round for ever.
@@ -63,7 +78,7 @@ def _entries(folder: str) -> tuple[list[str], list[str]]:
                 continue
             if entry.is_dir():
                 folders.append(entry.path)
-            elif entry.name.lower().endswith(_IMAGE_ENDINGS) or _holds_image(entry):
+            elif has_image_name(entry.name) or _holds_image(entry):
                 images.append(entry.path)
     return images, folders
 
@@ -76,5 +91,9 @@ def _holds_image(entry: os.DirEntry[str]) -> bool:
         if not os.path.exists(entry.path):
             raise FileNotFoundError(f"{entry.path!r} is a broken link; mend or remove it")
         return False
-    with open(entry.path, "rb", buffering=0) as file:
-        return _native.is_image(file.read(32))
+    return _begins_as_image(entry.path)
+
+
+def _begins_as_image(path: str) -> bool:
+    with open(path, "rb", buffering=0) as file:
+        return _native.image_format(file.read(32)) is not None

@@ -310,7 +310,8 @@ class Loader:
     def _attach(self) -> None:
         self._pid = os.getpid()
         self._id = secrets.randbits(63)
-        self._native = _native.Loader(self._id, encode_plan(self._plan), self._source._reader)
+        options = encode_plan({**self._plan, "source": None, "columns": None})  # It has the reader.
+        self._native = _native.Loader(self._id, options, self._source._reader)
 
     def _engine(self) -> _native.Loader:
         if self._pid != os.getpid():

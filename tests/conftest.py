@@ -1,5 +1,7 @@
+import json
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -49,3 +51,21 @@ def read(tmp_path):
         return batch
 
     return read
+
+
+@pytest.fixture
+def command(capsys):
+    """Runs the fastread command in this process, and checks its exit status."""
+    from fastread._cli.main import main
+
+    def command(*arguments, status=0):
+        try:
+            found = main(list(map(str, arguments)))
+        except SystemExit as stop:
+            found = stop.code
+        out, err = capsys.readouterr()
+        assert found == status, err
+        one_json_line = out.startswith("{") and out.count("\n") == 1
+        return SimpleNamespace(out=out, err=err, json=json.loads(out) if one_json_line else None)
+
+    return command

@@ -8,13 +8,15 @@ namespace {
 constexpr size_t kErrorsKept = 100;
 constexpr uint64_t kErrorsShown = 8;
 constexpr uint64_t kRowsToJudge = 1000;
+constexpr std::string_view kOverLimit =
+    "more than max_errors allows; mend the data, or raise max_errors";
 
 }  // namespace
 
 void ErrorLog::add(const DataError& error, OnError policy) {
   const std::scoped_lock lock(mutex_);
   latest_.push_back(error);
-  if (latest_.size() > kErrorsKept) latest_.pop_front();
+  if (latest_.size() > kErrorsKept && !keeps_all_) latest_.pop_front();
   const uint64_t total = ++total_;
   const std::string_view done = policy == OnError::kSkip ? "skipped" : "replaced";
   if (total <= kErrorsShown) {
@@ -43,7 +45,7 @@ void ErrorBudget::count(const Batch& batch) {
   if (!batch.bad_rows.empty()) latest_ = batch.bad_rows.back();
   if (latest_ && (bad_ > options_.max_errors.value_or(UINT64_MAX) ||
                   (rows_ >= kRowsToJudge && share_passed()))) {
-    throw too_many(*latest_, "more than max_errors allows; mend the data, or raise max_errors");
+    throw too_many(*latest_, kOverLimit);
   }
 }
 
@@ -52,8 +54,7 @@ void ErrorBudget::end_epoch() {
   start_epoch();
   if (!ended.latest_ || !ended.whole_epoch_) return;
   if (ended.share_passed()) {
-    throw ended.too_many(*ended.latest_,
-                         "more than max_errors allows; mend the data, or raise max_errors");
+    throw ended.too_many(*ended.latest_, kOverLimit);
   }
   if (options_.endless && options_.on_error == OnError::kSkip && ended.bad_ == ended.rows_) {
     throw ended.too_many(*ended.latest_, "so epochs=None would never give a batch; mend the data");

@@ -15,6 +15,9 @@ class ErrorLog {
  public:
   void add(const DataError& error, OnError policy);
 
+  // Otherwise only the latest are.
+  void keep_all() { keeps_all_ = true; }
+
   uint64_t total() const { return total_.load(); }
   std::vector<DataError> latest();
   // Those not yet shown. The first few bad rows have one each, and then each doubling of the total.
@@ -23,6 +26,7 @@ class ErrorLog {
  private:
   std::mutex mutex_;
   std::atomic<uint64_t> total_{0};
+  std::atomic<bool> keeps_all_{false};
   std::deque<DataError> latest_;
   std::vector<std::string> warnings_;
 };

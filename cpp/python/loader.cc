@@ -108,6 +108,7 @@ void bind_loader(py::module_& module) {
              for (const DataError& error : self.errors().latest()) errors.append(to_python(error));
              return errors;
            })
+      .def("keep_all_errors", [](Loader& self) { self.errors().keep_all(); })
       .def("stop", [](Loader& self) { without_gil([&](const Poll&) { self.stop(); }); });
   bind_loop(module);
 }

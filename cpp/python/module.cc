@@ -41,8 +41,11 @@ PYBIND11_MODULE(_native, module) {
   // pybind11 looks NumPy up on first use, and lets go of the GIL to do it. Now is a safe time.
   py::dtype::of<int64_t>();
 
-  module.def("is_image",
-             [](std::string_view head) { return find_format(as_bytes(head)) != nullptr; });
+  module.def("image_format", [](std::string_view head) {
+    const Format* format = find_format(as_bytes(head));
+    return format != nullptr ? std::optional(format->name) : std::nullopt;
+  });
+  module.def("decode_example", decode_example);
   module.def("usable_cpus", usable_cpus);
   module.def("encode_example", encode_features);
   module.def("frame",

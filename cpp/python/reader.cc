@@ -38,6 +38,17 @@ std::vector<uint64_t> counts_of(const Source& source) {
   });
 }
 
+py::list files_of(const Source& source) {
+  constexpr std::array kNames{"none", "gzip", "zlib"};
+  const FileSet* files =
+      released([&](const Poll& poll) { return &records_of(source).files(poll); });
+  py::list found;
+  for (const RecordFile* file : files->all()) {
+    found.append(py::make_tuple(file->size(), kNames[static_cast<size_t>(file->compression())]));
+  }
+  return found;
+}
+
 // Of the files' sizes and ends, which are the same wherever they are. States hold it.
 uint64_t fingerprint_of(const Source& source) {
   const TfRecordSource& records = records_of(source);
@@ -62,6 +73,7 @@ void bind_reader(py::module_& module) {
            [](const Source& self) {
              return released([&](const Poll& poll) { return self.rows(poll); });
            })
+      .def("files", files_of)
       .def("counts", counts_of)
       .def("fingerprint", fingerprint_of)
       .def("progress", [](const Source& self) { return records_of(self).progress(); })

@@ -61,9 +61,26 @@ Values values_of(py::handle value) {
 py::dict to_python(const std::map<std::string, KeySurvey>& keys) {
   py::dict out;
   for (const auto& [key, survey] : keys) {
-    out[py::bytes(key)] = py::make_tuple(name_of(survey.kind), survey.fewest, survey.most);
+    out[py::bytes(key)] = py::make_tuple(name_of(survey.kind), std::min(survey.fewest, survey.most),
+                                         survey.most, survey.seen);
   }
   return out;
+}
+
+template <typename T>
+std::vector<T> all_values(Feature feature) {
+  std::vector<T> values(count_values(feature));
+  read_values(feature, std::span(values));
+  return values;
+}
+
+py::list to_python(Feature feature) {
+  if (feature.kind() == Kind::kInt64) return py::cast(all_values<int64_t>(feature));
+  if (feature.kind() == Kind::kFloat) return py::cast(all_values<float>(feature));
+  py::list texts;
+  for (const std::string_view text : all_values<std::string_view>(feature))
+    texts.append(py::bytes(text));
+  return texts;
 }
 
 py::list arrays_of(std::span<Tensor> tensors) {
@@ -90,6 +107,24 @@ py::list to_rows(Batch batch) {
 
 py::tuple to_python(const Survey& survey) {
   return py::make_tuple(survey.records, to_python(survey.features), to_python(survey.lists));
+}
+
+py::tuple decode_example(std::string_view record) {
+  try {
+    const ExampleMap example(as_bytes(record));
+    py::dict features;
+    py::dict lists;
+    for (const auto& [key, feature] : example.features)
+      features[py::bytes(key)] = to_python(feature);
+    for (const auto& [key, steps] : example.lists) {
+      py::list own;
+      for (const Feature step : steps) own.append(to_python(step));
+      lists[py::bytes(key)] = own;
+    }
+    return py::make_tuple(features, lists);
+  } catch (const Fault& fault) {
+    throw py::value_error(fault.what());
+  }
 }
 
 py::bytes encode_features(const py::dict& features) {

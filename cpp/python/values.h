@@ -14,8 +14,11 @@ pybind11::list to_arrays(Batch batch);
 // For rows that were made apart: the arrays, the key for its generator and the place of each.
 pybind11::list to_rows(Batch batch);
 
-// (records, features, lists), where the last two map a key to (kind, fewest, most).
+// (records, features, lists), where the last two map a key to (kind, fewest, most, seen).
 pybind11::tuple to_python(const Survey& survey);
+
+// (features, lists), which map keys to lists of values, and to lists of those.
+pybind11::tuple decode_example(std::string_view record);
 
 // Keys are bytes. A value is None, a list of bytes, or a flat int64 or float32 array.
 pybind11::bytes encode_features(const pybind11::dict& features);

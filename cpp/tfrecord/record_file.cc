@@ -68,6 +68,10 @@ std::unique_ptr<ByteStream> RecordFile::stream(const Poll& poll, uint64_t begin,
   return bytes;
 }
 
+std::optional<uint64_t> RecordFile::size() const {
+  return stamp_.size == kLargestRemoteFile ? std::nullopt : std::optional(stamp_.size);
+}
+
 uint64_t RecordFile::most_bytes() const {
   return compressed() ? stamp_.size * kBestDeflateRatio : stamp_.size;
 }

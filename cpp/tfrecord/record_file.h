@@ -24,6 +24,9 @@ class RecordFile {
   const std::string& name() const { return name_; }
   const std::string& path() const { return path_; }
   FileStamp stamp() const { return stamp_; }
+  Compression compression() const { return compression_; }
+  // Nothing if a server does not tell.
+  std::optional<uint64_t> size() const;
   bool compressed() const { return compression_ != Compression::kNone; }
   bool remote() const { return remote_.has_value(); }
   // Otherwise it can only be read with stream().

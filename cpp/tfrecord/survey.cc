@@ -26,18 +26,20 @@ void note(KeySurvey& survey, std::string_view key, Feature feature) {
   const size_t count = count_values(feature);
   survey.fewest = std::min(survey.fewest, count);
   survey.most = std::max(survey.most, count);
-  ++survey.seen;
 }
 
 void note(Survey& survey, Bytes frame) {
   verify_payload(frame);
   const ExampleMap example(payload_of(frame));
   for (const auto& [key, feature] : example.features) {
-    note(survey.features[std::string(key)], key, feature);
+    KeySurvey& own = survey.features[std::string(key)];
+    note(own, key, feature);
+    ++own.seen;
   }
   for (const auto& [key, steps] : example.lists) {
     KeySurvey& list = survey.lists[std::string(key)];
     for (const Feature step : steps) note(list, key, step);
+    ++list.seen;
   }
   ++survey.records;
 }

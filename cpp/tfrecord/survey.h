@@ -16,7 +16,7 @@ struct KeySurvey {
   // The fewest and most values in a record, or in a step of a feature list.
   size_t fewest = SIZE_MAX;
   size_t most = 0;
-  uint64_t seen = 0;  // In how many records, or steps.
+  uint64_t seen = 0;  // In how many records.
 };
 
 struct Survey {

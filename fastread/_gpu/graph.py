@@ -83,7 +83,7 @@ def _decoder_options(image: Image, on_gpu: bool) -> dict[str, Any]:
         **options,
         "device": "mixed",
         "hw_decoder_load": image.hw_decoder_load,
-        "jpeg_fancy_upsampling": True,
+        "jpeg_fancy_upsampling": bool(image.smooth_chroma),
         # Pinned threads of several decoders, or ranks, would all crowd onto the first cores.
         "affine": False,
     }

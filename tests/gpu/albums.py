@@ -34,7 +34,8 @@ def features(image):
 
 
 def loaders(path, image, batch_size, **options):
-    """For the GPU, and for the CPU."""
+    """For the GPU, and for the CPU. The pictures' colours change too fast for blocky chroma."""
+    image = replace(image, smooth_chroma=True)
     return [
         fr.Loader(
             fr.tfrecords(path, features(replace(image, device=device))), batch_size, **options

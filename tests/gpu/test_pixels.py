@@ -58,6 +58,15 @@ def test_crops_follow_every_exif_orientation(tmp_path, monkeypatch, orient, regi
     assert ours.stats()["cpu_decoded"] == 0
 
 
+def test_by_default_chroma_may_be_blocky_but_nothing_moves(tmp_path):
+    path = album(tmp_path / "a", [jpeg(n, orientation=1 + n % 8) for n in range(24)])
+    ours, theirs = (
+        fr.tfrecords(path, fr.Image(32, key="image", crop="random", device=device))[:]
+        for device in ("gpu", "cpu")
+    )
+    assert_close(ours, theirs, levels=5)
+
+
 def test_with_no_size_the_pixels_are_pillows(tmp_path, back_end):
     contents = [jpeg(n, (131, 77)) for n in range(5)] + [encoded(picture(131, 77), "PNG")]
     (batch,) = loaders(album(tmp_path / "a", contents), fr.Image(), 6)[0]
@@ -77,7 +86,7 @@ def test_tiny_thin_and_large_images_work(tmp_path, size):
 
 
 def test_the_images_of_a_row_share_their_crop_across_devices(tmp_path):
-    image = fr.Image(48, key="image", crop="random", flip=True)
+    image = fr.Image(48, key="image", crop="random", flip=True, smooth_chroma=True)
     views = (image, replace(image, device="gpu"), replace(image, device="gpu:0", view=1))
     source = fr.tfrecords(album(tmp_path / "a", map(jpeg, range(8))), views)
     ((on_cpu, same, other),) = fr.Loader(source, 8)
@@ -99,7 +108,9 @@ def test_the_corpus_gives_the_same_images_and_the_same_errors(shared):
     paths = sorted(path for path in (shared / "corpus" / "images").rglob("*") if path.is_file())
     ours, theirs = (
         fr.Loader(
-            fr.files(paths, (fr.Image(32, device=d), fr.Index())), len(paths), on_error="skip"
+            fr.files(paths, (fr.Image(32, device=d, smooth_chroma=True), fr.Index())),
+            len(paths),
+            on_error="skip",
         )
         for d in ("gpu", "cpu")
     )

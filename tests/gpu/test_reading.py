@@ -43,7 +43,9 @@ def test_folders_indexing_and_iterating_a_source_work(tmp_path, back_end):
         (tmp_path / "root" / str(n % 2)).mkdir(parents=True, exist_ok=True)
         (tmp_path / "root" / str(n % 2) / f"{n}.jpg").write_bytes(jpeg(n))
     ours, theirs = (
-        fr.image_folder(tmp_path / "root", fr.Image(24, crop="random", device=device))
+        fr.image_folder(
+            tmp_path / "root", fr.Image(24, crop="random", device=device, smooth_chroma=True)
+        )
         for device in ("gpu", "cpu")
     )
     expected, labels = theirs[:]

@@ -8,15 +8,13 @@
 
 namespace fastread {
 
-#define FASTREAD_CURL_FUNCTIONS(X)                                                                 \
-  X(global_init)                                                                                   \
-  X(free)                                                                                          \
-  X(slist_append)                                                                                  \
-  X(slist_free_all)                                                                                \
-  X(url) X(url_cleanup) X(url_get) X(url_set) X(easy_init) X(easy_cleanup) X(easy_reset)           \
-      X(easy_setopt) X(easy_getinfo) X(easy_pause) X(easy_strerror) X(multi_init) X(multi_cleanup) \
-          X(multi_setopt) X(multi_add_handle) X(multi_remove_handle) X(multi_socket_action)        \
-              X(multi_info_read)
+// clang-format off
+#define FASTREAD_CURL_FUNCTIONS(X)                                                             \
+  X(global_init) X(free) X(slist_append) X(slist_free_all) X(url) X(url_cleanup) X(url_get)    \
+  X(url_set) X(easy_init) X(easy_cleanup) X(easy_reset) X(easy_setopt) X(easy_getinfo)         \
+  X(easy_pause) X(easy_strerror) X(multi_init) X(multi_cleanup) X(multi_setopt)                \
+  X(multi_add_handle) X(multi_remove_handle) X(multi_socket_action) X(multi_info_read)
+// clang-format on
 
 // Each member is the function of the same name with curl_ before it.
 struct CurlApi {

@@ -10,6 +10,7 @@ namespace fastread {
 namespace {
 
 constexpr size_t kLongestSide = 16384;  // That the hardware decoder takes.
+constexpr size_t kShortestSide = 16;    // In narrower images, decoders disagree about chroma.
 
 // Fills in one axis: 0 is y and 1 is x. `place` is where the `resized` pixels start in `out`.
 void frame_axis(GpuFraming& to, size_t axis, const Axis& from, Filter filter, size_t place,
@@ -95,6 +96,7 @@ class GpuImageColumn final : public Column {
  private:
   bool gpu_takes(const OpenImage& image) const {
     return spec_.channels() != 4 &&
+           std::min(image.size().width, image.size().height) >= kShortestSide &&
            std::max(image.size().width, image.size().height) <= kLongestSide &&
            is_plain_jpeg(image.file());
   }

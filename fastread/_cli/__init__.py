@@ -1,0 +1,1 @@
+"""The fastread command. Each module has one sub-command, as `configure` and `run`."""

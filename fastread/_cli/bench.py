@@ -1,0 +1,145 @@
+"""Times your data through fastread, and through tf.data if that is installed."""
+
+import argparse
+import os
+import time
+from collections.abc import Iterable
+from importlib.util import find_spec
+from typing import Any
+
+import fastread as fr
+from fastread._cli.data import add_paths, files_of, first_examples, image_formats, images_of
+from fastread._cli.output import add_json_flag, at_least_one, print_json, print_table
+from fastread._progress import progress_bar
+
+_ADVICE = {
+    "read": "Storage or checksums set the pace. On a slow disk, try streaming with --window.",
+    "inflate": "Store the records uncompressed, or in more files, since one thread inflates each.",
+    "shuffle": "One thread runs the window. Uncompressed files with no window= use them all.",
+    "parse": "Finding the keys costs most. Fewer, longer features for each record are faster.",
+    "decode": "Ask only for the features that you need. For JPEGs, store them smaller, use more "
+    "cores, or try Image(device='gpu').",
+    "download": "The network sets the pace. Try Http(cache=...), or a larger buffer_bytes.",
+    "consumer": "Reading is faster than Python takes the batches. Try a larger batch.",
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_paths(parser, images=True)
+    add = parser.add_argument
+    add("--batch-size", type=at_least_one, help="(default: 64 with images, or else 1,024)")
+    add("--size", type=at_least_one, default=224, help="that images are resized to (default: 224)")
+    add("--window", type=at_least_one, help="stream through this many rows, and do not permute all")
+    add("--threads", type=at_least_one, help="(default: one for each core)")
+    add("--seconds", type=float, default=5, help="timed for each reader (default: 5)")
+    add("--no-tf", action="store_true", help="leave tf.data out")
+    add_json_flag(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    if not 0 < args.seconds < 1e6:
+        raise ValueError(f"--seconds must be over 0, not {args.seconds}")
+    features: dict[str, Any] = {"image": fr.Image(args.size)}
+    if files := images_of(args.paths):
+        source = fr.files(files, features)
+    else:
+        files = files_of(args.paths)
+        features = fr.infer_features(files)
+        images = [
+            key for key in image_formats(first_examples(files)) if features[key] == fr.Bytes()
+        ]
+        features |= dict.fromkeys(images, fr.Image(args.size))
+        source = fr.tfrecords(files, features)
+    has_images = any(isinstance(feature, fr.Image) for feature in features.values())
+    size = args.batch_size or (64 if has_images else 1024)
+    options = {"window": args.window, "threads": args.threads}
+    with fr.Loader(source, size, shuffle=True, epochs=None, **options) as loader:
+        sizes = (len(next(iter(batch.values()))) for batch in loader)
+        rates = {"fastread": _rate("fastread", sizes, args.seconds)}
+        stats = loader.stats()
+    local = not any("://" in path for path in files)
+    if not args.no_tf and local and find_spec("tensorflow") is not None:
+        rates["tf.data"] = _rate("tf.data", _tf_batch_sizes(source, size), args.seconds)
+
+    bottleneck = stats["bottleneck"]
+    stages = {name: seconds for name, seconds in stats["stage_seconds"].items() if seconds}
+    if args.json:
+        found = {"bottleneck": bottleneck, "advice": _ADVICE[bottleneck], "stage_seconds": stages}
+        print_json({"rows_per_second": rates, "batch_size": size, **found})
+        return 0
+    mb = stats["bytes"] / stats["rows"] / 1e6
+    print_table(
+        ["Reader", "Rows/s", "MB/s"], ([n, round(r), round(r * mb)] for n, r in rates.items())
+    )
+    shares = (f"{name} {seconds / sum(stages.values()):.0%}" for name, seconds in stages.items())
+    print(f"\nTime: {', '.join(shares)}\nBottleneck: {bottleneck}. {_ADVICE[bottleneck]}")
+    return 0
+
+
+def _rate(name: str, sizes: Iterable[int], seconds: float) -> float:
+    """Returns rows a second, after a warm-up of a quarter as long."""
+    batches, begun = iter(sizes), time.perf_counter()
+    with progress_bar(f"Timing {name}", lambda: (time.perf_counter() - begun, 1.25 * seconds)):
+        next(batches)
+        for span in (seconds / 4, seconds):
+            start, rows = time.perf_counter(), 0
+            while (elapsed := time.perf_counter() - start) < span or not rows:
+                rows += next(batches)
+    return rows / elapsed
+
+
+def _tf_batch_sizes(source: fr.Source, size: int) -> Iterable[int]:
+    """The usual tuned pipeline: interleaved files, parallel maps, batched parsing, no order."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    import tensorflow as tf
+
+    auto, features, part = tf.data.AUTOTUNE, source.features, source._parts[0]
+    images = {key: f.size for key, f in features.items() if isinstance(f, fr.Image)}
+
+    def spec(feature: Any) -> Any:
+        if isinstance(feature, fr.Image):
+            return tf.io.FixedLenFeature([], tf.string)
+        dtype = getattr(feature, "dtype", tf.string)
+        varies = None in feature.shape
+        return tf.io.RaggedFeature(dtype) if varies else tf.io.FixedLenFeature(feature.shape, dtype)
+
+    lists = {
+        f.feature.key or key: tf.io.RaggedFeature(getattr(f.feature, "dtype", tf.string))
+        for key, f in features.items()
+        if isinstance(f, fr.Sequence)
+    }
+    specs = {key: spec(f) for key, f in features.items() if not isinstance(f, fr.Sequence)}
+
+    def parse(records: Any) -> Any:
+        if not lists:
+            return tf.io.parse_example(records, specs)
+        return tf.io.parse_sequence_example(records, specs, lists)[:2]
+
+    def decode(content: Any, shape: Any) -> Any:
+        pixels = tf.io.decode_image(content, 3, expand_animations=False)
+        return tf.cast(tf.image.resize(pixels, shape), tf.uint8)
+
+    def with_images(record: Any) -> Any:
+        row = tf.io.parse_single_example(record, specs)
+        return {**row, **{key: decode(row[key], shape) for key, shape in images.items()}}
+
+    plain = tf.autograph.experimental.do_not_convert
+    if part.whole:
+        paths = tf.data.Dataset.from_tensor_slices(source.paths).repeat().shuffle(10_000)
+        rows = paths.map(plain(lambda path: decode(tf.io.read_file(path), images["image"])), auto)
+        batches = rows.batch(size)
+    else:
+        kinds = [kind.upper().replace("NONE", "") for _, kind in part.native.files()]
+        files = tf.data.Dataset.from_tensor_slices((source.paths, kinds)).repeat()
+        read = plain(lambda path, kind: tf.data.TFRecordDataset(path, kind, 8 << 20))
+        records = files.interleave(read, num_parallel_calls=auto).shuffle(1000)
+        if images:
+            batches = records.map(plain(with_images), auto).ragged_batch(size)
+        else:
+            batches = records.batch(size).map(plain(parse), auto)
+    options = tf.data.Options()
+    options.deterministic = False
+    try:
+        yield from (size for _ in batches.prefetch(auto).with_options(options))
+    except tf.errors.OpError as error:
+        raise ValueError(f"tf.data failed; pass --no-tf. It said: {error.message}") from None

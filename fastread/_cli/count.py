@@ -1,0 +1,25 @@
+"""Counts records."""
+
+import argparse
+
+from fastread._cli.data import add_paths, files_of
+from fastread._cli.output import add_json_flag, print_json
+from fastread._counts import count_each
+from fastread._net.network import Network, redacted
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_paths(parser)
+    parser.add_argument("--sidecar", action="store_true", help="keep each count in FILE.json")
+    add_json_flag(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    files = files_of(args.paths)
+    counts = count_each(files, Network(None), sidecar=args.sidecar)
+    if args.json:
+        each = [{"path": redacted(f), "records": n} for f, n in zip(files, counts, strict=True)]
+        print_json({"records": sum(counts), "files": each})
+    else:
+        print(sum(counts))
+    return 0

@@ -1,0 +1,85 @@
+"""Checks every checksum, and with --images decodes every image. It exits with 1 at a fault."""
+
+import argparse
+from typing import Any
+
+import fastread as fr
+from fastread import _native
+from fastread._cli.data import add_paths, files_of, first_examples, image_formats, images_of
+from fastread._cli.output import add_json_flag, print_json, safe
+from fastread._net.network import redacted
+from fastread._progress import progress_bar
+
+# A JPEG is decoded down to the bottom of its crop, and with no crop that is all of it.
+_SIZE = 8
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_paths(parser, images=True)
+    parser.add_argument("--images", action="store_true", help="decode the images in records too")
+    about = "a key that holds images (default: those that do in the first records)"
+    parser.add_argument("--key", action="append", help=about)
+    add_json_flag(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    faults: list[fr.DataError] = []
+    if files := images_of(args.paths):
+        what, good = "images", _read(fr.files(files, fr.Image(_SIZE)), len(files), faults)
+    else:
+        files = files_of(args.paths)
+        keys = args.key or (list(image_formats(first_examples(files))) if args.images else [])
+        if args.images and not keys:
+            raise ValueError("the first records hold no image; name its key with --key")
+        features = tuple(fr.Image(_SIZE, key=key) for key in keys) or fr.Origin()
+        source = _opened(files, features, faults)
+        what, good = "records", 0 if source is None else _read(source, None, faults)
+    place = {redacted(path): number for number, path in enumerate(files)}
+    faults.sort(key=lambda fault: (place.get(fault.path or "", -1), fault.offset or 0))
+    if args.json:
+        fields = ("path", "offset", "index", "key")
+        listed = [{**{n: getattr(f, n) for n in fields}, "message": str(f)} for f in faults]
+        print_json({"files": len(files), "sound": good, "faults": listed})
+    else:
+        for fault in faults:
+            print(safe(fault))
+        print(f"{good:,} sound {what} in {len(files):,} files; faults: {len(faults):,}")
+    return 1 if faults else 0
+
+
+def _opened(files: list[str], features: Any, faults: list[fr.DataError]) -> fr.Source | None:
+    """Leaves out the files that cannot be opened at all."""
+    while files:
+        source = fr.tfrecords(files, features)
+        try:
+            source._parts[0].native.files()
+        except fr.DataError as fault:
+            faults.append(fault)
+            files = [path for path in files if redacted(path) != fault.path]
+        else:
+            return source
+    return None
+
+
+def _read(source: fr.Source, rows: int | None, faults: list[fr.DataError]) -> int:
+    """Returns the number of sound rows. The native loop goes on after a damaged file."""
+    # A window has several files read at once.
+    loader = fr.Loader(source, 256, shuffle=True, window=256, on_error="skip", max_errors=None)
+    engine = loader._engine()
+    engine.keep_all_errors()
+    loop = _native.Loop(engine, (0, 0), 1)
+    files = [] if rows else source._parts[0].native.files()
+    plain = all(size is not None and kind == "none" for size, kind in files)
+    total = rows or (sum(size or 0 for size, _ in files) if plain else 0)
+    with (
+        loader,
+        progress_bar("Checking", lambda: (loader.stats()["rows" if rows else "bytes"], total)),
+    ):
+        while True:
+            try:
+                if loop.next() is None:
+                    break
+            except fr.DataError as fault:
+                faults.append(fault)
+    faults += loader.errors
+    return int(loader.stats()["rows"])
