@@ -1,4 +1,4 @@
-"""Measures shuffle_batch, counting and random access, and exits with 1 if a target is missed."""
+"""Measures shuffle_batch, counting, map and random access, and exits with 1 if a target is missed."""
 
 import os
 import sys
@@ -98,6 +98,13 @@ def triplet_run(*, ours: bool) -> tuple[float, float, float]:
     return first, time.perf_counter() - start, before
 
 
+def mapped(*, with_map: bool) -> fr.Loader:
+    """One number a row and a function that does nothing, which leaves what a map itself costs."""
+    source = fr.tfrecords(TABULAR.files(), {"label": fr.Int64()})
+    source = source.map(lambda row, _: row) if with_map else source
+    return fr.Loader(source, 256, shuffle=True, epochs=None)
+
+
 def results(args: Any) -> Iterator[Row]:
     def rates(make: Callable[..., Any], size: int) -> list[Callable[[], float]]:
         return [partial(rate_of, partial(make, ours=o), size, args.seconds) for o in (True, False)]
@@ -112,6 +119,12 @@ def results(args: Any) -> Iterator[Row]:
     if "count" in args.parts:
         counts: list[Callable[[], float]] = [partial(counted, ours=o) for o in (True, False)]
         yield compare("count", counts, 10, args.rounds)
+    if "map" in args.parts:
+        with_map, without = (
+            1e6 / in_fresh_process(rate_of, partial(mapped, with_map=way), 256, args.seconds)[0]
+            for way in (True, False)
+        )
+        yield Row("map", f"{with_map:.0f} µs a row, and {without:.2f} without it")
     if "triplets" in args.parts:
         for label, ours in (("fastread", True), ("loading all", False)):
             runs = [in_fresh_process(partial(triplet_run, ours=ours)) for _ in range(args.rounds)]
@@ -121,4 +134,6 @@ def results(args: Any) -> Iterator[Row]:
 
 
 if __name__ == "__main__":
-    sys.exit(show(results(arguments(__doc__, ["shuffle", "count", "triplets"]).parse_args())))
+    sys.exit(
+        show(results(arguments(__doc__, ["shuffle", "count", "map", "triplets"]).parse_args()))
+    )

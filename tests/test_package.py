@@ -2,6 +2,7 @@
 
 import json
 import re
+import runpy
 import subprocess
 import sys
 
@@ -95,6 +96,11 @@ def test_the_benchmarks_check_ignores_order_but_notices_any_change():
     assert hashes([3, 1, 2], [6, 4, 5]) == sound
     for x, y in [([1, 2, 3], [5, 4, 6]), ([1, 2, 2], [4, 5, 5]), ([1, 2, 3 + 2**40], [4, 5, 6])]:
         assert hashes(x, y) != sound
+
+
+def test_the_api_reference_is_that_of_the_docstrings(capsys):
+    runpy.run_path(ROOT / "scripts/api_reference.py", run_name="__main__")
+    assert capsys.readouterr().out == (ROOT / "docs/api.md").read_text()
 
 
 def code_in(page):

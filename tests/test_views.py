@@ -8,7 +8,7 @@ import pytest
 import tensorflow as tf
 from pictures import encoded, picture
 from processes import run_python
-from support import N, example, numbered, rows_of, write
+from support import ROOT, N, example, numbered, rows_of, write
 
 import fastread as fr
 
@@ -165,3 +165,12 @@ def test_with_nowhere_to_unpack_the_cure_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path / "absent"))
     with pytest.raises(fr.DataError, match=r"absent: random access .* TMPDIR"):
         list(fr.Loader(view, 1))
+
+
+def test_a_saved_model_of_version_1_with_views_masks_and_a_pool_still_runs(monkeypatch):
+    # It zips v1.png, whose pixels count up from 0 in 4 rows of 6, with itself as a mask, twice.
+    monkeypatch.chdir(ROOT / "tests/fixtures")
+    fr.tf.library_path()
+    images, masks = tf.saved_model.load("v1-view-model").first()
+    assert images[..., 0].numpy().tolist() == masks.numpy().tolist()
+    assert masks.numpy().tolist() == [np.arange(24).reshape(4, 6).tolist()] * 2

@@ -156,13 +156,14 @@ void Transfer::receive_head(const ReplyHead& head) {
   if (!is_success(head.status) || request_.kind == Request::kStream) return;
   const uint64_t most =
       request_.kind == Request::kWhole ? options_->max_bytes : request_.end - request_.begin;
-  if (request_.kind == Request::kWhole && head.length > most) {
-    refuse(concat("the file has ", *head.length, " bytes, over the limit of ", most,
+  const uint64_t length = head.length.value_or(0);
+  if (request_.kind == Request::kWhole && length > most) {
+    refuse(concat("the file has ", length, " bytes, over the limit of ", most,
                   "; if it is wanted, raise max_bytes"));
     return;
   }
   const std::scoped_lock lock(body_mutex_);
-  body_.reserve(std::min(head.length.value_or(0), most));
+  body_.reserve(std::min(length, most));
 }
 
 void Transfer::judge_range(const ReplyHead& head) {

@@ -47,13 +47,14 @@ std::string redacted(std::string_view entry) {
   if (entry.starts_with("s3://") || entry.starts_with("gs://")) return std::string(entry);
   const size_t host = entry.find("://") + 3;
   std::string_view rest = entry.substr(host);
-  if (const size_t user = rest.substr(0, rest.find('/')).rfind('@'); user != rest.npos) {
+  if (const size_t user = rest.substr(0, rest.find('/')).rfind('@');
+      user != std::string_view::npos) {
     rest.remove_prefix(user + 1);
   }
   const size_t query = rest.find_first_of("?#");
   return std::string(entry.substr(0, host))
       .append(rest.substr(0, query))
-      .append(query == rest.npos ? "" : "?...");
+      .append(query == std::string_view::npos ? "" : "?...");
 }
 
 std::string escaped_url(std::string_view url) {

@@ -71,7 +71,7 @@ void Assembly::expect_loan_unchanged() const {
     const Source& source = context_.reader.source(branch);
     std::vector<RecordRef> records(draft_.batch.rows_tried);
     draft_.batch.loan->rows->locate(branch, 0, records);
-    std::ranges::stable_sort(records, {}, &RecordRef::file);
+    std::ranges::sort(records, {}, [](const RecordRef& r) { return std::pair(r.file, r.number); });
     records.erase(std::ranges::unique(records, {}, &RecordRef::file).begin(), records.end());
     for (const RecordRef& record : records) {
       try {

@@ -8,7 +8,7 @@ std::unique_ptr<const Http> http_of(const PlanNode& source) {
 
 HttpOptions http_options(const PlanNode& plan) {
   const double seconds = plan.real("timeout");
-  if (!(seconds > 0 && seconds < 1e9)) throw_bad_plan("timeout");
+  if (const bool sound = seconds > 0 && seconds < 1e9; !sound) throw_bad_plan("timeout");
   HttpOptions options{
       .connections = plan.count("connections", 1),
       .host_connections = plan.count("host_connections", 1),

@@ -20,8 +20,9 @@ Reader::Reader(const PlanNode& plan, std::vector<std::shared_ptr<const Source>> 
     outputs_ += outputs;
   }
   if (columns_.empty()) throw_bad_plan("columns");
-  std::ranges::stable_partition(columns_,
-                                [](const Entry& e) { return !e.column->follows_image(); });
+  std::ranges::sort(columns_, {}, [](const Entry& e) {
+    return std::pair(e.column->follows_image(), e.first_output);
+  });
   for (size_t i = 0; i < sources.size(); ++i) {
     if (sources.size() > 1 && sources[i]->as_records() != nullptr) throw_bad_plan("source");
     branches_.push_back({sources[i], {keys[i].features.keys(), keys[i].lists.keys()}});

@@ -83,6 +83,7 @@ const RowIndex& TfRecordSource::counts(const Poll& poll) const {
   if (given_counts_.empty()) return index(poll);
   return given_.get([&] {
     std::vector<FileIndex> given;
+    given.reserve(given_counts_.size());
     for (const int64_t count : given_counts_) given.push_back({static_cast<uint64_t>(count), {}});
     return std::make_unique<RowIndex>(files(poll), std::move(given), /*given=*/true);
   });

@@ -35,7 +35,8 @@ UnpackedRecords::UnpackedRecords(const TfRecordSource& source, std::vector<uint6
       }
     });
     copy.restamp();
-    if (mapping_.emplace(copy).bytes().size() != size) throw Fault("cannot map the file");
+    mapping_ = std::make_unique<Mapping>(copy);
+    if (mapping_->bytes().size() != size) throw Fault("cannot map the file");
   } catch (const Fault& fault) {
     throw DataError({folder},
                     concat("random access to compressed or remote records copies them here, which "

@@ -27,7 +27,7 @@ class UnpackedRecords {
   const RowIndex& index_;
   std::vector<uint64_t> rows_;
   std::vector<Entry> entries_;
-  std::optional<Mapping> mapping_;
+  std::unique_ptr<Mapping> mapping_;
 };
 
 }  // namespace fastread

@@ -24,10 +24,6 @@ py::dict stats_of(Loader& loader) {
                   "cpu_decoded"_a = stats.cpu_decoded.get(), "stage_ns"_a = stages);
 }
 
-Schedule schedule_of(Loader& loader, uint64_t first) {
-  return *released([&](const Poll& poll) { return std::optional(loader.schedule(first, poll)); });
-}
-
 py::object look_ahead(Loop& loop, size_t skipped) {
   std::optional<GpuWork> work;
   without_gil([&](const Poll& poll) {
@@ -98,9 +94,15 @@ void bind_loader(py::module_& module) {
            [](const Loader& self) {
              return released([&](const Poll& poll) { return self.streams(poll); });
            })
-      .def("steps_from", [](Loader& self, uint64_t row) { return schedule_of(self, row).steps(); })
+      .def("steps_from",
+           [](Loader& self, uint64_t row) {
+             return released([&](const Poll& poll) { return self.schedule(row, poll).steps(); });
+           })
       .def("start_of",
-           [](Loader& self, uint64_t step) { return schedule_of(self, 0).start_of(step); })
+           [](Loader& self, uint64_t step) {
+             return released(
+                 [&](const Poll& poll) { return self.schedule(0, poll).start_of(step); });
+           })
       .def("stats", stats_of)
       .def("errors",
            [](Loader& self) {

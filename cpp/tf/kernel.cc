@@ -50,9 +50,8 @@ std::string Attributes::text(const char* name) const {
 }
 
 std::vector<int64_t> Input::shape() const {
-  std::vector<int64_t> shape;
-  for (int dim = 0; dim < api().NumDims(tensor_.get()); ++dim)
-    shape.push_back(api().Dim(tensor_.get(), dim));
+  std::vector<int64_t> shape(static_cast<size_t>(api().NumDims(tensor_.get())));
+  for (int dim = 0; int64_t& size : shape) size = api().Dim(tensor_.get(), dim++);
   return shape;
 }
 

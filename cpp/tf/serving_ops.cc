@@ -25,6 +25,7 @@ class ReadUrl {
     Downloader downloader(http_);
     keep_connections();
     std::vector<Download> downloads;
+    downloads.reserve(urls.size());
     for (size_t i = 0; i < urls.size(); ++i) {
       downloads.push_back(downloader.start({std::string(urls.text(i))}));
     }

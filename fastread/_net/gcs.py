@@ -67,10 +67,17 @@ class GcsBucket:
             query["pageToken"] = page["nextPageToken"]
 
     def _renew(self) -> float:
+        from google.auth.exceptions import GoogleAuthError
         from google.auth.transport.requests import Request
 
         if not self._credentials.valid:
-            self._credentials.refresh(Request())
+            try:
+                self._credentials.refresh(Request())
+            except GoogleAuthError as error:
+                raise PermissionError(
+                    f"no token for gs://{self._name} could be had ({error}); log in again, or for "
+                    "a public bucket pass Http(anonymous=True)"
+                ) from None
         headers: dict[str, str] = {}
         self._credentials.apply(headers)
         _native.set_secret(self._base, [f"{k}: {v}" for k, v in headers.items()], "", "")
@@ -92,7 +99,7 @@ def _default_credentials() -> Any:
 
     try:
         return google.auth.default([_SCOPE])[0]
-    except google.auth.exceptions.DefaultCredentialsError:
+    except google.auth.exceptions.DefaultCredentialsError as error:
         if named:
-            raise
+            raise ValueError(f"{error} Check GOOGLE_APPLICATION_CREDENTIALS.") from None
         return None

@@ -167,9 +167,7 @@ class Nginx:
             capture_output=True,
         )
         program = shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin")
-        self._process = subprocess.Popen(
-            [program, "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
-        )
+        self._process = subprocess.Popen([program, "-p", folder, "-c", "nginx.conf"])
         assert eventually(lambda: self._answers(tls))
 
     def _answers(self, port):

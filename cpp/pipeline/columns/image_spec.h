@@ -34,7 +34,7 @@ class ImageSpec {
   }
 
   // Makes the row's random draws. `size` is the batch's.
-  Framing framing(const OpenImage& image, Size size, const Tile& tile, size_t row,
+  Framing framing(const OpenImage& open, Size size, const Tile& tile, size_t row,
                   Workspace& space) const;
 
  private:
