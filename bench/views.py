@@ -1,4 +1,4 @@
-"""Measures shuffle_batch, counting, map and random access, and exits with 1 if a target is missed."""
+"""Measures shuffle_batch, counting, map and random access, and exits with 1 at a missed target."""
 
 import os
 import sys

@@ -91,9 +91,9 @@ class Boxes(Follower):
             self._settle("max_boxes", whole_number("max_boxes", self.max_boxes, 1, 2**24))
         if self.order not in ("yxyx", "xyxy"):
             raise ValueError(f"order must be 'yxyx' or 'xyxy', not {self.order!r}")
-        self.label_features()
+        self._label_features()
 
-    def label_features(self) -> dict[str, Values]:
+    def _label_features(self) -> dict[str, Values]:
         """Returns each label's feature, with its key, by its name in the result."""
         named = self.labels if isinstance(self.labels, Mapping) else {"labels": self.labels}
         features = {}

@@ -105,7 +105,7 @@ def _boxes_leaves(boxes: Boxes, keys: Sequence[str | bytes], follows: int) -> di
         return Leaf(({**column, **fields},), dtype, (boxes.max_boxes, *item))
 
     leaves = {"boxes": leaf("float32", (4,))}
-    for name, feature in boxes.label_features().items():
+    for name, feature in boxes._label_features().items():
         label = {"key": feature.key, **value_fields(feature)}
         leaves[name] = leaf(label["dtype"], (), label=label, pad=_pad(feature, label["dtype"]))
     if boxes.max_boxes is not None:

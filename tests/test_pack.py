@@ -71,7 +71,7 @@ def test_lists_are_read_as_people_save_them(command, text):
 
 
 def test_a_list_may_have_names_for_labels_or_none(command):
-    Path("lists/named").write_text("a.jpg,small dog\nb c.png,cat")
+    Path("lists/named").write_text("a.jpg,small dog\nb c.png,cat\na.jpg,small\xa0 dog")
     assert command("pack", "lists/named", "a", "--json").json["classes"] == ["cat", "small dog"]
     Path("lists/bare").write_text("\n".join(NAMES[1:]))
     command("pack", "lists/bare", "b")
@@ -84,6 +84,8 @@ def test_a_list_may_have_names_for_labels_or_none(command):
         (b"a.jpg,1,2\nb c.png,3,4", "choose --label-column from 1, 2, 3"),
         (b"a.jpg,1\n\nb c.png,\na.jpg,1", "line 3 has no label"),
         (b"\xe9.jpg,1", "not UTF-8"),
+        (b"a.jpg;7\nb c.png;1,000", "but '1,000', for lists/b c.png, is not"),
+        (b"path,label\na.jpg,", "line 2 has no label"),
         (b"just words", "lists no URL or image file"),
         (b"a.jpg,1\nabsent.jpg,2", "absent.jpg (row 1): cannot open"),
     ],

@@ -71,7 +71,7 @@ def read_list(
     entries = [n for n, cell in enumerate(rows[0][1]) if is_entry(cell)]
     where = column(path_column, entries, "--path-column") or 0
     others = [n for n in filled if n != where]
-    named = [n for n in others if header[n : n + 1] and header[n] in _LABEL_NAMES]
+    named = [n for n, name in enumerate(header) if n != where and name in _LABEL_NAMES]
     label = (
         None if label_column == "none" else column(label_column, named or others, "--label-column")
     )

@@ -4,6 +4,7 @@ import argparse
 import glob
 import os
 import re
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from fastread._net.network import redacted
 from fastread._progress import progress_bar
 
 _ROWS_IN_A_SHARD = 1250
-_WHOLE_NUMBER = re.compile(r"[+-]?[0-9]{1,18}([.,]0*)?")
+_WHOLE_NUMBER = re.compile(r"[+-]?[0-9]{1,18}([.,]00?)?")  # 1,000 is not 1.
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -35,6 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--delimiter", choices=("comma", "semicolon", "tab", "space"), help="of the list")
     add("--path-column", metavar="COLUMN", help="its name, or its number from 1")
     add("--label-column", metavar="COLUMN", help="the same, or none")
+    add("--named-labels", action="store_true", help="take labels as names, even if numbers")
     add_json_flag(parser)
 
 
@@ -92,7 +94,14 @@ def _rows(args: argparse.Namespace) -> tuple[list[str], list[int] | None, list[s
     paths, names = read_list(args.input, delimiter, args.path_column, args.label_column)
     if names is None:
         return paths, None, None
-    if all(map(_WHOLE_NUMBER.fullmatch, names)):
+    names = [" ".join(unicodedata.normalize("NFKC", name).split()) for name in names]
+    odd = [row for row, name in enumerate(names) if not _WHOLE_NUMBER.fullmatch(name)]
+    if len(odd) < len(names) and not args.named_labels:
+        if odd:
+            raise ValueError(
+                f"{args.input}: some labels are whole numbers, but {names[odd[0]]!r}, for "
+                f"{redacted(paths[odd[0]])}, is not; mend it, or pass --named-labels"
+            )
         return paths, [int(re.split("[.,]", name)[0]) for name in names], None
     numbers = {name: number for number, name in enumerate(sorted(set(names)))}
     return paths, [numbers[name] for name in names], list(numbers)
