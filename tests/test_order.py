@@ -3,6 +3,7 @@ import itertools
 import math
 
 import numpy as np
+import PIL.Image
 import pytest
 from support import N, example, numbered, rows_of, write
 
@@ -194,3 +195,21 @@ def test_orders_follow_the_documented_arithmetic(tmp_path):
             else (permute(TOTAL, derive(key, 0), n) for n in range(TOTAL))
         )
         assert rows_of(loader) == list(expected)
+    loader = fr.Loader(source.map(lambda _, rng: rng.bit_generator.random_raw() >> 1), 3, seed=11)
+    loader.set_epoch(4)
+    keys = [derive(derive(derive(key, 3), position), 2**64 - 3) for position in range(3)]
+    assert next(iter(loader)).tolist() == [np.random.PCG64(k).random_raw() >> 1 for k in keys]
+
+
+def test_crops_and_flips_keep_their_golden_values(tmp_path):
+    """Each pixel holds its own row and column, so a crop's corners show where it lay."""
+    rows, columns = np.indices((200, 250), np.uint8)
+    PIL.Image.fromarray(np.dstack([rows, columns, rows])).save(tmp_path / "grid.png")
+    image = fr.Image(64, crop="random", flip=True, interpolation="nearest")
+    loader = fr.Loader(fr.files([tmp_path / "grid.png"] * 4, image), 2, seed=11, shard=(1, 2))
+    loader.set_epoch(4)
+    (crops,) = loader
+    assert crops[:, [0, -1], [0, -1], :2].tolist() == [
+        [[19, 43], [191, 177]],
+        [[5, 227], [110, 137]],
+    ]

@@ -1,11 +1,9 @@
-"""DALI pipelines that take batches in turn, and a pool of them."""
+"""DALI pipelines that take one batch at a time, and a pool of them."""
 
-import contextlib
 import ctypes
 import os
 import weakref
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -19,16 +17,12 @@ GpuWork = list[tuple[list[NDArray[np.uint8]], NDArray[np.float32]]]
 """For each GPU image, its files and how to frame them."""
 
 
-DEPTH = 2
-"""Batches that one decoder works on at once."""
-
-
 class DaliError(RuntimeError):
     """DALI could not decode a batch."""
 
 
 class Decoder:
-    """A pipeline for each GPU image of a source. After a `failure` it is of no more use."""
+    """A pipeline for each GPU image of a source. After a `DaliError` it is of no more use."""
 
     def __init__(self, images: Sequence[Image], most_rows: int, threads: int) -> None:
         devices = [device_number(image.device) for image in images]
@@ -40,60 +34,34 @@ class Decoder:
         self._images = images
         self._pipelines = []
         for image, device in zip(images, devices, strict=True):
-            pipeline = Pipeline(most_rows, threads, device, prefetch_queue_depth=DEPTH)
+            pipeline = Pipeline(most_rows, threads, device, prefetch_queue_depth=1)
             _pipelines.add(pipeline)
             with pipeline:
                 pipeline.set_outputs(define(image, on_gpu=device is not None))
             pipeline.build()
             self._pipelines.append(pipeline)
         # After the pipelines, so that they are dropped first: DALI reads this memory in place.
-        self._work: deque[GpuWork] = deque()
-        self._used = False
-        self._copies = 0
-        self.failure: str | None = None
+        self._work: GpuWork | None = None
 
     def start(self, work: GpuWork) -> None:
         """Begins to decode, on DALI's threads."""
-        self._work.append(work)
-        # DALI's first run fills its whole queue, so the first batch is given to it that often.
-        times = 1 if self._used else DEPTH
-        self._used, self._copies = True, self._copies + times - 1
-        with self._noting_failure():
-            for pipeline, (files, framings) in zip(self._pipelines, work, strict=True):
-                for _ in range(times):
-                    pipeline.feed_input("files", self._as_batch(files))
-                    pipeline.feed_input("framings", framings)
-                pipeline.schedule_run()
+        self._work = work
+        for pipeline, (files, framings) in zip(self._pipelines, work, strict=True):
+            pipeline.feed_input("files", self._as_batch(files))
+            pipeline.feed_input("framings", framings)
+            pipeline.schedule_run()
 
     def finish(self) -> list[GpuArray]:
-        """Waits until the GPU has written all the pixels of the oldest batch."""
-        with self._noting_failure():
-            for _ in range(0 if self.failure else 1 + self._copies):
-                batches = [pipeline.outputs()[0] for pipeline in self._pipelines]
-        if self.failure:
-            raise DaliError(self.failure)
-        self._copies = 0
-        self._work.popleft()
+        """Waits until the GPU has written all the pixels."""
+        try:
+            batches = [pipeline.outputs()[0] for pipeline in self._pipelines]
+        except (RuntimeError, ValueError, IndexError) as error:
+            raise DaliError(f"DALI could not decode a batch: {error}") from None
+        self._work = None
         return [
             GpuArray(batch.as_tensor(), image.dtype, batch)
             for batch, image in zip(batches, self._images, strict=True)
         ]
-
-    def drain(self) -> None:
-        """Waits for the batches that have begun, and drops them."""
-        with contextlib.suppress(DaliError):
-            while self._work:
-                self.finish()
-
-    @contextlib.contextmanager
-    def _noting_failure(self) -> Iterator[None]:
-        try:
-            yield
-        except (RuntimeError, ValueError, IndexError) as error:
-            self.failure = self.failure or f"DALI could not decode a batch: {error}"
-        except BaseException:
-            self.failure = "DALI was interrupted"
-            raise
 
 
 class Decoders:
@@ -111,27 +79,21 @@ class Decoders:
         for image in self._images:
             device_number(image.device)
 
-    def take(self) -> Decoder:
-        """Returns a decoder for the caller alone."""
+    def start(self, work: GpuWork) -> Decoder:
+        """Returns a decoder that has begun `work`."""
         if self._pid != os.getpid():
             self._pid, self._idle = os.getpid(), []
         try:
-            return self._idle.pop()
+            decoder = self._idle.pop()
         except IndexError:
-            return Decoder(self._images, self.most_rows, self._threads)
-
-    def give_back(self, decoder: Decoder) -> None:
-        """Keeps it, unless it has failed."""
-        decoder.drain()
-        if not decoder.failure:
-            self._idle.append(decoder)
-
-    def decode(self, work: GpuWork) -> list[GpuArray]:
-        """Decodes one batch, and waits for it."""
-        decoder = self.take()
+            decoder = Decoder(self._images, self.most_rows, self._threads)
         decoder.start(work)
+        return decoder
+
+    def finish(self, decoder: Decoder) -> list[GpuArray]:
+        """Returns what the decoder made, and takes it back."""
         arrays = decoder.finish()
-        self.give_back(decoder)
+        self._idle.append(decoder)
         return arrays
 
     def clear(self) -> None:

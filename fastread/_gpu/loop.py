@@ -1,5 +1,6 @@
 """Reading through the engine and DALI together."""
 
+import contextlib
 import threading
 import time
 import warnings
@@ -11,18 +12,17 @@ from numpy.typing import NDArray
 
 from fastread import _native
 from fastread._gpu.array import GpuArray
-from fastread._gpu.decoder import DEPTH, DaliError, Decoder, Decoders
+from fastread._gpu.decoder import DaliError, Decoder, Decoders
 from fastread._layout import Layout
 
-# One pipeline leaves the GPU's decoders idle while it parses a batch and copies it over.
-PIPELINES = 2
+# One batch alone leaves the GPU's decoders idle while it is parsed, copied and resized.
+BATCHES_AT_ONCE = 4
 
 
 def decoders_for(layout: Layout, batch_size: int, threads: int | None) -> Decoders:
-    """Returns a pool that shares `threads` among the pipelines of a loop."""
-    return Decoders(
-        layout.gpu_images, batch_size, -(-(threads or _native.usable_cpus()) // PIPELINES)
-    )
+    """Returns a pool that shares `threads` among the batches that a loop decodes at once."""
+    each = -(-(threads or _native.usable_cpus()) // BATCHES_AT_ONCE)
+    return Decoders(layout.gpu_images, batch_size, each)
 
 
 class GpuLoop:
@@ -37,8 +37,7 @@ class GpuLoop:
         self._loop = loop
         self._layout = layout
         self._decoders = decoders
-        self._own: deque[Decoder] = deque()  # The next to be given a batch comes first.
-        self._busy: deque[Decoder] = deque()  # For each batch that has begun.
+        self._busy: deque[Decoder] = deque()
         self._turn = threading.RLock()
         self.take_warnings = loop.take_warnings
 
@@ -46,8 +45,7 @@ class GpuLoop:
         """Returns the engine's outputs with the images in their places, or `None` at the end."""
         with self._turn:
             failure = None
-            # After a failure the front batch goes alone, so that another would surely be its own.
-            while self._start_more(most=1 if failure else None):
+            while self._start_up_to(BATCHES_AT_ONCE):
                 try:
                     arrays = self._finish_front()
                 except DaliError as error:
@@ -59,10 +57,9 @@ class GpuLoop:
                     if not self._loop.decode_front_on_cpu():
                         _warn_of_fallback(failure)
                     continue
-                self._start_more(finished=1)
+                self._start_up_to(BATCHES_AT_ONCE, finished=1)
                 outputs = self._loop.next()
                 return None if outputs is None else self._layout.with_gpu_images(outputs, arrays)
-            self._drop_busy()
             return None
 
     def close(self, hand_on: bool) -> None:
@@ -71,27 +68,24 @@ class GpuLoop:
         with self._turn:
             self._drop_busy()
 
-    def _start_more(self, finished: int = 0, most: int | None = None) -> bool:
-        while len(self._busy) < (most or PIPELINES * DEPTH):
+    def _start_up_to(self, batches: int, finished: int = 0) -> bool:
+        while len(self._busy) < batches:
             work = self._loop.look_ahead(finished + len(self._busy))
             if work is None:
                 break
-            decoder = self._own.popleft() if len(self._own) == PIPELINES else self._decoders.take()
-            self._own.append(decoder)
-            self._busy.append(decoder)
-            decoder.start(work)
+            self._busy.append(self._decoders.start(work))
         return bool(self._busy)
 
     def _finish_front(self) -> list[GpuArray]:
         start = time.perf_counter_ns()
-        arrays = self._busy.popleft().finish()
+        arrays = self._decoders.finish(self._busy.popleft())
         self._loop.add_wait("gpu", time.perf_counter_ns() - start)
         return arrays
 
     def _drop_busy(self) -> None:
-        self._busy.clear()
-        while self._own:
-            self._decoders.give_back(self._own.pop())
+        while self._busy:
+            with contextlib.suppress(DaliError):
+                self._decoders.finish(self._busy.popleft())
 
 
 def gather(
@@ -105,12 +99,12 @@ def gather(
         empty = [np.empty((0, *(side or 0 for side in leaf.cell)), leaf.dtype) for leaf in leaves]
         return layout.with_gpu_images(outputs, empty)
     try:
-        return layout.with_gpu_images(outputs, decoders.decode(work))
+        return layout.with_gpu_images(outputs, decoders.finish(decoders.start(work)))
     except DaliError as error:
         failure = str(error)
     outputs, work = reader.gather(rows, threads, True)
     _warn_of_fallback(failure)
-    return layout.with_gpu_images(outputs, decoders.decode(work))
+    return layout.with_gpu_images(outputs, decoders.finish(decoders.start(work)))
 
 
 def _warn_of_fallback(failure: str) -> None:
