@@ -11,7 +11,7 @@ _LEFT, _PLOT, _RIGHT, _TOP, _ROW = 120, 500, 60, 40, 28
 
 def chart(workloads: dict[str, Any]) -> str:
     """Returns SVG: a bar for each median ratio, with a line from the least to the greatest."""
-    most = math.ceil(max(result["ratio"]["max"] for result in workloads.values()))
+    most: int = math.ceil(max(result["ratio"]["max"] for result in workloads.values()))
     width, bottom = _LEFT + _PLOT + _RIGHT, _TOP + _ROW * len(workloads)
 
     def x(ratio: float) -> int:
