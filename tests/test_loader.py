@@ -148,6 +148,7 @@ def endless(tmp_path):
 def test_waiting_releases_the_gil_and_ctrl_c_ends_it_and_the_threads(endless, call):
     code = f"""
         import signal, threading, time
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # Background jobs ignore it.
         # A window's worth of rows is read before the first batch, and inflating is slow.
         source = fr.tfrecords(sys.argv[1], fr.Int64(key="n"))
         loader = fr.Loader(source, 1, shuffle=True, window=2_000, threads=1)

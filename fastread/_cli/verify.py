@@ -7,8 +7,10 @@ import fastread as fr
 from fastread import _native
 from fastread._cli.data import add_paths, files_of, first_examples, image_formats, images_of
 from fastread._cli.output import add_json_flag, print_json, safe
-from fastread._net.network import redacted
+from fastread._counts import record_files
+from fastread._net.network import Network, redacted
 from fastread._progress import progress_bar
+from fastread._tree import Binder
 
 # A JPEG is decoded down to the bottom of its crop, and with no crop that is all of it.
 _SIZE = 8
@@ -50,7 +52,8 @@ def run(args: argparse.Namespace) -> int:
 def _opened(files: list[str], features: Any, faults: list[fr.DataError]) -> fr.Source | None:
     """Leaves out the files that cannot be opened at all."""
     while files:
-        source = fr.tfrecords(files, features)
+        # fr.tfrecords would refuse the whole list for one broken link.
+        source = fr.Source(Binder(record_files(files, Network(None), verify=True)), features)
         try:
             source._parts[0].native.files()
         except fr.DataError as fault:

@@ -283,6 +283,7 @@ def test_closing_stops_the_threads_though_replies_are_awaited(server):
 def test_ctrl_c_ends_a_stalled_read_and_a_forked_child_can_download(server):
     code = """
         import signal, threading
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # Background jobs ignore it.
         loader = fr.Loader(fr.files(sys.argv[1:2], fr.Record()), 1, epochs=None)
         batches = iter(loader)
         next(batches)
