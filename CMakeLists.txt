@@ -21,6 +21,8 @@ set(CMAKE_INSTALL_RPATH "$ORIGIN")
 
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wsign-conversion -Wnon-virtual-dtor
                     -ffp-contract=off -fno-semantic-interposition $<$<BOOL:${FASTREAD_WERROR}>:-Werror>)
+# GCC takes the sources of a unity build for headers, in which private types would be a mistake.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 if(FASTREAD_SANITIZE)
   add_compile_options(-fsanitize=${FASTREAD_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${FASTREAD_SANITIZE})
@@ -99,17 +101,18 @@ else()
   message(${missing_format} "Building without CURL; to read URLs, install libcurl4-openssl-dev")
 endif()
 
+# Standard headers would be most of the build's time, so each folder is compiled as one unit. The
+# kernels define the same names for each instruction set, and stay apart.
+get_target_property(grouped fastread SOURCES)
+list(FILTER grouped EXCLUDE REGEX "/kernels/")
+foreach(source ${grouped})
+  get_filename_component(folder ${source} DIRECTORY)
+  get_filename_component(folder ${folder} NAME)
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
+endforeach()
+set_target_properties(fastread PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+
 if(FASTREAD_TESTS)
-  # Standard headers would be most of a sanitizer build's time, so each folder is one unit.
-  get_target_property(grouped fastread SOURCES)
-  list(FILTER grouped EXCLUDE REGEX "/kernels/")
-  foreach(source ${grouped})
-    get_filename_component(folder ${source} DIRECTORY)
-    get_filename_component(folder ${folder} NAME)
-    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
-  endforeach()
-  set_target_properties(fastread PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-  target_compile_options(fastread PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
   add_subdirectory(tests/cpp)
   if(FASTREAD_FUZZ)
     add_subdirectory(tests/fuzz)
@@ -128,7 +131,7 @@ target_link_libraries(_native PRIVATE fastread)
 
 file(GLOB tf_sources CONFIGURE_DEPENDS cpp/tf/*.cc)
 add_library(fastread_tf MODULE ${tf_sources})
-set_target_properties(fastread_tf PROPERTIES CXX_VISIBILITY_PRESET hidden)
+set_target_properties(fastread_tf PROPERTIES CXX_VISIBILITY_PRESET hidden UNITY_BUILD ON)
 target_link_libraries(fastread_tf PRIVATE fastread ${CMAKE_DL_LIBS})
 
 install(TARGETS fastread _native fastread_tf LIBRARY DESTINATION fastread)

@@ -7,15 +7,23 @@ JOBS := $(shell nproc)
 CPP_FOLDERS := $(sort $(shell find cpp -name '*.cc' -printf '%h\n'))
 CPP_FILES := $(shell find cpp tests bench examples -name '*.cc' -o -name '*.[ch]')
 
-.PHONY: demo test bench gpu wheel check-packages build lint format clean
-.PHONY: test-python sanitize samples test-thread test-address fuzzers fuzz
-.NOTPARALLEL:
+# Packages are installed without bytecode, so Python must keep what it compiles at first use.
+unexport PYTHONDONTWRITEBYTECODE
 
-demo: build
+.PHONY: demo test test-all bench gpu wheel check-packages build lint format clean
+.PHONY: test-python sanitize samples test-thread test-address fuzzers fuzz
+
+demo: $(VENV)/.demo build
 	python examples/digits.py
 	python examples/augment.py --out build/augmented.png
 
-test: lint sanitize test-python
+# pip uses one core, so the sanitizer build runs beside it.
+test:
+	@$(MAKE) --no-print-directory -j 2 $(VENV)/.test fuzzers
+	@$(MAKE) --no-print-directory -j 1 lint test-address test-python
+
+test-all: test
+	@$(MAKE) --no-print-directory -j 1 test-thread fuzz ARGS="--seconds 60"
 
 bench: $(VENV)/.bench build
 	python -m bench $(ARGS)
@@ -31,7 +39,7 @@ check-packages: wheel
 	PYTHON=$(PYTHON) scripts/check-packages
 
 # An editable install: Python changes take effect at once, and C++ changes after `make build`.
-build: $(VENV)/.demo
+build: $(VENV)/.demo-tools
 	pip install --quiet --no-build-isolation --editable . -C build-dir=build/package \
 		-C install.strip=false -C cmake.define.FASTREAD_ALL_FORMATS=ON \
 		-C cmake.define.FASTREAD_WERROR=$(WERROR)
@@ -71,27 +79,34 @@ test-thread: samples
 	cmake --build build/thread -j $(JOBS)
 	$(RUN_TESTS) build/thread/tests/cpp/engine_tests --gtest_brief=1
 
-fuzzers: samples
+fuzzers: $(VENV)/.test-tools
 	$(CONFIGURE_TESTS) -B build/address -DFASTREAD_SANITIZE=address,undefined -DFASTREAD_FUZZ=ON \
 		-DCMAKE_CXX_COMPILER=$(CLANG)
 	cmake --build build/address -j $(JOBS)
 
-test-address: fuzzers
+test-address: fuzzers samples
 	$(RUN_TESTS) build/address/tests/cpp/engine_tests --gtest_brief=1
 	$(FIXED_ADDRESSES) python tests/fuzz/run.py --runs 3000
 
-fuzz: fuzzers
+fuzz: fuzzers samples
 	$(FIXED_ADDRESSES) python tests/fuzz/run.py $(ARGS)
 
 test-python: $(VENV)/.test build
 	pytest --numprocesses=auto --maxprocesses=4 $(ARGS)
 
-$(VENV)/.demo $(VENV)/.test $(VENV)/.bench: $(VENV)/.%: pyproject.toml scripts/system-packages
+GROUPS := $(addprefix $(VENV)/.,demo test bench)
+
+# What compiling needs. The tools of any group serve for the demo too.
+$(GROUPS:=-tools): $(VENV)/.%-tools: pyproject.toml scripts/system-packages
 	PYTHON=$(PYTHON) scripts/system-packages $*
 	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/pip install --quiet 'pip>=25.1'
-	@echo "Installing the build and $* groups of pyproject.toml into $(VENV)"
-	$(VENV)/bin/pip install --quiet --group build --group $*
+	$(VENV)/bin/pip install --quiet --no-compile --group build
+	touch $@ $(VENV)/.demo-tools
+
+$(GROUPS): $(VENV)/.%: pyproject.toml | $(VENV)/.%-tools
+	@echo "Installing the $* group of pyproject.toml into $(VENV)"
+	$(VENV)/bin/pip install --quiet --no-compile --group $*
 	touch $@
 
 clean:
