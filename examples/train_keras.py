@@ -83,7 +83,7 @@ def main(argv: list[str] | None = None) -> Any:
         )
 
     model.fit(
-        fr.tf.dataset(loader),
+        fr.tf.dataset(loader, reshuffle_each_iteration=False),  # Starts exactly at that step.
         steps_per_epoch=loader.steps_per_epoch,
         initial_epoch=loader.epoch,
         epochs=args.epochs,

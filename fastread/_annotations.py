@@ -14,7 +14,14 @@ class Follower(Keyed):
 
     _: KW_ONLY
     view: int | None = None
-    upright: bool = False
+    upright: bool | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.view is not None:
+            self._settle("view", whole_number("view", self.view, 0))
+        if self.upright is not None:
+            self._settle_flags("upright")
 
 
 @dataclass(frozen=True, repr=False)
@@ -25,11 +32,13 @@ class Mask(Follower):
     blended. The file is a palette or gray image of up to 16 bits.
 
     Args:
-        fill: The class of padding.
+        fill: The class of padding. The default is 255, unless that is foreground: then give one.
         dtype: Any number type. A class that it cannot hold is an error.
         view: The view of the image to follow, if the row's images differ.
-        upright: Whether it was drawn on the image as shown, after EXIF orientation. By default it
-            lies as the image's pixels are stored.
+        upright: Whether it was drawn on the image as shown, after EXIF orientation, and not on its
+            stored pixels. It is needed for a turned image, unless the mask's shape tells.
+        channel: `"alpha"`, for a mask that lies in the alpha channel.
+        threshold: Makes levels from this one up class 1, and the rest 0. A JPEG mask needs it.
         key: The Example key, if it is not the feature's dict key.
 
     >>> import PIL.Image
@@ -40,14 +49,21 @@ class Mask(Follower):
     """
 
     _: KW_ONLY
-    fill: int = 255
+    fill: int | None = None
     dtype: Any = "int32"
+    channel: str | None = None
+    threshold: int | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._settle("dtype", number_type("dtype", self.dtype))
-        self._settle("fill", whole_number("fill", self.fill, -(2**31), 2**31 - 1))
-        exact_array("fill", self.fill, self.dtype)
+        if self.fill is not None:
+            self._settle("fill", whole_number("fill", self.fill, -(2**31), 2**31 - 1))
+        exact_array("fill", 255 if self.fill is None else self.fill, self.dtype)
+        if self.channel not in (None, "alpha"):
+            raise ValueError(f"channel must be None or 'alpha', not {self.channel!r}")
+        if self.threshold is not None:
+            self._settle("threshold", whole_number("threshold", self.threshold, 1, 2**16 - 1))
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,7 +83,9 @@ class Boxes(Follower):
         order: `"yxyx"` or `"xyxy"`, for the result.
         normalized: Whether the result is in fractions of the output image, or in its pixels.
         view: The view of the image to follow, if the row's images differ.
-        upright: Whether they were drawn on the image as shown, after EXIF orientation.
+        upright: Whether they were drawn on the image as shown, after EXIF orientation, and not on
+            its stored pixels. It is needed if any image is turned.
+        default: `()`, if the key may be absent from all records.
         key: By default the feature's dict key, then `image/object/bbox`, then `objects/bbox`.
 
     >>> with fr.Writer("boxes.tfrecord") as writer:
@@ -84,9 +102,12 @@ class Boxes(Follower):
     truncate: bool = False
     order: str = "yxyx"
     normalized: bool = True
+    default: Any = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self._settle_flags("truncate", "normalized")
+        self._settle_empty_default()
         if self.max_boxes is not None:
             self._settle("max_boxes", whole_number("max_boxes", self.max_boxes, 1, 2**24))
         if self.order not in ("yxyx", "xyxy"):

@@ -3,14 +3,15 @@
 import contextlib
 import json
 import os
-import secrets
 from typing import Any
 
+from fastread._checks import flag
 from fastread._net.http import Http
 from fastread._net.network import Network
 from fastread._parts import Files
 from fastread._paths import Paths, absolute_path, expand_paths
 from fastread._progress import progress_bar
+from fastread._staged_file import StagedFile
 
 
 def count(paths: Paths, *, sidecar: bool = False, http: Http | None = None) -> int:
@@ -25,7 +26,7 @@ def count(paths: Paths, *, sidecar: bool = False, http: Http | None = None) -> i
     >>> fr.count("train.tfrecord", sidecar=True), open("train.tfrecord.json").read()
     (10, '{"count": 10}\\n')
     """
-    network = Network(http)
+    network, sidecar = Network(http), flag("sidecar", sidecar)
     return sum(count_each(expand_paths(paths, network), network, sidecar=sidecar))
 
 
@@ -70,12 +71,8 @@ def _read_sidecar(path: str) -> int | None:
 
 def _write_sidecar(path: str, count: int) -> None:
     """Whatever else a sidecar holds is kept."""
-    folder, name = os.path.split(path)
-    temporary = os.path.join(folder, f".{name}.{secrets.token_hex(4)}")
-    try:
-        with open(temporary, "x") as file:
-            file.write(json.dumps({**_entries(path), "count": count}) + "\n")
-        os.replace(temporary, f"{path}.json")
-    except OSError:
-        with contextlib.suppress(OSError):
-            os.unlink(temporary)
+    with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
+        file = StagedFile(f"{path}.json")
+        stack.callback(file.discard)
+        file.write(bytearray(json.dumps({**_entries(path), "count": count}) + "\n", "ascii"))
+        file.commit(durable=False)

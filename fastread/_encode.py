@@ -8,20 +8,32 @@ from numpy.typing import NDArray
 
 from fastread import _native
 from fastread._checks import INT64_MAX, as_bytes
+from fastread._numbers import expect_exact, number_array
 
 _TEXT = (bytes, str, bytearray, memoryview)
 
+Values = list[bytes] | NDArray[Any] | None
 
-def encode_example(record: Mapping[str, Any]) -> bytes:
-    """Encodes a dict. A value that would not read back as it was given raises ValueError."""
-    features: dict[bytes, list[bytes] | NDArray[Any] | None] = {}
+
+def encode_example(
+    record: Mapping[str, Any], types: dict[bytes, np.dtype[Any]] | None = None
+) -> bytes:
+    """Encodes a dict. A value that would not read back as it was given raises ValueError.
+
+    `types` has each key's number type in the file's earlier records, and gains this record's.
+    """
+    types = {} if types is None else types
+    features: dict[bytes, Values] = {}
     for key, value in _flatten(record, b""):
         try:
             if key in features:
                 raise ValueError("two entries have this key")
-            features[key] = _values(value)
+            features[key] = _of_type(_values(value), types.get(key))
         except ValueError as error:
             raise ValueError(f"cannot write {key.decode(errors='replace')!r}: {error}") from None
+    for key in features.keys() - types.keys():
+        if isinstance(values := features[key], np.ndarray):
+            types[key] = values.dtype
     return _native.encode_example(features)
 
 
@@ -35,21 +47,35 @@ def _flatten(record: Mapping[str, Any], prefix: bytes) -> Iterator[tuple[bytes, 
             yield prefix + as_bytes(key), value
 
 
-def _values(value: Any) -> list[bytes] | NDArray[Any] | None:
+def _of_type(values: Values, dtype: np.dtype[Any] | None) -> Values:
+    if dtype is None or not isinstance(values, np.ndarray) or values.dtype == dtype:
+        return values
+    if dtype.kind == "i" and values.size:
+        raise ValueError(
+            "it holds floats here, but integers in an earlier record; write floats from the first "
+            "record on, as with float(value)"
+        )
+    expect_exact(values, "float32")
+    return values.astype(dtype)
+
+
+def _values(value: Any) -> Values:
     if isinstance(value, _TEXT):
         value = [value]
-    if value is None or (isinstance(value, list | tuple) and not value):
+    if value is None:
         return None
     # NumPy's own string types would drop trailing zero bytes, so strings stay objects.
     if isinstance(value, list | tuple) and all(isinstance(item, _TEXT) for item in value):
-        return [as_bytes(item) for item in value]
-    array = np.asarray(value)
+        return [as_bytes(item) for item in value] or None
+    array = number_array(value, "float32")
     if array.dtype.kind in "OSU":
         items = np.asarray(value, dtype=object).ravel().tolist()
         if all(isinstance(item, _TEXT) for item in items):
             return [as_bytes(item) for item in items]
-        array = np.asarray(items)
-    if array.dtype.kind == "f" and not _only_integers(value):
+        array = number_array(items, "float32")
+    if not array.size and array.dtype == np.float64:
+        return None  # That is the type of np.array([]), whatever the list would have held.
+    if array.dtype.kind == "f":
         with np.errstate(over="ignore"):
             floats = array.astype(np.float32).ravel()
         if array.itemsize > 4 and np.isinf(floats).sum() != np.isinf(array).sum():
@@ -60,10 +86,3 @@ def _values(value: Any) -> list[bytes] | NDArray[Any] | None:
     raise ValueError(
         "its values must be all floats, all strings, or all integers that fit in int64"
     )
-
-
-def _only_integers(value: Any) -> bool:
-    # NumPy turns a list of integers into floats when no integer type holds them all.
-    if isinstance(value, list | tuple):
-        return bool(value) and all(map(_only_integers, value))
-    return isinstance(value, int | np.integer)

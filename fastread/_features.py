@@ -11,7 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastread._checks import INT64_MAX, exact_array, number_type, whole_number
+from fastread._checks import (
+    INT64_MAX,
+    exact_array,
+    expect_pixel_scale,
+    flag,
+    number_type,
+    whole_number,
+)
 
 Shape = tuple[int | str | None, ...]
 
@@ -35,6 +42,17 @@ class Feature:
 
     def _settle(self, name: str, value: Any) -> None:
         object.__setattr__(self, name, value)
+
+    def _settle_flags(self, *names: str) -> None:
+        for name in names:
+            self._settle(name, flag(name, getattr(self, name)))
+
+    def _settle_empty_default(self) -> None:
+        """For a feature whose only default is `()`, which lets its key be absent from all rows."""
+        if (default := getattr(self, "default")) is not None:  # noqa: B009
+            if np.shape(default) != (0,):
+                raise ValueError(f"a feature of varying length takes only default=(): {default!r}")
+            self._settle("default", ())
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,12 +81,14 @@ class Values(Keyed):
         shape = _checked_shape(self.shape, names=False)
         self._settle("shape", shape)
         dtype = getattr(self, "dtype", "bytes")
-        if None in shape and (self.default is not None or self.truncate):
+        self._settle_flags("truncate")
+        if None in shape and self.truncate:
             raise ValueError(
-                "default and truncate need a fixed shape; with shape=(None, ...) an absent feature "
-                "is empty and no row is too long"
+                "truncate needs a fixed shape; with shape=(None, ...) no row is too long"
             )
-        if self.default is not None:
+        if None in shape or (self.pad is not None and np.shape(self.default) == (0,)):
+            self._settle_empty_default()
+        elif self.default is not None:
             default = exact_array("default", self.default, dtype)
             self._settle("default", _frozen(_broadcast("default", default, shape).tolist()))
         if self.pad is not None:
@@ -86,6 +106,8 @@ class Int64(Values):
         shape: Of one row. If it starts with `None`, a batch is `Ragged` and an absent feature is
             empty.
         default: Stands for a feature that is absent, unset or empty. Otherwise that is an error.
+            With a varying length or `pad`, it is an error only if no record has the key, which
+            `default=()` allows.
         pad: Fills short rows: to `shape`, or to the batch's longest row where that is `None`.
         truncate: Cuts long rows to `shape`. Otherwise they are an error.
         dtype: Any number type. A value that it cannot hold is an error.
@@ -146,6 +168,7 @@ class Raw(Keyed):
         dtype: Their type in the batch: by default `stored`, or float32 with `mean` or `std`.
         mean: Subtracted from each value. A number, or an array that broadcasts against `shape`.
         std: Divides each value, after `mean`.
+        default: `()`, if the shape varies and the key may be absent from all records.
         key: The Example key, if it is not the feature's dict key.
 
     >>> fr.tfrecords("train.tfrecord", fr.Raw("uint8", (2, 2), key="pixels", std=2))[3].tolist()
@@ -158,9 +181,11 @@ class Raw(Keyed):
     dtype: Any = None
     mean: Any = None
     std: Any = None
+    default: Any = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self._settle_empty_default()
         self._settle("stored", number_type("stored", self.stored))
         self._settle("shape", _checked_shape(self.shape, names=True))
         for name in ("mean", "std"):
@@ -170,6 +195,10 @@ class Raw(Keyed):
                     raise ValueError(f"mean and std must be finite, and std not 0: got {values}")
                 self._settle(name, _frozen(values.tolist()))
         scaled = self._scaling() is not None
+        if scaled and self.stored == "uint8":
+            expect_pixel_scale(self.mean, self.std, pixels=False)
+        if self.default is not None and None not in dimensions(self):
+            raise ValueError("Raw takes default=() only with shape=(None, ...)")
         if self.dtype is not None:
             check = _float_type if scaled or self.stored.startswith("float") else number_type
             self._settle("dtype", check("the dtype of floats or normalised values", self.dtype))
@@ -188,19 +217,25 @@ class Raw(Keyed):
 
 
 @dataclass(frozen=True, repr=False)
-class Sequence(Feature):
+class Sequence(Keyed):
     """A feature list of a SequenceExample, as `Ragged` over its steps. An absent one has none.
 
     `feature` says what each step holds. If its length varies, the batch is `Ragged` of `Ragged`.
-    The key is `key`, or else that of `feature`, or else the dict key.
+    The key is `key`, or else that of `feature`, or else the dict key. A key that no record has is
+    an error, unless `default=()` is given.
 
-    >>> clicks = fr.Sequence(fr.Int64(shape=(None,)))
+    >>> clicks = fr.Sequence(fr.Int64(shape=(None,)), default=())
     >>> fr.tfrecords("train.tfrecord", {"clicks": clicks})[[0, 1]]["clicks"].to_list()
     [[], []]
     """
 
     feature: Any
-    key: str | bytes | None = field(default=None, kw_only=True)
+    _: KW_ONLY
+    default: Any = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._settle_empty_default()
 
 
 @dataclass(frozen=True, repr=False)

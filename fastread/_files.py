@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastread._annotations import Mask
 from fastread._image import Image
 from fastread._leaves import Table
 from fastread._listing import list_classes
@@ -15,6 +16,7 @@ from fastread._net.http import Http
 from fastread._net.network import Network
 from fastread._parts import Files, View
 from fastread._paths import OnePath, Paths, expand_paths
+from fastread._side_files import Wanted
 from fastread._source import Source
 from fastread._tree import Binder
 
@@ -42,21 +44,26 @@ def files(
     ((4, 4, 3), 9)
     """
     network = Network(http)
-    if isinstance(paths, str | bytes | os.PathLike) or not isinstance(paths, Iterable):
-        names = expand_paths(paths, network)
+    searched = isinstance(paths, str | bytes | os.PathLike) or not isinstance(paths, Iterable)
+    if searched:
+        wanted = Wanted.IMAGES if _reads_images(features) else Wanted.ANYTHING
+        names = expand_paths(paths, network, wanted)
     else:
-        names = _literal(list(paths))
+        names = _literal(list(paths))  # type: ignore[arg-type]
         if isinstance(paths, set | frozenset):
             names.sort()
     tables = None if columns is None else {n: Table.of(n, columns[n], len(names)) for n in columns}
-    return Source(Binder(_part(names, network), tables), features)
+    part = _part(names, network)
+    part.searched = searched
+    return Source(Binder(part, tables), features)
 
 
 class ImageFolder(Source):
     """What `image_folder` returns.
 
     Attributes:
-        classes: The sub-folders' names, sorted. A label is a position in this list.
+        classes: The names that were given, or else the sub-folders', sorted. A label is a position
+            in this list.
 
     >>> fr.image_folder("pets", fr.Image(4)).classes
     ['cat', 'dog']
@@ -81,18 +88,32 @@ class ImageFolder(Source):
         )
 
 
-def image_folder(root: OnePath, image: Image | Any) -> ImageFolder:
+def image_folder(
+    root: OnePath, image: Image | Any, *, classes: Iterable[str] | None = None
+) -> ImageFolder:
     """Returns `(image, label)` for each image under `root`, which has a sub-folder for each class.
 
     Nested folders and symbolic links are followed. Hidden files, system litter and files that are
     no images are passed over. `image` may also be a nest of features, such as two views.
+
+    `classes` is the list that numbers the labels, such as the training set's `.classes`. Without
+    it the sub-folders are numbered in sorted order, and a `root` for which that seems to give wrong
+    labels raises ValueError.
 
     >>> source = fr.image_folder("pets", fr.Image(4))
     >>> images, labels = source[:]
     >>> images.shape, labels, source.paths[2]
     ((3, 4, 4, 3), array([0, 0, 1]), 'pets/dog/1.bmp')
     """
-    return ImageFolder(list_classes(os.fsdecode(root)), image)
+    return ImageFolder(list_classes(os.fsdecode(root), classes), image)
+
+
+def _reads_images(features: Any) -> bool:
+    if isinstance(features, Mapping):
+        features = list(features.values())
+    if isinstance(features, tuple | list):
+        return any(map(_reads_images, features))
+    return isinstance(features, Image | Mask)
 
 
 def _literal(entries: list[Any]) -> list[str]:

@@ -1,21 +1,18 @@
 """The leaves of Mask and Boxes, and which image they follow."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from fastread._annotations import Boxes, Follower, Mask
-from fastread._checks import as_bytes, exact_array
-from fastread._errors import DataError, DataWarning
+from fastread._checks import exact_array
 from fastread._features import Values
 from fastread._image import Image
 from fastread._leaves import Leaf, value_fields
 from fastread._tree import Bound
 
 _USUAL_BOX_KEYS = ("image/object/bbox", "objects/bbox")
-_RECORDS_SAMPLED = 200
 _GEOMETRY = ("size", "crop", "flip", "crop_fraction", "orient", "view")
 
 
@@ -49,25 +46,7 @@ def follower_leaves(bound: Bound, image: Image, follows: int) -> Leaf | dict[str
         raise TypeError(f"{feature!r} needs an Example, not a whole file")
     keys = [key for key in (bound.own_key, *_USUAL_BOX_KEYS) if key is not None]
     looked_in = keys if feature.key is None else [feature.key]
-    if feature.labels is None:
-        _warn_if_absent(bound, looked_in)
     return _boxes_leaves(feature, looked_in, follows)
-
-
-def _warn_if_absent(bound: Bound, keys: Sequence[str | bytes]) -> None:
-    """A record may have no boxes, so with no labels to disagree a wrong key would go unseen."""
-    try:
-        records, seen, _ = bound.part.base.native.survey(_RECORDS_SAMPLED)
-    except DataError:
-        return  # Reading reports it, or passes over it.
-    wanted = {as_bytes(key) + side for key in keys for side in (b"", b"/xmin")}
-    if records and wanted.isdisjoint(seen):
-        warnings.warn(
-            f"none of the first {records} records has boxes under {' or '.join(map(repr, keys))}; "
-            "check Boxes' key against fr.infer_features(paths)",
-            DataWarning,
-            stacklevel=2,
-        )
 
 
 def _mask_leaf(mask: Mask, key: str | bytes, image: Image, follows: int) -> Leaf:
@@ -77,7 +56,9 @@ def _mask_leaf(mask: Mask, key: str | bytes, image: Image, follows: int) -> Leaf
         "follows": follows,
         "dtype": mask.dtype,
         "fill": mask.fill,
-        "upright": bool(mask.upright),
+        "upright": mask.upright,
+        "alpha": mask.channel == "alpha",
+        "threshold": mask.threshold,
         "max_pixels": image.max_pixels,
     }
     return Leaf(
@@ -91,8 +72,9 @@ def _boxes_leaves(boxes: Boxes, keys: Sequence[str | bytes], follows: int) -> di
         "keys": keys,
         "follows": follows,
         "max_boxes": boxes.max_boxes,
-        "truncate": bool(boxes.truncate),
-        "upright": bool(boxes.upright),
+        "truncate": boxes.truncate,
+        "upright": boxes.upright,
+        "required": boxes.default is None,
         "x_first": boxes.order == "xyxy",
         "in_pixels": not boxes.normalized,
     }

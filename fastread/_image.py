@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastread._checks import exact_array, number_type, whole_number
+from fastread._checks import exact_array, expect_pixel_scale, fraction, number_type, whole_number
 from fastread._features import Keyed
 
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
@@ -16,15 +16,16 @@ IMAGENET_STD = (58.395, 57.12, 57.375)
 
 @dataclass(frozen=True, repr=False)
 class Image(Keyed):
-    """An encoded image, as pixels. JPEG, PNG, WebP, GIF and BMP are told apart by their bytes.
+    """An encoded image, as pixels. Its format is told from its bytes.
 
     Args:
         size: An int or `(height, width)`. With `None`, the images of a batch must agree.
         channels: 1 for gray, 3 for RGB or 4 for RGBA, whatever the file has.
         crop: `None` stretches the whole image. `"center"` takes the middle region with the aspect
             of `size`, `"random"` draws a region, and `"pad"` fits the image and pads it.
-        flip: Whether to mirror half of the images, at random.
-        dtype: uint8, float16 or float32. Floats run from 0 to 255, before `mean` and `std`.
+        flip: Whether to mirror half of the images from left to right, at random.
+        dtype: uint8, uint16, float16 or float32. Floats run from 0 to 255 before `mean` and `std`,
+            with fractions for a 16-bit image. uint16 gives the stored values.
         mean: Subtracted from each value: a number, or one for each channel.
         std: Divides each value, after `mean`.
         layout: `"HWC"` or `"CHW"`.
@@ -37,6 +38,8 @@ class Image(Keyed):
         area: The range of a random crop's share of the image.
         aspect: The range of its width over its height.
         fill: The value to pad with, from 0 to 255.
+        background: A gray level or `(red, green, blue)` to lay transparent images on. Otherwise
+            alpha is dropped, unless `channels` is 4.
         orient: Whether to apply EXIF orientation.
         view: A row's images of one view share their random crop and flip. Others draw their own.
         max_pixels: An image whose header claims more is refused.
@@ -64,6 +67,7 @@ class Image(Keyed):
     area: tuple[float, float] = (0.08, 1.0)
     aspect: tuple[float, float] = (3 / 4, 4 / 3)
     fill: int = 0
+    background: int | tuple[int, int, int] | None = None
     orient: bool = True
     view: int = 0
     max_pixels: int = 180_000_000
@@ -76,21 +80,33 @@ class Image(Keyed):
                 raise ValueError(f"{name} must be one of {allowed}, not {getattr(self, name)!r}")
         for name, least, most in _WHOLE_NUMBERS:
             self._settle(name, whole_number(name, getattr(self, name), least, most))
+        if isinstance(self.flip, str) and self.flip == "horizontal":
+            self._settle("flip", True)
+        self._settle_flags("flip", "smooth_chroma", "orient")
+        self._settle_background()
         self._settle_size()
         self._settle_scaling()
         if not isinstance(self.device, str) or not re.fullmatch(r"cpu|gpu(:[0-9]+)?", self.device):
             raise ValueError(f"device must be 'cpu', 'gpu' or 'gpu:N', not {self.device!r}")
-        if not 0 <= self.hw_decoder_load <= 1:
-            raise ValueError(f"hw_decoder_load must be from 0 to 1: got {self.hw_decoder_load}")
-        if not 0 < self.crop_fraction <= 1:
-            raise ValueError(
-                f"crop_fraction must be over 0 and at most 1: got {self.crop_fraction}"
-            )
+        if self.device != "cpu" and self.dtype == "uint16":
+            raise ValueError("a GPU decodes 8 bits, so dtype='uint16' needs device='cpu'")
+        self._settle(
+            "hw_decoder_load", fraction("hw_decoder_load", self.hw_decoder_load, zero=True)
+        )
+        self._settle("crop_fraction", fraction("crop_fraction", self.crop_fraction, zero=False))
         for name, top in (("area", 1.0), ("aspect", 1e6)):
             ends = exact_array(name, getattr(self, name), "float64")
             if ends.shape != (2,) or not 0 < ends[0] <= ends[1] <= top:
                 raise ValueError(f"{name} must be (least, most), over 0 and at most {top:g}")
             self._settle(name, tuple(ends.tolist()))
+
+    def _settle_background(self) -> None:
+        if self.background is not None:
+            levels = np.array(self.background, dtype=object).ravel().tolist()
+            if len(levels) not in (1, 3):
+                raise ValueError(f"background must be one level or three, not {self.background!r}")
+            levels = [whole_number("background", level, 0, 255) for level in levels]
+            self._settle("background", tuple(levels * (3 // len(levels))))
 
     def _settle_size(self) -> None:
         if self.size is None:
@@ -107,7 +123,7 @@ class Image(Keyed):
         for name in ("mean", "std"):
             if getattr(self, name) is None:
                 continue
-            if self.dtype == "uint8":
+            if self.dtype.startswith("uint"):
                 raise ValueError(f"{name} needs dtype='float32' or 'float16'")
             values = exact_array(name, getattr(self, name), "float64").ravel().tolist()
             if len(values) not in (1, self.channels):
@@ -115,12 +131,13 @@ class Image(Keyed):
             if not all(map(math.isfinite, values)) or (name == "std" and not all(values)):
                 raise ValueError(f"mean and std must be finite, and std not 0: got {values}")
             self._settle(name, values[0] if len(values) == 1 else tuple(values))
+        expect_pixel_scale(self.mean, self.std, pixels=True)
 
 
 _CHOICES: dict[str, tuple[Any, ...]] = {
     "channels": (1, 3, 4),
     "crop": (None, "center", "random", "pad"),
-    "dtype": ("uint8", "float16", "float32"),
+    "dtype": ("uint8", "uint16", "float16", "float32"),
     "layout": ("HWC", "CHW"),
     "interpolation": ("bilinear", "bicubic", "nearest"),
 }

@@ -4,42 +4,44 @@ from __future__ import annotations
 
 import copy
 import os
+import threading
 import warnings
 from collections.abc import Callable
 from typing import Any
 
 from fastread import _native
+from fastread._cursor import Progress, ticks
 from fastread._errors import DataError, DataWarning
 from fastread._gpu.decoder import Decoders
 from fastread._gpu.loop import GpuLoop
 from fastread._layout import Layout
 from fastread._mapping import MapLoop
 
+Begin = Callable[["LoopIterator"], tuple[_native.Loop, Progress]]
+
 
 class LoopIterator:
-    """Once it has failed it keeps failing, so that no error looks like the end of the data."""
+    """It begins at its first read. Once it has failed it keeps failing, so that no error looks
+    like the end of the data."""
 
     def __init__(
         self,
-        loop: _native.Loop,
+        begin: Begin,
         layout: Layout,
         build: Callable[[Any], Any],
         *,
         decoders: Decoders | None,
         threads: int | None,
     ) -> None:
-        self._pid = 0  # Nothing is to be closed if what follows fails.
-        self.native = loop
-        self._loop: _native.Loop | GpuLoop | MapLoop = loop
-        if decoders is not None:
-            self._loop = GpuLoop(loop, layout, decoders)
-        elif layout.mapped:
-            self._loop = MapLoop(loop, layout, threads or _native.usable_cpus())
-        self._build = build
+        self._loop: _native.Loop | GpuLoop | MapLoop | None = None
         self._pid = os.getpid()
+        self._begin: Begin | None = begin
+        self._beginning = threading.Lock()
+        self._layout, self._decoders, self._threads = layout, decoders, threads
+        self._build = build
         self._error: Exception | None = None
         self._finished = False
-        self._superseded = False
+        self.progress: Progress | None = None
 
     def __iter__(self) -> LoopIterator:
         return self
@@ -49,37 +51,54 @@ class LoopIterator:
             raise RuntimeError("this iterator was made before a fork; loop over the loader anew")
         if self._error is not None:
             raise copy.copy(self._error)
+        loop = self._loop or self._start()
+        assert self.progress is not None
         try:
-            outputs = self._loop.next()
-            for message in self._loop.take_warnings():
+            outputs = loop.next()
+            for message in loop.take_warnings():
                 warnings.warn(message, DataWarning, stacklevel=2)
             if outputs is not None:
-                return self._build(outputs)
+                batch = self._build(outputs)
+                # Last, so that a batch that an interrupt keeps from the caller is not counted.
+                self.progress.mark = next(ticks), self._native.delivered()
+                return batch
         except BaseException as error:
             # A copy has no traceback, which would keep this iterator and its loader alive.
             stopped = RuntimeError(f"this loop was stopped by {error!r}; begin another")
             self._error = copy.copy(error) if isinstance(error, DataError) else stopped
-            self._loop.close(hand_on=False)
+            loop.close(hand_on=False)
             raise
-        if self._error is not None:  # Met by another thread, while this one waited.
+        if self._error is not None:  # Set by another thread, while this one waited.
             raise copy.copy(self._error)
-        if self._superseded and not self._finished:
-            warnings.warn(
-                "this loop ends early because a later one over the same loader has begun; to run "
-                "two at once, make two loaders",
-                RuntimeWarning,
-                stacklevel=2,
-            )
-        self._finished = True
+        if not self._finished:
+            self._finished = True
+            self.progress.mark = next(ticks), self._native.delivered()
         raise StopIteration
 
-    def close(self, *, superseded: bool = False) -> None:
-        """Ends the loop."""
-        self._superseded = superseded
-        if self._pid == os.getpid():
+    def stop(self, reason: str) -> None:
+        """Ends a loop that has begun. Unless it had finished, reading on raises RuntimeError."""
+        if self._loop is not None and self._pid == os.getpid():
+            if self._error is None and not self._finished:
+                self._error = RuntimeError(f"this loop cannot go on, because {reason}")
             self._loop.close(hand_on=True)
 
     def __del__(self, getpid: Callable[[], int] = os.getpid) -> None:
         # `getpid` is bound early because this module's names may be gone at exit.
-        if self._pid == getpid():
+        if self._loop is not None and self._pid == getpid():
             self._loop.close(hand_on=True)
+
+    def _start(self) -> _native.Loop | GpuLoop | MapLoop:
+        with self._beginning:
+            if self._loop is None:
+                assert self._begin is not None
+                self._native, self.progress = self._begin(self)
+                self._loop = self._with_stages(self._native)
+                self._begin = None  # It holds the loader.
+            return self._loop
+
+    def _with_stages(self, loop: _native.Loop) -> _native.Loop | GpuLoop | MapLoop:
+        if self._decoders is not None:
+            return GpuLoop(loop, self._layout, self._decoders)
+        if self._layout.mapped:
+            return MapLoop(loop, self._layout, self._threads or _native.usable_cpus())
+        return loop

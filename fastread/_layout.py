@@ -49,6 +49,11 @@ class Layout:
         self.columns: list[Node] = []
         self.mapped = False
         self._nest = self._flatten(tree, ())
+        self.random = self.mapped or any(
+            image.feature.flip or image.feature.crop == "random" for image in self._images
+        )
+        self.padded_after_map: set[tuple[Any, ...]] = set()
+        """The places of the map's entries that have been seen to follow a padded feature."""
         self._all_dense = all(leaf.outputs == 1 for leaf in self.leaves)
         self.gpu_images = [leaf.gpu_image for leaf in self.leaves if leaf.gpu_image]
         if self.mapped and self.gpu_images:
@@ -94,9 +99,13 @@ class Layout:
         """Returns the engine's outputs as a NumPy batch, which after a map they already are."""
         return outputs if self.mapped else self.nest(self._arrays(outputs))
 
-    def row(self, outputs: list[Any], rng: Any = None) -> Any:
-        """Returns the first row of the engine's outputs, after any map."""
-        return self.nest([array[0] for array in self._arrays(outputs)], rng)
+    def row(self, outputs: list[Any]) -> Any:
+        """Returns the first row of the engine's outputs."""
+        return self.nest(self.first_values(outputs))
+
+    def first_values(self, outputs: list[Any]) -> list[Any]:
+        """Returns each leaf's value in the first row of the engine's outputs."""
+        return [array[0] for array in self._arrays(outputs)]
 
     def _arrays(self, outputs: list[Any]) -> list[Any]:
         if self._all_dense:
@@ -192,4 +201,10 @@ def _leaf(bound: Bound) -> Leaf:
         return tf_leaf(inner, bound.key(*keys, own_key(inner)), sequence=sequence)
     if not isinstance(inner, Values | Raw):
         raise TypeError(f"{feature!r} cannot be read; a Sequence takes Int64, Float, Bytes or Raw")
-    return keyed_leaf(inner, bound.key(*keys, inner.key), sequence=sequence)
+    # Absent, these are empty or all padding, so a wrong key would go unseen.
+    may_be_empty = sequence or None in dimensions(inner) or getattr(inner, "pad", None) is not None
+    excused = feature.default is not None or inner.default == ()
+    required = may_be_empty and not excused
+    return keyed_leaf(
+        inner, bound.key(*keys, inner.key), sequence=sequence, required=required or None
+    )

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from fastread._checks import exact_array, number_type
 from fastread._features import Float, Index, Int64, Origin, Raw, Record, Values, dimensions
 from fastread._image import Image
+from fastread._numbers import number_array
 from fastread._plan import Node
 
 _VARIES, _NAMED = -1, -2
@@ -42,7 +43,10 @@ class Table:
     @staticmethod
     def of(name: str, values: Any, rows: int) -> "Table":
         """Checks that `values` are numbers or strings, with `rows` entries."""
-        array = np.asarray(values)
+        try:
+            array = number_array(values)
+        except ValueError as error:
+            raise ValueError(f"cannot use the column {name!r}: {error}") from None
         if array.dtype.kind in "OSU":
             items = np.array(values, dtype=object)
             if not all(isinstance(item, str | bytes) for item in items.flat):
@@ -78,8 +82,9 @@ def image_leaf(image: Image, key: str | bytes) -> Leaf:
         "crop_fraction": float(image.crop_fraction),
         "area": np.array(image.area),
         "aspect": np.array(image.aspect),
-        "flip": bool(image.flip),
-        "orient": bool(image.orient),
+        "flip": image.flip,
+        "orient": image.orient,
+        "background": image.background,
         **{name: getattr(image, name) for name in as_given},
     }
     if image.mean is not None or image.std is not None:
@@ -129,9 +134,9 @@ def value_fields(feature: Values) -> dict[str, Any]:
             fields["mean"] = exact_array("offset", [-feature.offset], "float64")
             fields["std"] = exact_array("std", [1], "float64")
     for name, value in (("default", feature.default), ("pad", feature.pad)):
-        if value is not None:
+        if value is not None and value != ():
             fields[name] = _elements(exact_array(name, value, fields["dtype"]))
-    return {**fields, "truncate": bool(feature.truncate)}
+    return {**fields, "truncate": feature.truncate}
 
 
 def _raw_fields(feature: Raw) -> dict[str, Any]:

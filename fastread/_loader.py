@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 import os
 import secrets
 import weakref
@@ -9,12 +10,15 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from fastread import _native
-from fastread._checks import signed_seed, whole_number
+from fastread._checks import flag, signed_seed, whole_number
+from fastread._cursor import Cursor, Progress
 from fastread._errors import DataError
 from fastread._gpu.loop import decoders_for
-from fastread._iterator import LoopIterator
+from fastread._iterator import Begin, LoopIterator
 from fastread._plan import encode_plan
+from fastread._ranks import RankCheck
 from fastread._shard import resolve_shard
+from fastread._skipped_steps import position_of_step
 from fastread._source import Source
 from fastread._state import Position, from_state, to_state
 from fastread._stats import summarize
@@ -26,7 +30,7 @@ class Loader:
     """Orders and batches a source, on native threads. Iterating it yields NumPy batches.
 
     The order depends only on the data, these options, the seed and the epoch. Each loop runs
-    `epochs` passes, starts at the next epoch, and ends any earlier loop. A batch never spans two
+    `epochs` passes, from the first epoch that no loop has read from. A batch never spans two
     epochs, and stays valid for as long as it is held.
 
     Args:
@@ -38,10 +42,12 @@ class Loader:
             this many rows. That suits slow storage. It needs `shuffle=True`.
         seed: Picks the orders.
         epochs: Passes in one loop, or `None` for no end.
-        drop_remainder: Whether to leave out an epoch's last batch if it is short.
+        drop_remainder: Whether to leave out an epoch's last batch if it is short. Leaving out all
+            rows is an error.
         shard: `(rank, world)` gives this rank its part of each step, with `batch_size` per rank.
             Every row goes to one rank, and all take the same number of steps. `"auto"` asks
-            torch.distributed, then JAX, then `RANK` and `WORLD_SIZE`.
+            torch.distributed, then JAX, then `RANK` and `WORLD_SIZE`. In a group of ranks, a
+            shuffled loader must have one; `(0, 1)` gives each rank all rows.
         threads: By default, as many as the CPU affinity and cgroup quota allow.
         on_error: What becomes of a bad row. `"raise"` raises `DataError` at its batch. `"skip"`
             leaves it out, so batches may be short or missing. `"replace"` puts a good row in its
@@ -75,6 +81,7 @@ class Loader:
             raise TypeError(
                 f"expected a source, as from fr.tfrecords(paths, features), not {source!r}"
             )
+        shuffle, drop_remainder = flag("shuffle", shuffle), flag("drop_remainder", drop_remainder)
         if window is not None and not shuffle:
             raise ValueError("window is the size of a shuffle window; pass shuffle=True too")
         if on_error not in ("raise", "skip", "replace"):
@@ -88,7 +95,7 @@ class Loader:
             "seed": seed,
             "epochs": epochs,
             "drop_remainder": drop_remainder,
-            "shard": (rank, world),
+            "shard": None if shard is None else (rank, world),
             "threads": threads,
             "on_error": on_error,
             "max_errors": max_errors,
@@ -100,21 +107,21 @@ class Loader:
             "on_error": on_error,
             "endless": epochs is None,
             "batch_size": whole_number("batch_size", batch_size, 1),
-            "shuffle": bool(shuffle),
+            "shuffle": shuffle,
             "window": None if window is None else whole_number("window", window, 1),
             "seed": signed_seed(seed),
             "rank": rank,
             "world": world,
             "rows_apart": source._layout.mapped,
-            "drop_remainder": bool(drop_remainder),
+            "drop_remainder": drop_remainder,
             "threads": None
             if threads is None
             else whole_number("threads", threads, 1, _MOST_THREADS),
         }
-        self._start = Position()
-        self._step: int | None = None  # What `_start` was made from, if set_step made it.
-        self._loop: _native.Loop | None = None  # The latest that began at `_start`.
-        self._iterator: weakref.ref[LoopIterator] | None = None
+        self._cursor = Cursor()
+        self._iterators: weakref.WeakSet[LoopIterator] = weakref.WeakSet()
+        self._replicas: dict[tuple[int, ...], Loader] = {}  # Those of fr.tf.distribute.
+        self._ranks = RankCheck(source, self._plan, has_shard=shard is not None)
         self._decoders = None
         if source._layout.gpu_images:
             self._decoders = decoders_for(source._layout, self.batch_size, self._plan["threads"])
@@ -155,7 +162,8 @@ class Loader:
     @property
     def errors(self) -> list[DataError]:
         """The latest 100 rows that were skipped or replaced. `stats()` counts them all."""
-        return self._engine().errors()
+        loaders = (self, *self._replicas.values())
+        return [error for each in loaders for error in each._engine().errors()]
 
     def __len__(self) -> int:
         if self._epochs is None:
@@ -171,13 +179,17 @@ class Loader:
     def set_epoch(self, epoch: int) -> None:
         """Picks the epoch at which the next loop starts. A restored position in it is kept."""
         epoch = whole_number("epoch", epoch, 0, 2**62)
-        if epoch != self._start.epoch or self._upcoming() != self._start:
+        start, step = self._cursor.start, self._cursor.step
+        if epoch == start.epoch and self._upcoming() == start:
+            self._move_to(start, step)
+        else:
             self._move_to(Position(epoch))
 
     def set_step(self, step: int) -> None:
         """Has the next loop go on as if `step` batches had come since the start of epoch 0.
 
-        This is how to resume a TensorFlow dataset, which never moves its loader.
+        This is how to resume a TensorFlow dataset, which reads ahead and so has no state. With
+        `on_error="skip"`, it reads again any batches that may have been left with no row.
 
         >>> loader = fr.Loader(fr.tfrecords("train.tfrecord", fr.Int64(key="label")), 4)
         >>> loader.set_step(5)
@@ -185,14 +197,18 @@ class Loader:
         (1, [array([8, 9])])
         """
         step = whole_number("step", step, 0, 2**62)
-        epoch, within = divmod(step, max(self.steps_per_epoch, 1))
-        done = epoch % self._epochs if self._epochs else 0
-        self._move_to(Position(epoch, self._engine().start_of(within), done), step)
+        if self._plan["on_error"] == "skip" and self.shard[1] == 1:
+            epoch, row, _ = position_of_step(self, step)
+        else:
+            epoch, within = divmod(step, max(self.steps_per_epoch, 1))
+            row = self._engine().start_of(within)
+        self._move_to(Position(epoch, row, epoch % self._epochs if self._epochs else 0), step)
 
     def state_dict(self) -> dict[str, Any]:
         """Returns the position after the batches delivered so far, as a small dict for JSON.
 
-        It is the same on all ranks, and still fits after the files have moved together.
+        It is the same on all ranks, and still fits after the files have moved together. It is of
+        the loop that delivered last, and any other unfinished loop then raises if it is read on.
 
         >>> source = fr.tfrecords("train.tfrecord", fr.Int64(key="label"))
         >>> loader, later = fr.Loader(source, 4), fr.Loader(source, 3)
@@ -201,13 +217,15 @@ class Loader:
         >>> list(later)
         [array([4, 5, 6]), array([7, 8, 9])]
         """
-        position = self._start
-        if self._loop is not None:
-            epoch, row = self._loop.delivered()
-            position = self._fitted(
-                Position(epoch, row, position.epochs_done + epoch - position.epoch)
+        if self._datasets_have_read(forget=False):
+            raise RuntimeError(
+                "a tf.data.Dataset reads ahead, so its loader cannot know how far training has "
+                "got; resume with set_step(step), or read through fr.tf.batches(loader)"
             )
-        return to_state(position, self._order())
+        latest = self._cursor.latest()
+        reason = "state_dict() has saved another loop's position; give each loop its own Loader"
+        self._stop_loops(reason, among=self._cursor.others(latest))
+        return to_state(self._fitted(latest.position()), self._order())
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Has the next loop give the rest of the loop that `state` is from.
@@ -218,7 +236,7 @@ class Loader:
         position = self._fitted(from_state(state, self._order()))
         if self.shard[1] > 1:
             self._engine().steps_from(position.row)  # Refuses a rest that cannot be split.
-        self._end_iterator(superseded=True)
+        self._stop_loops("load_state_dict() has moved its loader; begin another loop")
         self._move_to(position)
 
     def stats(self) -> dict[str, Any]:
@@ -230,11 +248,13 @@ class Loader:
         CPU had to decode; and `bottleneck`, which is a stage's name, `"consumer"`, or `None`
         before the first batch.
         """
-        return summarize(self._engine().stats())
+        return summarize([each._engine().stats() for each in (self, *self._replicas.values())])
 
     def close(self) -> None:
-        """Ends the current loop and stops the threads. A later loop starts them again."""
-        self._end_iterator()
+        """Stops the threads. A loop that is read on raises; a new one starts them again."""
+        self._stop_loops("its loader was closed; finish the loop within the `with` block")
+        for replica in self._replicas.values():
+            replica.close()
         self._engine().stop()
         if self._decoders is not None:
             self._decoders.clear()
@@ -246,11 +266,12 @@ class Loader:
         self.close()
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return self._source, self._options, self._upcoming(), self._step
+        return self._source, self._options, self._upcoming(), self._upcoming_step()
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         source, options, position, step = state
-        Loader.__init__(self, source, **options)
+        flags = {name: bool(options[name]) for name in ("shuffle", "drop_remainder")}
+        Loader.__init__(self, source, **{**options, **flags})  # Version 1 may hold any value there.
         self._move_to(position, step)
 
     def _copy(self, **changes: Any) -> Loader:
@@ -258,12 +279,19 @@ class Loader:
         return Loader(self._source, **options)
 
     def _for_rank(self, rank: int, world: int, threads: int) -> Loader:
-        loader = self._copy(shard=(rank, world), threads=threads)
-        if self._step is not None:
-            loader.set_step(self._step)
+        """Returns the copy that reads one replica's shard. It moves whenever this loader does."""
+        if (rank, world, threads) not in self._replicas:
+            replica = self._copy(shard=(rank, world), threads=threads)
+            replica._ranks.disagreement = ""
+            self._lead(replica)
+            self._replicas[rank, world, threads] = replica
+        return self._replicas[rank, world, threads]
+
+    def _lead(self, replica: Loader) -> None:
+        if (step := self._upcoming_step()) is not None:
+            replica.set_step(step)
         else:
-            loader.load_state_dict(to_state(self._upcoming(), self._order()))
-        return loader
+            replica.load_state_dict(to_state(self._upcoming(), self._order()))
 
     def _order(self) -> dict[str, Any]:
         plan, streams = self._plan, self._engine().streams()
@@ -282,29 +310,41 @@ class Loader:
         return position if within else position._replace(epochs_done=0)
 
     def _upcoming(self) -> Position:
-        if self._loop is None or self._loop.delivered() == self._start[:2]:
-            return self._start
-        return Position(*self._loop.unread())
+        return self._cursor.upcoming()
+
+    def _upcoming_step(self) -> int | None:
+        return self._cursor.step if self._upcoming() == self._cursor.start else None
 
     def _move_to(self, position: Position, step: int | None = None) -> None:
-        self._start, self._step, self._loop = position, step, None
+        self._cursor = Cursor(position, step)
+        _native.move_passes(self._id, position)
+        for replica in self._replicas.values():
+            self._lead(replica)
 
-    def _begin(self, build: Callable[[Any], Any]) -> LoopIterator:
-        self._end_iterator(superseded=True)
-        self._move_to(self._upcoming())
-        iterator = self._iterator_at(self._start, build)
-        self._loop, self._iterator = iterator.native, weakref.ref(iterator)
-        return iterator
+    def _datasets_have_read(self, *, forget: bool) -> bool:
+        loaders = (self, *self._replicas.values())
+        return any([_native.datasets_have_read(each._id, forget) for each in loaders])  # noqa: C419
 
-    def _iterator_at(self, start: Position, build: Callable[[Any], Any]) -> LoopIterator:
-        epochs = None if self._epochs is None else self._epochs - start.epochs_done
+    def _begin(self, build: Callable[[Any], Any], *, for_framework: bool = False) -> LoopIterator:
+        def begin(iterator: LoopIterator) -> tuple[_native.Loop, Progress]:
+            self._ranks.check(for_framework=for_framework)
+            progress = self._cursor.begin(iterator)
+            self._iterators.add(iterator)
+            return self._loop_at(progress.start), progress
+
+        self._cursor.announce()
+        self._datasets_have_read(forget=True)
+        return self._iterator(begin, build)
+
+    def _iterator(self, begin: Begin, build: Callable[[Any], Any]) -> LoopIterator:
+        threads = self._plan["threads"]
         return LoopIterator(
-            _native.Loop(self._engine(), (start.epoch, start.row), epochs),
-            self._source._layout,
-            build,
-            decoders=self._decoders,
-            threads=self._plan["threads"],
+            begin, self._source._layout, build, decoders=self._decoders, threads=threads
         )
+
+    def _loop_at(self, start: Position) -> _native.Loop:
+        epochs = None if self._epochs is None else self._epochs - start.epochs_done
+        return _native.Loop(self._engine(), (start.epoch, start.row), epochs)
 
     def _attach(self) -> None:
         self._pid = os.getpid()
@@ -317,9 +357,10 @@ class Loader:
             self._attach()
         return self._native
 
-    def _end_iterator(self, *, superseded: bool = False) -> None:
-        if self._iterator and (iterator := self._iterator()):
-            iterator.close(superseded=superseded)
+    def _stop_loops(self, reason: str, among: list[Progress] | None = None) -> None:
+        for iterator in list(self._iterators):
+            if among is None or iterator.progress in among:
+                iterator.stop(reason)
 
 
 def expect_loader(loader: Any) -> Loader:
@@ -334,6 +375,8 @@ def _error_limit(max_errors: Any) -> dict[str, Any]:
         return {}
     if hasattr(max_errors, "__index__"):
         return {"max_errors": whole_number("max_errors", max_errors, 0)}
-    if not 0 <= max_errors <= 1:
-        raise ValueError(f"max_errors must be an int, or a fraction from 0 to 1: got {max_errors}")
+    if not isinstance(max_errors, numbers.Real) or not 0 <= float(max_errors) <= 1:
+        raise ValueError(
+            f"max_errors must be an int, or a fraction from 0 to 1: got {max_errors!r}"
+        )
     return {"max_error_share": float(max_errors)}

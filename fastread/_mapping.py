@@ -12,6 +12,8 @@ import numpy as np
 from fastread import _native
 from fastread._checks import as_bytes
 from fastread._layout import Layout
+from fastread._numbers import number_array
+from fastread._padding import Inputs, padded, source_leaf
 from fastread._ragged import Ragged
 from fastread._tree import like
 
@@ -23,13 +25,15 @@ class Made(NamedTuple):
 
     value: Any
     place: str
+    inputs: list[Any]
 
 
 def map_row(layout: Layout, row: tuple[list[Any], int, str]) -> Made:
     """Takes one of the engine's rows: its arrays, the key of its generator, and its place."""
     outputs, key, place = row
+    inputs = layout.first_values(outputs)
     try:
-        return Made(layout.row(outputs, np.random.Generator(np.random.PCG64(key))), place)
+        return Made(layout.nest(inputs, np.random.Generator(np.random.PCG64(key))), place, inputs)
     except StopIteration as error:  # It would pass for the end of the data.
         raise RuntimeError(f"map's function raised StopIteration on {place}") from error
     except Exception as error:
@@ -42,17 +46,24 @@ def map_row(layout: Layout, row: tuple[list[Any], int, str]) -> Made:
 
 
 def stack_rows(layout: Layout, rows: list[Made]) -> Any:
-    """Returns the rows as a batch. An entry that was ragged or padded before the map stays so."""
+    """Returns the rows as a batch. An entry that comes from a ragged or padded one is so too."""
     if not rows:
         raise IndexError("a source with a map gives no empty batch, since no row shows its types")
-    return _stack(layout, [row.value for row in rows], [row.place for row in rows], ())
+    values, places, inputs = map(list, zip(*rows, strict=True))
+    return _stack(layout, values, places, inputs, ())
 
 
-def _stack(layout: Layout, values: list[Any], places: list[str], path: tuple[Any, ...]) -> Any:
+def _stack(
+    layout: Layout, values: list[Any], places: list[str], inputs: Inputs, path: tuple[Any, ...]
+) -> Any:
+    where = "".join(f"[{name!r}]" for name in path)
+
+    def inner(name: Any) -> Any:
+        return _stack(layout, [value[name] for value in values], places, inputs, (*path, name))
+
     def agree(describe: Any, cure: str) -> None:
         for value, place in zip(values, places, strict=True):
             if describe(value) != describe(values[0]):
-                where = "".join(f"[{name!r}]" for name in path)
                 raise ValueError(
                     f"after map, row{where} has {describe(value)} for {place}, but "
                     f"{describe(values[0])} for {places[0]}; {cure}"
@@ -61,17 +72,19 @@ def _stack(layout: Layout, values: list[Any], places: list[str], path: tuple[Any
     agree(_entries, "return the same structure for every row")
     first = values[0]
     if isinstance(first, Mapping):
-        return {n: _stack(layout, [v[n] for v in values], places, (*path, n)) for n in first}
+        return {name: inner(name) for name in first}
     if isinstance(first, tuple):
-        columns = enumerate(zip(*values, strict=True))
-        return like(first, [_stack(layout, list(c), places, (*path, n)) for n, c in columns])
+        return like(first, [inner(number) for number in range(len(first))])
     if first is None:
         raise TypeError(f"map's function gave None for {places[0]}; it must return the row")
     values = [_array(value) for value in values]
-    leaf = layout.leaf_at.get(path)
+    if len({getattr(value, "dtype", None) for value in values}) > 1:
+        values = _of_one_type(values, where)
+    leaf = source_leaf(layout.leaves, layout.leaf_at.get(path), values, inputs)
     ragged = isinstance(values[0], Ragged) or bool(leaf and leaf.levels and values[0].ndim)
     if leaf and leaf.pad is not None and getattr(values[0], "ndim", 0) > ragged:
-        values = _padded(values, int(ragged), leaf.pad)
+        layout.padded_after_map.add(path)
+        values = padded(values, int(ragged), leaf.pad, where)
     if ragged:
         return Ragged(_joined(values), _splits([len(value) for value in values]))
     agree(lambda array: f"the shape {array.shape}", "resize or pad it in the function")
@@ -89,21 +102,28 @@ def _array(value: Any) -> Any:
         return value
     if isinstance(value, str | bytes):
         return np.array(as_bytes(value), dtype=object)
-    array = np.asarray(value)
+    if hasattr(value, "bfloat16") and str(value.dtype).startswith(("torch.bf", "torch.float8")):
+        value = value.float()  # NumPy cannot take it as it is.
+    array = number_array(value) if isinstance(value, list) else np.asarray(value)
     if array.dtype.kind not in "SU":
         return array
     texts = np.array(value, dtype=object)
     return np.array([as_bytes(text) for text in texts.flat], dtype=object).reshape(texts.shape)
 
 
-def _padded(arrays: list[Any], axis: int, pad: Any) -> list[Any]:
-    longest = max(array.shape[axis] for array in arrays)
-
-    def padding(array: Any) -> Any:
-        shape = (*array.shape[:axis], longest - array.shape[axis], *array.shape[axis + 1 :])
-        return np.full(shape, pad, array.dtype)
-
-    return [np.concatenate([array, padding(array)], axis) for array in arrays]
+def _of_one_type(arrays: list[Any], where: str) -> list[Any]:
+    """NumPy would make floats of uint64 and signed integers, and round integers among floats."""
+    if not all(isinstance(array, np.ndarray) and array.dtype != object for array in arrays):
+        return arrays
+    arrays = [number_array(array) for array in arrays]
+    filled = [array for array in arrays if array.size]
+    if not any(array.dtype.kind in "iu" and array.itemsize == 8 for array in filled):
+        return arrays
+    try:
+        dtype = number_array([item for array in filled for item in array.ravel().tolist()]).dtype
+    except ValueError as error:
+        raise ValueError(f"after map, row{where} cannot be stacked: {error}") from None
+    return [array.astype(dtype) for array in arrays]
 
 
 def _joined(rows: list[Any]) -> Any:

@@ -24,6 +24,7 @@ class Files:
         self.paths = paths
         self.whole = node["kind"] == "files"
         self.salvaged = bool(node.get("salvage"))
+        self.searched = False  # Whether a pattern or folder found them, and so chose their order.
         self._http = network.http
         names = node["names"] if self.whole else b"\0".join(node["paths"])
         self.node = {**node, "http": network.node(names)}

@@ -1,14 +1,23 @@
 """Every spelling of `paths`, turned into a list of files."""
 
 import contextlib
-import fnmatch
-import glob
+import itertools
 import os
 import re
-from collections.abc import Iterable
-from typing import TypeAlias
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NoReturn, TypeAlias
 
-from fastread._net.network import Bucket, Network, redacted
+from fastread._doubts import broken_sets, copies, mixed_splits
+from fastread._net.network import Network, redacted
+from fastread._side_files import (
+    Wanted,
+    begins_as_records,
+    is_image_file,
+    is_litter,
+    without_side_files,
+)
+from fastread._walk import WILDCARD, entries_of, fits, folders_below, is_folder, matches
 
 OnePath: TypeAlias = "str | bytes | os.PathLike[str] | os.PathLike[bytes]"
 Paths: TypeAlias = "OnePath | Iterable[OnePath]"
@@ -16,59 +25,36 @@ Paths: TypeAlias = "OnePath | Iterable[OnePath]"
 _SHARDS = re.compile(r"(?P<stem>.*)@(?P<count>\d+)(?P<suffix>\.[^/@]*)?", re.DOTALL)
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*://")
 _IN_BUCKET = re.compile(r"(?P<bucket>(?:s3|gs)://[\w.-]+)(?:/(?P<name>.*))?", re.DOTALL)
-_LITTER = frozenset(
-    ["_SUCCESS", "__MACOSX", "__pycache__", "@eaDir", "lost+found", "Thumbs.db", "desktop.ini"]
-)
-_WILDCARD = re.compile(r"[*?[]")
+_NAMES_AN_ENDING = re.compile(r"\.[^*?/]+$|(^|/)[^*?/[]+$")
+_FILES_TRIED_BELOW = 1000
 
 
-def expand_paths(paths: Paths, network: Network) -> list[str]:
-    """Returns the files that `paths` names. Any part that names none raises FileNotFoundError."""
+def _refuse(doubt: str) -> NoReturn:
+    raise ValueError(doubt)
+
+
+def expand_paths(
+    paths: Paths,
+    network: Network,
+    wanted: Wanted = Wanted.RECORDS,
+    on_doubt: Callable[[str], None] = _refuse,
+) -> list[str]:
+    """Returns the files that `paths` names. Any part that names none raises FileNotFoundError.
+
+    `on_doubt` is told where a pattern or folder seems to find other files than were meant.
+    """
+    search = _Search(network, wanted, on_doubt)
     if isinstance(paths, str | bytes | os.PathLike):
-        return _expand(os.fsdecode(paths), network, alone=True)
+        return search.expand(os.fsdecode(paths), alone=True)
     if not isinstance(paths, Iterable):
         raise TypeError(f"paths must be a path, a pattern or a list of them, not {paths!r}")
-    # A set's order differs from one process to the next, and so would the rows'.
     specs = [os.fsdecode(path) for path in paths]
-    files = [
-        f
-        for s in (sorted(specs) if isinstance(paths, set | frozenset) else specs)
-        for f in _expand(s, network)
-    ]
-    if not files:
+    if isinstance(paths, set | frozenset):
+        specs.sort()  # A set's order differs from one process to the next, and so would the rows'.
+    if not specs:
         raise FileNotFoundError("paths is an empty list; give at least one file")
-    return files
-
-
-def _expand(spec: str, network: Network, *, alone: bool = False) -> list[str]:
-    if not os.path.exists(spec):
-        spec = os.path.expanduser(spec)
-    if os.path.isdir(spec):
-        return _folder(spec)
-    if os.path.exists(spec):
-        return [spec]
-    if url := _URL.match(spec):
-        if url[0].lower() in ("http://", "https://"):
-            return [spec]
-        if not (inside := _IN_BUCKET.fullmatch(spec)):
-            raise ValueError(
-                f"{redacted(spec)!r} cannot be read; give a path, or an http://, https://, "
-                "s3://bucket/ or gs://bucket/ URL"
-            )
-        if not re.search(r",\s*" + _URL.pattern, spec):
-            names = _objects(network.bucket(inside["bucket"]), inside["name"] or "", alone=alone)
-            if not names:
-                raise FileNotFoundError(f"no data file matches {spec!r}; check the URL")
-            return [f"{inside['bucket']}/{name}" for name in names]
-    if _WILDCARD.search(spec) and (files := _matches(spec)):
-        return files
-    if "," in spec and (parts := [part.strip() for part in spec.split(",") if part.strip()]):
-        return [file for part in parts for file in _expand(part, network)]
-    if (shards := _SHARDS.fullmatch(spec)) and (count := int(shards["count"])):
-        return [_existing(path, spec) for path in _shard_names(shards, count)]
-    what = "no data file matches" if _WILDCARD.search(spec) else "there is no file or folder"
-    where = "" if os.path.isabs(spec) else f" (looked for from {os.getcwd()})"
-    raise FileNotFoundError(f"{what} {spec!r}{where}; check the path")
+    search.several = len(specs) > 1
+    return [file for spec in specs for file in search.expand(spec)]
 
 
 def absolute_path(path: str) -> str:
@@ -76,36 +62,163 @@ def absolute_path(path: str) -> str:
     return path if os.path.isabs(path) or _URL.match(path) else os.path.join(os.getcwd(), path)
 
 
-def is_litter(name: str) -> bool:
-    """Says whether a file or folder of this name is one that tools leave beside the data."""
-    return name.startswith(".") or name in _LITTER or name.endswith((".crc", ".json", ".idx"))
+@dataclass
+class _Search:
+    network: Network
+    wanted: Wanted
+    on_doubt: Callable[[str], None]
+    several: bool = False
+    finders: dict[str, str] = field(default_factory=dict)
+    """Where there are `several` patterns, the one that found each file."""
+
+    def expand(self, spec: str, *, alone: bool = False) -> list[str]:
+        if not os.path.exists(spec):
+            spec = os.path.expanduser(spec)
+        if os.path.isdir(spec):
+            return self._checked(spec, self._folder(spec), lambda _: True)
+        if os.path.exists(spec):
+            return [spec]
+        if url := _URL.match(spec):
+            if url[0].lower() in ("http://", "https://"):
+                return [spec]
+            if not (inside := _IN_BUCKET.fullmatch(spec)):
+                raise ValueError(
+                    f"{redacted(spec)!r} cannot be read; give a path, or an http://, https://, "
+                    "s3://bucket/ or gs://bucket/ URL"
+                )
+            if not re.search(r",\s*" + _URL.pattern, spec):
+                if urls := self._objects(inside["bucket"], inside["name"] or "", alone=alone):
+                    return urls
+                raise FileNotFoundError(f"no data file matches {spec!r}; check the URL")
+        if WILDCARD.search(spec) and (files := self._matches(spec)):
+            return files
+        if "," in spec and (parts := [part.strip() for part in spec.split(",") if part.strip()]):
+            self.several = True
+            return [file for part in parts for file in self.expand(part)]
+        if (shards := _SHARDS.fullmatch(spec)) and (count := int(shards["count"])):
+            return [_existing(path, spec) for path in _shard_names(shards, count)]
+        what = "no data file matches" if WILDCARD.search(spec) else "there is no file or folder"
+        where = "" if os.path.isabs(spec) else f" (looked for from {os.getcwd()})"
+        raise FileNotFoundError(f"{what} {spec!r}{where}; check the path")
+
+    def _folder(self, folder: str) -> list[str]:
+        entries = entries_of(folder)
+        found = [entry.path for entry in entries if not is_folder(entry)]
+        if not (files := without_side_files(found, self.wanted)):
+            kind = "TFRecord file" if self.wanted is Wanted.RECORDS else "data"
+            beside = f" ({found[0]!r} is no {kind})" if found else ""
+            raise FileNotFoundError(
+                f"the folder {folder!r} holds no data files{beside}; for those in its sub-folders, "
+                f"use {os.path.join(folder, '**', '*')!r}"
+            )
+        if len(found) < len(entries):
+            with contextlib.suppress(PermissionError):
+                self._expect_no_data_below(folder, files, _files_below(folder))
+        return files
+
+    def _expect_no_data_below(self, folder: str, files: list[str], below: Iterable[str]) -> None:
+        endings = set(map(_ending, files))
+
+        def is_alike(path: str) -> bool:
+            if self.wanted is Wanted.IMAGES:
+                return is_image_file(path)
+            if self.wanted is Wanted.RECORDS and not _URL.match(path):
+                return begins_as_records(path)
+            return _ending(path) in endings
+
+        tried = without_side_files(list(itertools.islice(below, _FILES_TRIED_BELOW)), self.wanted)
+        if more := next(filter(is_alike, tried), None):
+            self.on_doubt(
+                f"{folder!r} has more data in its sub-folders, such as {more!r}; use "
+                f"{os.path.join(folder, '**', '*')!r} for all, or {os.path.join(folder, '*')!r} to "
+                "leave those out"
+            )
+
+    def _matches(self, pattern: str) -> list[str]:
+        # A folder that exists is taken literally, even with brackets in its name.
+        start = os.path.dirname(pattern)
+        while start and not os.path.isdir(start):
+            start = os.path.dirname(start)
+        rest = pattern[len(start) :].lstrip("/")
+        found, folders = matches(start, rest)
+        if files := self._data(found, rest):
+            parts = [part for part in rest.split("/") if part]
+            skipped = len(os.path.join(start, ""))
+            return self._checked(pattern, files, lambda p: fits(p[skipped:].split("/"), parts))
+        if pattern.endswith(("**", "**/*")):  # Its folders have been entered already.
+            return []
+        files = [file for folder in folders for file in self._folder(folder)]
+        return self._checked(pattern, files, lambda _: True)
+
+    def _data(self, found: list[str], pattern: str) -> list[str]:
+        """A pattern such as `*.json` asks for those files, whatever they are."""
+        return found if _NAMES_AN_ENDING.search(pattern) else without_side_files(found, self.wanted)
+
+    def _objects(self, bucket_url: str, name: str, *, alone: bool) -> list[str]:
+        """Listing takes a round trip, so in a list only names that end in a slash are folders."""
+        bucket, spec = self.network.bucket(bucket_url), f"{bucket_url}/{name}"
+
+        def listed(prefix: str, *, deep: bool) -> Iterator[str]:
+            start = prefix.rfind("/") + 1
+            for key in bucket.list(prefix, deep=deep):
+                marks_folder = key.endswith(("/", "_$folder$"))
+                if not marks_folder and not any(map(is_litter, key[start:].split("/"))):
+                    yield f"{bucket_url}/{key}"
+
+        def in_folder(prefix: str) -> list[str]:
+            files = without_side_files(sorted(listed(prefix, deep=False)), self.wanted)
+            if files and len(files) < _FILES_TRIED_BELOW:
+                slashes = files[0].count("/")
+                below = (url for url in listed(prefix, deep=True) if url.count("/") > slashes)
+                self._expect_no_data_below(f"{bucket_url}/{prefix}", files, below)
+            return self._checked(spec, files, lambda _: True)
+
+        def would_find(url: str) -> bool:
+            return fits(url.split("/"), spec.split("/"))
+
+        if wildcard := WILDCARD.search(name):
+            rest = name[wildcard.start() :]
+            found = sorted(listed(name[: wildcard.start()], deep="/" in rest or "**" in rest))
+            if spec in found:
+                return [spec]
+            files = self._data(list(filter(would_find, found)), name)
+            return self._checked(spec, files, would_find)
+        if (shards := _SHARDS.fullmatch(spec)) and (count := int(shards["count"])):
+            return _shard_names(shards, count)
+        if not name or name.endswith("/"):
+            return in_folder(name)
+        # A public bucket may let its objects be read, but not listed.
+        with contextlib.suppress(OSError):
+            if alone and (inside := in_folder(f"{name}/")):
+                return inside
+        return [spec]
+
+    def _checked(self, spec: str, files: list[str], would_find: Callable[[str], bool]) -> list[str]:
+        records = self.wanted is Wanted.RECORDS
+        # Outside TFRecords, "2-of-3" may as well be a page of a scan.
+        doubts = [*broken_sets(files, would_find, 1 if records else 3), *mixed_splits(files)]
+        for doubt in (*doubts, *(copies(files) if records else ())):
+            self.on_doubt(f"{spec!r} {doubt}")
+        for file in files if self.several else ():
+            earlier = self.finders.setdefault(os.path.normpath(absolute_path(file)), spec)
+            if earlier != spec:
+                self.on_doubt(
+                    f"both {earlier!r} and {spec!r} find {file!r}, so its rows would come twice; "
+                    "use narrower patterns, or list the files"
+                )
+                break
+        return files
 
 
-def _lies_in_litter(path: str) -> bool:
-    *folders, name = path.rstrip("/").split("/")
-    return is_litter(name) or not _LITTER.isdisjoint(folders)
+def _ending(path: str) -> str:
+    """Without the numbers of a shard, as in `.tfrecord-00001-of-00004`."""
+    return re.sub(r"\d+", "", os.path.splitext(path)[1])
 
 
-def _folder(folder: str) -> list[str]:
-    with os.scandir(folder) as entries:
-        files = sorted(e.path for e in entries if not e.is_dir() and not is_litter(e.name))
-    if not files:
-        raise FileNotFoundError(
-            f"the folder {folder!r} holds no data files; for those in its sub-folders, use "
-            f"{os.path.join(folder, '**', '*')!r}"
-        )
-    return files
-
-
-def _matches(pattern: str) -> list[str]:
-    # A folder that exists is taken literally, even with brackets in its name.
-    folder = os.path.dirname(pattern)
-    while folder and not os.path.isdir(folder):
-        folder = os.path.dirname(folder)
-    found = glob.glob(glob.escape(folder) + pattern[len(folder) :], recursive=True)
-    found = sorted({path for path in found if not _lies_in_litter(path[len(folder) :])})
-    files = [path for path in found if not os.path.isdir(path)]
-    return files or [file for path in found for file in _folder(path)]
+def _files_below(folder: str) -> Iterator[str]:
+    """Yields a few files of each sub-folder."""
+    for _, entries in itertools.islice(folders_below(folder), 1, None):
+        yield from itertools.islice((entry.path for entry in entries if not is_folder(entry)), 16)
 
 
 def _shard_names(spec: re.Match[str], count: int) -> list[str]:
@@ -118,36 +231,3 @@ def _existing(path: str, spec: str) -> str:
             f"{path!r}, a shard of {spec!r}, is missing; check the name and count"
         )
     return path
-
-
-def _objects(bucket: Bucket, name: str, *, alone: bool) -> list[str]:
-    """Listing takes a round trip, so of several names only those ending in a slash are folders."""
-    if wildcard := _WILDCARD.search(name):
-        rest = name[wildcard.start() :]
-        found = list(bucket.list(name[: wildcard.start()], deep="/" in rest or "**" in rest))
-        if name in found:
-            return [name]
-        parts = name.split("/")
-        return _data([key for key in found if _fits(key.split("/"), parts)])
-    if (shards := _SHARDS.fullmatch(name)) and (count := int(shards["count"])):
-        return _shard_names(shards, count)
-    if not name or name.endswith("/"):
-        return _data(bucket.list(name, deep=False))
-    # A public bucket may let its objects be read, but not listed.
-    with contextlib.suppress(OSError):
-        if alone and (inside := _data(bucket.list(f"{name}/", deep=False))):
-            return inside
-    return [name]
-
-
-def _data(names: Iterable[str]) -> list[str]:
-    return sorted(n for n in names if not n.endswith(("/", "_$folder$")) and not _lies_in_litter(n))
-
-
-def _fits(names: list[str], patterns: list[str]) -> bool:
-    if not patterns or not names:
-        return patterns == names
-    if patterns[0] == "**":
-        rest = patterns[1:] or ["*"]
-        return any(_fits(names[skipped:], rest) for skipped in range(len(names)))
-    return fnmatch.fnmatchcase(names[0], patterns[0]) and _fits(names[1:], patterns[1:])

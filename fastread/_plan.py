@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fastread import _native
 from fastread._checks import as_bytes
 
-VERSION = 1
+VERSION = 2
 
 Node = Mapping[str, Any]
 
@@ -30,6 +30,6 @@ def _values(value: Any) -> list[bytes] | NDArray[np.int64] | None:
     items = value if isinstance(value, list | tuple) else [value]
     if not items:
         return None
-    if all(isinstance(item, int) for item in items):
+    if all(isinstance(item, int | np.bool_) for item in items):
         return np.array(items, np.int64)
     return [_encode(item) if isinstance(item, Mapping) else as_bytes(item) for item in items]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from fastread._checks import whole_number
+from fastread._checks import flag, whole_number
 from fastread._counts import count_each, record_files
 from fastread._net.http import Http
 from fastread._net.network import Network
@@ -27,8 +27,9 @@ def tfrecords(
     Args:
         paths: A path, glob, folder, `name@N` shard spec, comma-separated string of these, or a
             list. Any may be in an `s3://` or `gs://` bucket, and a path may be an `http(s)://`
-            URL. Globs and folders are sorted, and pass over hidden files, `_SUCCESS`, `.crc`,
-            `.json` and `.idx`. A part that names no file raises FileNotFoundError.
+            URL. Globs and folders are sorted, and pass over hidden files, READMEs and other side
+            files. A part that names no file raises FileNotFoundError. One that finds an incomplete
+            set of shards, or several splits, raises ValueError; a list of files is taken as meant.
         features: A feature, or a dict or tuple of them, nested at will. Batches have the same
             structure.
         counts: Each file's number of records, which spares counting them; or `"sidecar"`, as for
@@ -46,6 +47,7 @@ def tfrecords(
     """
     if max_record_bytes is not None:
         max_record_bytes = whole_number("max_record_bytes", max_record_bytes, 1, 2**62)
+    verify, salvage = flag("verify", verify), flag("salvage", salvage)
     network = Network(http)
     files = expand_paths(paths, network)
     if salvage:
@@ -62,8 +64,8 @@ def tfrecords(
         files,
         network,
         counts=counts,
-        verify=bool(verify),
-        salvage=bool(salvage),
+        verify=verify,
+        salvage=salvage,
         max_record_bytes=max_record_bytes,
     )
     return Source(Binder(records), features)

@@ -1,5 +1,6 @@
 """Which of several ranks this process is."""
 
+import contextlib
 import os
 import sys
 from typing import Any
@@ -17,6 +18,23 @@ def resolve_shard(shard: Any) -> tuple[int, int]:
         raise TypeError(f"shard must be (rank, world) or 'auto', not {shard!r}")
     world = whole_number("shard's world", shard[1], 1, 2**31)
     return whole_number("shard's rank", shard[0], 0, world - 1), world
+
+
+def joined_group() -> tuple[int, int] | None:
+    """Returns this process's rank and world, if it is one of a group. It starts no framework."""
+    jax = sys.modules.get("jax._src.distributed")
+    if jax is not None and jax.global_state.client is not None:
+        return _from_torch() or (jax.global_state.process_id, jax.global_state.num_processes)
+    with contextlib.suppress(RuntimeError):
+        return _from_torch() or _from_environment()
+    return None
+
+
+def tensorflow_cluster() -> Any:
+    """Returns TensorFlow's context, if that joins the workers of a multi-worker strategy."""
+    module = sys.modules.get("tensorflow.python.eager.context")
+    context = module.context_safe() if module else None
+    return context if context is not None and context.coordination_service else None
 
 
 def _from_torch() -> tuple[int, int] | None:

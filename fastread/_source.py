@@ -14,7 +14,9 @@ from numpy.typing import NDArray
 
 from fastread import _native
 from fastread._checks import whole_number
+from fastread._cursor import Progress
 from fastread._damage import Damage
+from fastread._draws import seed_without_loader
 from fastread._errors import DataWarning
 from fastread._gpu.decoder import Decoders
 from fastread._gpu.loop import decoders_for, gather
@@ -24,6 +26,7 @@ from fastread._mapping import map_row, stack_rows
 from fastread._net.network import redacted
 from fastread._parts import Part, View
 from fastread._plan import encode_plan
+from fastread._state import Position
 from fastread._tree import Mapped, map_tree, rebind, select
 
 _Self = TypeVar("_Self", bound="Source")
@@ -34,7 +37,7 @@ class Source:
 
     `len` and indexing count the files first, or take their counts from the cache. An int gives a
     row; a list, array or slice gives a batch. A compressed or remote TFRecord file is read from its
-    start each time.
+    start each time. Random draws are those of seed 0, or within a PyTorch `DataLoader`, new ones.
 
     >>> source = fr.tfrecords("train.tfrecord", {"label": fr.Int64(), "name": fr.Bytes()})
     >>> len(source), source[-1]["name"], source[[4, 2, 4]]["label"]
@@ -144,22 +147,24 @@ class Source:
         flat = numbers.astype(np.uint64).ravel()
         threads = _native.usable_cpus() if numbers.size > 1 else 1
         layout = self._layout
+        seed = seed_without_loader() if layout.random else 0
         if layout.mapped:
-            made = [map_row(layout, row) for row in self._reader.gather_apart(flat, threads)]
+            made = [map_row(layout, row) for row in self._reader.gather_apart(flat, seed, threads)]
             return stack_rows(layout, made) if numbers.ndim else made[0].value
         if layout.gpu_images:
-            outputs = gather(self._reader, layout, self._decoders_for(flat.size), flat)
+            outputs = gather(self._reader, layout, self._decoders_for(flat.size), flat, seed)
         else:
-            outputs, _ = self._reader.gather(flat, threads, False)
+            outputs, _ = self._reader.gather(flat, seed, threads, False)
         return layout.batch(outputs) if numbers.ndim else layout.row(outputs)
 
     def __iter__(self) -> Iterator[Any]:
         """Yields each row in order, in one pass. A `Loader` is much faster."""
         layout = self._layout
-        options = {"batch_size": 1, "seed": 0, "threads": 1, "rows_apart": layout.mapped}
+        seed = seed_without_loader() if layout.random else 0
+        options = {"batch_size": 1, "seed": seed, "threads": 1, "rows_apart": layout.mapped}
         engine = _native.Loader(0, encode_plan({**self._plan, **options}), self._reader)
         return LoopIterator(
-            _native.Loop(engine, (0, 0), 1),
+            lambda _: (_native.Loop(engine, (0, 0), 1), Progress(Position())),
             layout,
             (lambda batch: map_tree(lambda rows: rows[0], batch)) if layout.mapped else layout.row,
             decoders=self._decoders_for(1) if layout.gpu_images else None,

@@ -9,9 +9,10 @@ _WAITS = ("map", "gpu", "download")
 _COUNTS = ("rows", "batches", "bytes", "errors", "batches_ahead", "cpu_decoded")
 
 
-def summarize(counters: dict[str, Any]) -> dict[str, Any]:
-    """Converts times to seconds, and names the bottleneck."""
-    stages = {name: ns / 1e9 for name, ns in counters["stage_ns"].items()}
+def summarize(engines: list[dict[str, Any]]) -> dict[str, Any]:
+    """Adds up these engines' counters, converts times to seconds, and names the bottleneck."""
+    counters = {n: sum(each[n] for each in engines) for n in (*_COUNTS, "wait_ns", "consumer_ns")}
+    stages = {n: sum(each["stage_ns"][n] for each in engines) / 1e9 for n in engines[0]["stage_ns"]}
     waited, worked = counters["wait_ns"] / 1e9, counters["consumer_ns"] / 1e9
     if not counters["batches"]:
         bottleneck = None

@@ -37,8 +37,8 @@ def extent(covered):
 
 def assert_aligned(path, crop, device="cpu"):
     features = {
-        "mask": fr.Mask(),
-        "boxes": fr.Boxes(labels="class", normalized=False),
+        "mask": fr.Mask(upright=False),
+        "boxes": fr.Boxes(labels="class", normalized=False, upright=False),
         "image": fr.Image((72, 96), crop=crop, flip=True, device=device),
     }
     dropped = 0

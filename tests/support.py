@@ -116,6 +116,25 @@ def rows_of(batches):
     return [int(n) for batch in batches for n in np.asarray(batch)]
 
 
+def rows_of_each_epoch(dataset, epochs):
+    """As Keras's `fit` gets them."""
+    seen = []
+
+    class Recorder(tf.keras.Model):
+        def call(self, batch):
+            return batch
+
+        def train_step(self, batch):
+            tf.numpy_function(lambda rows: seen[-1].extend(rows.tolist()), [batch], [])
+            return {}
+
+    model = Recorder()
+    model.compile(jit_compile=False)
+    begin = tf.keras.callbacks.LambdaCallback(on_epoch_begin=lambda *_: seen.append([]))
+    model.fit(dataset, epochs=epochs, verbose=0, shuffle=False, callbacks=[begin])
+    return seen
+
+
 def assert_same(ours, theirs):
     """Compares a batch, in NumPy or TensorFlow, with TensorFlow's own: types, shapes and bits."""
     if isinstance(theirs, dict):

@@ -102,7 +102,7 @@ def test_annotations_that_were_drawn_upright_are_not_turned(read):
     assert (batch["mask"][0] == upright).all()
     assert batch["boxes"]["boxes"].to_list() == [[[0, 0, 0.5, 0.25]]]
     with pytest.raises(fr.DataError, match="check Mask's upright="):
-        read([record], {**features, "mask": fr.Mask()})
+        read([record], {**features, "mask": fr.Mask(upright=False)})
 
 
 def test_with_differing_images_the_view_says_which_to_follow(read):
@@ -164,9 +164,11 @@ def test_boxes_that_make_no_sense_are_errors(read, values, message):
         read([example(image=PICTURE, label=1, **values)], (IMAGE, fr.Boxes(labels="label")))
 
 
-def test_a_key_that_no_record_has_is_warned_of(read):
-    with pytest.warns(fr.DataWarning, match="none of the first 1 records has boxes under 'bbox'"):
-        read([detection(BOXES, [1, 2, 3])], (IMAGE, fr.Boxes(key="bbox")))
+def test_a_key_that_no_record_has_is_refused_unless_that_is_meant(read):
+    records = [detection(BOXES, [1, 2, 3])]
+    with pytest.raises(fr.DataError, match=r'"bbox" is in none of 1 .*"image/object/bbox/xmin"'):
+        read(records, (IMAGE, fr.Boxes(key="bbox")))
+    assert read(records, (IMAGE, fr.Boxes(key="bbox", default=())))[1]["boxes"].to_list() == [[]]
 
 
 def test_the_corpus_detection_records_give_tensorflows_boxes(shared):

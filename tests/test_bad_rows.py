@@ -161,10 +161,10 @@ def test_an_endless_loader_with_no_good_row_does_not_hang(tmp_path, on_error, me
         next(iter(fr.tf.dataset(loader)))
 
 
-def test_tensorflow_promises_no_length_or_batch_size_that_skipping_could_break(tmp_path, capfd):
+def test_tensorflow_is_given_a_most_length_and_no_batch_size_when_rows_are_skipped(tmp_path, capfd):
     loader = fr.Loader(source_of(tmp_path), 10, shuffle=True, drop_remainder=True, on_error="skip")
     dataset = fr.tf.dataset(loader)
-    assert dataset.cardinality() == tf.data.UNKNOWN_CARDINALITY
+    assert len(dataset) == len(loader)
     assert dataset.element_spec[-1].shape.as_list() == [None]
     list(dataset)
     assert "fastread: skipped a bad row" in capfd.readouterr().err

@@ -125,8 +125,8 @@ def test_preview_draws_the_batch_with_its_masks_and_boxes(command, tmp_path):
     assert sheet.shape == (236, 204, 3)
     features = (
         fr.Image(100, key="image"),
-        fr.Mask(key="mask"),
-        fr.Boxes(key="boxes", normalized=False),
+        fr.Mask(key="mask", upright=False),
+        fr.Boxes(key="boxes", normalized=False, upright=False),
     )
     image, mask, boxes = fr.tfrecords(path, features)[3]
     changed = (sheet[120:220, 104:] != image).any(2)

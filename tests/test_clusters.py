@@ -49,7 +49,7 @@ def assert_each_row_comes_once_an_epoch(workers):
             orders.append([n for batch in batches for n in batch])
             assert sorted(orders[-1]) == ROWS, form
             assert len({len(own["batches"]) for own in epoch}) == 1
-            assert all(batches) or form == "auto-sharded"  # TensorFlow splits those again.
+            assert all(batches) or "auto-sharded" in form  # TensorFlow splits those again.
         assert orders[0] != orders[1]
 
 
@@ -78,11 +78,35 @@ def test_the_replicas_of_one_worker_each_get_a_shard_and_resume(data):
             loader.set_step(step)
             dataset = fr.tf.distribute(loader, strategy, reshuffle_each_iteration=False)
             print(json.dumps([[part.numpy().tolist() for part in b.values] for b in dataset]))
+        dataset = fr.tf.distribute(loader, strategy)
+        loader.set_step(3)
+        for dataset in (dataset, fr.tf.distribute(loader, strategy)):
+            print(json.dumps([[part.numpy().tolist() for part in b.values] for b in dataset]))
     """
-    whole, resumed = map(json.loads, run_python(code, data).stdout.splitlines())
+    whole, resumed, moved, following = map(json.loads, run_python(code, data).stdout.splitlines())
     assert [list(map(len, step)) for step in whole] == [[4, 4, 4]] * 3 + [[2, 2, 1]]
     assert sorted(n for step in whole for batch in step for n in batch) == ROWS
-    assert resumed == whole[2:]
+    assert (resumed, moved) == (whole[2:], whole[3:])
+    assert sorted(n for step in following for batch in step for n in batch) == ROWS
+    assert following != whole
+
+
+def test_ranks_under_jax_are_checked_too(data, start):
+    code = """if True:
+        import sys, jax, fastread as fr
+        rank = int(sys.argv[3])
+        jax.distributed.initialize(sys.argv[2], 2, rank, coordinator_bind_address=sys.argv[2])
+        source = fr.tfrecords(sys.argv[1], fr.Int64(key="n"))
+        for options in ({}, {"shard": (rank, 2), "seed": rank}, {"shard": (rank, 2)}):
+            try:
+                print(len(list(fr.Loader(source, 4, shuffle=True, **options))))
+            except ValueError as error:
+                print(error)
+    """
+    address = f"127.0.0.1:{free_port()}"
+    for rank in [start("-c", code, data, address, rank) for rank in range(2)]:
+        unsharded, seeded, steps = rank.communicate(timeout=200)[0].splitlines()
+        assert ("shard='auto'" in unsharded, "same seed" in seeded, steps) == (True, True, "6")
 
 
 def test_two_ranks_under_torchrun(data, start, tmp_path):
@@ -110,6 +134,9 @@ def test_tf_data_service_splits_an_epoch_dynamically_over_two_workers(data, star
     assert loader.stats()["rows"] == 0
     assert sorted(rows_of(batches)) == sorted(ROWS * 3)
     assert sorted(batches) == sorted(batch.tolist() for batch in loader)
+    endless = fr.tf.dataset(fr.Loader(loader.source, 2, shuffle=True, epochs=None))
+    served = endless.apply(service.distribute(service.ShardingPolicy.DYNAMIC, dispatcher.target))
+    assert sorted(rows_of(served.take(21))) == ROWS
 
 
 def test_a_job_that_is_killed_and_resumed_ends_with_the_same_weights(tmp_path, start):

@@ -58,9 +58,8 @@ def test_what_a_folder_would_lose_is_said():
         fr.image_folder("root", fr.Image())
     paint("root/a/1.png", 0)
     Path("root/a/2.tiff").write_bytes(b"II*\0")
-    with pytest.warns(fr.DataWarning, match="loose.png"):
-        source = fr.image_folder("root", fr.Image())
-    with pytest.raises(fr.DataError, match=r"2\.tiff.*convert or remove it"):
+    source = fr.image_folder("root", fr.Image())
+    with pytest.raises(fr.DataError, match=r"2\.tiff.*replace or remove it"):
         source[1]
     os.symlink("gone", "root/b")
     with pytest.raises(FileNotFoundError, match="'root/b' is a broken link"):

@@ -118,7 +118,8 @@ def test_a_cut_file_is_an_error_or_else_whole_and_a_mangled_one_never_crashes(tm
     [
         (b"", "the file is empty"),
         (b"\n<!DOCTYPE html><html>404", "the file is HTML or XML, not the data"),
-        (b"II*\0 a TIFF", r'not a JPEG, PNG, WebP, GIF or BMP image \(it begins "II\*'),
+        (b"8BPS a layer", r'not a JPEG, PNG, .* or AVIF image \(it begins "8BPS'),
+        (b"II*\0 a TIFF", "damaged TIFF image"),
         (JPEG[:-200], r"damaged JPEG image \(it is cut short\)"),
         (JPEG[:-200] + b"\xff\xd9", "damaged JPEG image.*premature end"),
         (JPEG.replace(b"\xff\xdb", b"\xff\xe9"), "damaged JPEG image.*table"),
@@ -149,5 +150,5 @@ def test_a_header_that_claims_too_many_pixels_is_refused(decode):
         decode(FILES["webp-lossy"], max_pixels=67 * 45 - 1)
 
 
-def test_this_build_has_every_format():
-    assert fr.build_info()["image_formats"] == ["JPEG", "PNG", "WebP", "GIF", "BMP"]
+def test_this_build_has_every_format_that_is_not_optional():
+    assert fr.build_info()["image_formats"][:6] == ["JPEG", "PNG", "WebP", "GIF", "BMP", "PNM"]

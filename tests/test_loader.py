@@ -48,15 +48,6 @@ def test_arrays_are_aligned_writable_views_of_the_engines_buffers(source):
         assert not batch.flags.owndata
 
 
-def test_a_new_loop_ends_the_earlier_one_and_says_so(source):
-    loader = fr.Loader(source, 100, shuffle=True)
-    earlier = iter(loader)
-    next(earlier)
-    assert sorted(rows_of(loader)) == list(range(500))
-    with pytest.warns(RuntimeWarning, match="ends early"):
-        assert list(earlier) == []
-
-
 def test_an_iterator_that_is_never_read_uses_no_epoch(source):
     loader = fr.Loader(source, 100, shuffle=True)
     iter(loader)
@@ -74,7 +65,8 @@ def test_threads_start_on_first_use_and_stop_with_the_loader(source, ending):
     assert eventually(lambda: engine_threads().count("fastread-work") == 3)
     if ending == "close":
         loader.close()
-        assert list(batches) == []
+        with pytest.raises(RuntimeError, match="its loader was closed"):
+            next(batches)
     elif ending == "with":
         with loader:
             list(batches)
@@ -119,12 +111,14 @@ def test_python_threads_that_share_an_iterator_get_each_row_once(source):
     assert sorted(n for share in shares for n in share) == list(range(500))
 
 
-def test_closing_from_another_thread_ends_the_loop(source):
+def test_closing_from_another_thread_stops_the_loop_with_an_error(source):
     loader = fr.Loader(source, 3, epochs=None)
     batches = iter(loader)
     next(batches)
     threading.Timer(0.1, loader.close).start()
-    numbers = [0, 1, 2, *rows_of(batches)]
+    numbers = [0, 1, 2]
+    with pytest.raises(RuntimeError, match="its loader was closed"):
+        numbers.extend(n for batch in batches for n in batch.tolist())
     assert numbers == [n % 500 for n in range(len(numbers))]
 
 

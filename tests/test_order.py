@@ -71,10 +71,10 @@ def test_drop_remainder_leaves_out_only_the_short_batch(make):
     assert [len(batch) for batch in make(128)] == [128] * 4
 
 
-def test_a_loader_with_no_batches_ends_but_cannot_run_for_ever(make):
-    assert rows_of(make(TOTAL + 1, drop_remainder=True, epochs=2)) == []
-    with pytest.raises(ValueError, match="epochs=None needs at least one batch"):
-        next(iter(make(TOTAL + 1, drop_remainder=True, epochs=None)))
+@pytest.mark.parametrize("epochs", [2, None])
+def test_dropping_a_remainder_that_is_all_of_the_rows_is_refused(make, epochs):
+    with pytest.raises(ValueError, match=f"drop_remainder=True would drop all {TOTAL} rows"):
+        next(iter(make(TOTAL + 1, drop_remainder=True, epochs=epochs)))
 
 
 @pytest.mark.parametrize("mode", MODES)

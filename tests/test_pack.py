@@ -12,6 +12,8 @@ import url_images
 from pictures import encoded, picture
 from processes import eventually
 
+from fastread._cli.lists import read_list
+
 NAMES = ["a.jpg", "b c.png", "é,;.JPG"]
 
 
@@ -116,8 +118,8 @@ def test_nothing_is_overwritten_unasked(command):
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupted_run_leaves_no_half_shard(how):
-    Path("lists/long").write_text("a.jpg\n" * 300_000)
+def test_an_interrupted_run_leaves_nothing(how):
+    Path("lists/long").write_text("a.jpg\n" * 50_000)
     Path("out").mkdir()
     command = [sys.executable, "-m", "fastread", "pack", "lists/long", "out/a", "--shards", "100"]
     # A shell starts its background jobs with SIGINT ignored.
@@ -125,8 +127,70 @@ def test_an_interrupted_run_leaves_no_half_shard(how):
     with subprocess.Popen(
         [sys.executable, "-c", restore, *command], stderr=subprocess.PIPE
     ) as packing:
-        assert eventually(lambda: len(os.listdir("out")) > 1)
+        assert eventually(lambda: any(Path("out").glob("*/a-*")))
         packing.send_signal(how)
         assert (packing.stderr.read(), packing.wait()) == (b"fastread: interrupted\n", 130)
-    assert [name for name in os.listdir("out") if not name.startswith("a-")] == []
-    assert {sum(1 for _ in records_in(f"out/{name}")) for name in os.listdir("out")} == {3000}
+    assert os.listdir("out") == []
+
+
+def test_a_forced_run_that_fails_leaves_the_old_shards_as_they_were(command):
+    command("pack", folder(12), "out", "--shards", 4)
+    before = list(records_in("out-*"))
+    Path(folder(20), "x/bad.png").write_text("<html>")
+    assert "bad.png" in command("pack", "root", "out", "--shards", 4, "--force", status=2).err
+    assert list(records_in("out-*")) == before
+    assert not list(Path().glob(".*"))
+
+
+def labels_in(pattern):
+    return sorted({(record["label"], record["text"].decode()) for record in records_in(pattern)})
+
+
+@pytest.mark.parametrize("classes", ["y, w,X", "names.txt"])
+def test_the_classes_can_be_given(command, classes):
+    Path("names.txt").write_text("\ufeffy\r\nw\r\nX\r\n\r\n")
+    Path("lists/list").write_text("a.jpg,x\nb c.png,y")
+    for name, rows in (("a", folder(4)), ("b", "lists/list")):
+        command("pack", rows, name, "--classes", classes)
+        assert labels_in(f"{name}-*") == [(0, "y"), (2, "X")]
+        assert (
+            "'x', which is not listed" in command("pack", rows, "c", "--classes", "y", status=2).err
+        )
+
+
+def test_a_class_that_is_typed_in_several_ways_is_one_class(command):
+    Path("lists/list").write_text("a.jpg,CAT\na.jpg,bird\na.jpg,cat\na.jpg,Cat. ")
+    command("pack", "lists/list", "a")
+    assert labels_in("a-*") == [(0, "bird"), (1, "cat")]
+    Path("lists/list").write_text("a.jpg,a\na.jpg,A")
+    assert "--classes" in command("pack", "lists/list", "b", status=2).err
+    command("pack", "lists/list", "b", "--classes", "a,A")
+    assert labels_in("b-*") == [(0, "a"), (1, "A")]
+
+
+@pytest.mark.parametrize(
+    ("line", "delimiter", "url", "label"),
+    [
+        ("{}?size=6,4&q=8", None, "?size=6,4&q=8", None),
+        ("{}?w=6,h=4", None, "?w=6,h=4", None),
+        ("{}?size=6,4&q=8 cat", None, "?size=6,4&q=8", "cat"),
+        ("{}?size=6,4;cat", "semicolon", "?size=6,4", "cat"),
+        ('"{}?size=6,4",cat', None, "?size=6,4", "cat"),
+        ("{}?size=6, cat", None, "?size=6", "cat"),
+        ("url,label\n{}?size=6,cat", None, "?size=6", "cat"),
+        ("{}?size=6,4", "comma", "?size=6", "4"),
+        ("{}?size=6,4", "none", "?size=6,4", None),
+    ],
+)
+def test_a_url_keeps_the_commas_in_its_query(line, delimiter, url, label):
+    Path("list").write_text(line.format("http://host/a.png"))
+    found = read_list(Path("list"), delimiter, None, None)
+    assert found == ([f"http://host/a.png{url}"], label and [label])
+
+
+@pytest.mark.parametrize(
+    "line", ["{}?size=6,4", "{}?auto=format,compress", "url,label\n{}?a=6,4,cat"]
+)
+def test_a_comma_that_may_be_part_of_a_url_is_asked_about(command, line):
+    Path("list").write_text(line.format("none://host/a.png"))
+    assert "--delimiter comma or --delimiter none" in command("pack", "list", "out", status=2).err

@@ -65,7 +65,7 @@ def test_a_tilde_is_the_home_folder(tmp_path):
         ("nothing", "no file or folder 'nothing'"),
         ("", "no file or folder ''"),
         ("data/test-*", r"no data file matches 'data/test-\*'"),
-        ("data/*.json", "no data file matches"),
+        ("data/*.gz", "no data file matches"),
         ("deep", r"holds no data files.*deep/\*\*/\*"),
         ("data/train@4", "train-00000-of-00004', a shard of"),
         ("data,gone", "'gone'"),

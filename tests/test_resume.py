@@ -94,8 +94,7 @@ def test_a_dataset_starts_at_the_loaders_position(make):
         loader.set_step(step)
         alike = fr.tf.dataset(loader, reshuffle_each_iteration=False)
         assert (len(alike), plain(alike)) == (2 * steps - step, expected[step : 2 * steps])
-    with pytest.warns(UserWarning, match="first iterator is shorter"):
-        fresh = fr.tf.dataset(loader)
+    fresh = fr.tf.dataset(loader)
     assert plain(fresh) + plain(fresh) == expected[step:]
 
 

@@ -34,9 +34,13 @@ def test_every_row_goes_to_one_rank_and_all_take_the_same_steps(
         counts = rng.integers(0, 20, rng.integers(1, 5))
         source = fr.tfrecords(numbered(tmp_path / str(trial), counts, compression), N)
         rows, size, world = int(counts.sum()), int(rng.integers(1, 6)), int(rng.integers(2, 6))
-        dropping = [list(r) for r in ranks(source, size, world, drop_remainder=True, **options)]
-        assert {len(batch) for batches in dropping for batch in batches} <= {size}
-        assert len(set(rows_in(dropping))) == rows // (size * world) * size * world
+        if 0 < rows < size * world:
+            with pytest.raises(ValueError, match=f"would drop all {rows} rows"):
+                ranks(source, size, world, drop_remainder=True, **options)
+        else:
+            dropping = [list(r) for r in ranks(source, size, world, drop_remainder=True, **options)]
+            assert {len(batch) for batches in dropping for batch in batches} <= {size}
+            assert len(set(rows_in(dropping))) == rows // (size * world) * size * world
         if 0 < rows < world or (size == 1 and rows % world):
             with pytest.raises(ValueError, match="drop_remainder=True"):
                 ranks(source, size, world, **options)

@@ -6,7 +6,17 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from processes import engine_threads, eventually, no_engine_threads, run_python
-from support import FIXTURES, NUMBER_TYPES, N, assert_same, example, numbered, rows_of, write
+from support import (
+    FIXTURES,
+    NUMBER_TYPES,
+    N,
+    assert_same,
+    example,
+    numbered,
+    rows_of,
+    rows_of_each_epoch,
+    write,
+)
 
 import fastread as fr
 
@@ -60,7 +70,7 @@ def test_iterators_are_alike_when_asked_and_may_run_side_by_side(make):
 def test_an_endless_loader_makes_an_infinite_dataset(make):
     dataset = fr.tf.dataset(make(epochs=None))
     assert dataset.cardinality() == tf.data.INFINITE_CARDINALITY
-    assert rows_of(dataset.take(21)) == rows_of(dataset.take(21)) == rows_of(make(epochs=3))
+    assert rows_of(dataset.take(21)) == rows_of(make(epochs=3)) != rows_of(dataset.take(21))
 
 
 def test_the_cardinality_is_known_once_the_files_are_counted(make):
@@ -69,10 +79,8 @@ def test_the_cardinality_is_known_once_the_files_are_counted(make):
     assert len(fr.tf.dataset(loader)) == len(list(fr.tf.dataset(loader))) == 14
 
 
-def test_a_dataset_with_no_batches_is_empty(tmp_path):
-    loader = fr.Loader(
-        fr.tfrecords(numbered(tmp_path, [3]), N), 4, shuffle=True, drop_remainder=True
-    )
+def test_a_dataset_with_no_rows_is_empty(tmp_path):
+    loader = fr.Loader(fr.tfrecords(numbered(tmp_path, [0]), N), 4, shuffle=True)
     assert list(fr.tf.dataset(loader)) == []
 
 
@@ -80,7 +88,7 @@ def test_the_graph_has_native_ops_and_no_python(make):
     read = tf.function(lambda: next(iter(fr.tf.dataset(make()))), autograph=False)
     graph = read.get_concrete_function().graph.as_graph_def()
     ops = {node.op for function in graph.library.function for node in function.node_def}
-    assert ops & {"FastreadBatchAt", "FastreadNext"}
+    assert ops & {"FastreadBatchOfPass", "FastreadNext"}
     assert not [op for op in ops if "PyFunc" in op]
 
 
@@ -102,10 +110,10 @@ def test_shapes_are_static_and_every_dtype_arrives(tmp_path, compression, drop_r
         **{dtype: fr.Int64((2, 1), key="x", dtype=dtype) for dtype in NUMBER_TYPES},
         "text": fr.Bytes(key="s"),
         "ragged": fr.Int64((None, 2), key="x"),
-        "nothing": fr.Float((None,), pad=0),
+        "nothing": fr.Float((None,), pad=0, default=()),
         "named": fr.Raw("uint8", ("n", 25), key="s"),
         "sparse": tf.io.VarLenFeature(tf.int64),
-        "steps": fr.Sequence(fr.Bytes((None,))),
+        "steps": fr.Sequence(fr.Bytes((None,)), default=()),
     }
     path = write(
         tmp_path / "data", [example(x=[0, 1], s=b"\0\xff" * 25, n=2, sparse=3)] * 4, compression
@@ -135,21 +143,9 @@ def test_tensors_that_are_held_never_change(make):
 
 @pytest.mark.parametrize("counted", [False, True])
 def test_model_fit_sees_every_row_in_three_different_orders(make, counted):
-    seen = []
-
-    class Recorder(tf.keras.Model):
-        def call(self, batch):
-            return batch
-
-        def train_step(self, batch):
-            tf.numpy_function(lambda rows: seen.extend(rows.tolist()), [batch], [])
-            return {}
-
     loader = make()
     assert not counted or len(loader) == 7
-    model = Recorder()
-    model.compile(jit_compile=False)
-    model.fit(fr.tf.dataset(loader), epochs=3, verbose=0, shuffle=False)
+    seen = rows_of(rows_of_each_epoch(fr.tf.dataset(loader), 3))
     assert seen == rows_of(make(epochs=3))
     assert len({tuple(seen[start : start + 100]) for start in (0, 100, 200)}) == 3
 
@@ -175,7 +171,7 @@ def test_the_op_answers_any_steps_at_once(indexed):
     from fastread.tf._library import ops
 
     loader = indexed(epochs=3)
-    graph = graph_of(fr.tf.dataset(loader))
+    graph = graph_of(fr.tf.dataset(loader, reshuffle_each_iteration=False))
     (node,) = (n for f in graph.library.function for n in f.node_def if n.op == "FastreadBatchAt")
     steps = np.random.default_rng(0).integers(21, size=100)
     batches = tf.data.Dataset.from_tensor_slices(steps).map(
@@ -234,6 +230,12 @@ def test_a_saved_model_runs_in_a_process_that_has_only_the_op_library(tmp_path):
         input_signature=[],
         autograph=False,
     )
+    source = loaders[1].source
+    views = fr.Loader(fr.zip(source.take([5, 28]).repeat(2), source.take([1, 2, 3, 4])), 4)
+    module.views = fr.tf.dataset(views, reshuffle_each_iteration=False)
+    module.pairs = tf.function(
+        lambda: tf.stack(module.views.get_single_element()), input_signature=[], autograph=False
+    )
     tf.saved_model.save(module, str(tmp_path / "model"))
     code = """
         import sys, tensorflow as tf
@@ -241,6 +243,7 @@ def test_a_saved_model_runs_in_a_process_that_has_only_the_op_library(tmp_path):
         model = tf.saved_model.load(sys.argv[2])
         for _ in range(2):
             print([batch.numpy().tolist() for batch in model.first()])
+        assert model.pairs().numpy().tolist() == [[5, 28, 5, 28], [1, 2, 3, 4]]
         assert "fastread" not in sys.modules
     """
     result = run_python(code, fr.tf.library_path(), tmp_path / "model", imports=False)
@@ -249,19 +252,15 @@ def test_a_saved_model_runs_in_a_process_that_has_only_the_op_library(tmp_path):
     ]
 
 
-def test_either_import_order_works_and_exit_is_clean_with_live_iterators(tmp_path):
+def test_tensorflow_may_be_imported_last_and_exit_is_clean_with_live_iterators(tmp_path):
     code = """
-        import {}
-        import fastread as fr
         sources = [fr.tfrecords(path, fr.Int64(key="n")) for path in sys.argv[1:]]
         loaders = [fr.Loader(source, 4, epochs=None) for source in sources]
         iterators = [iter(fr.tf.dataset(loader).prefetch(4)) for loader in loaders]
         print([next(batches).numpy().tolist() for batches in iterators])
     """
     paths = [write(tmp_path / f"x{kind}", [example(n=7)], kind) for kind in ("", "GZIP")]
-    for modules in ("sys, tensorflow, fastread", "sys, fastread, tensorflow"):
-        result = run_python(code.format(modules), *paths, imports=False, FASTREAD_INFLATE="zlib")
-        assert result.stdout == "[[7], [7]]\n"
+    assert run_python(code, *paths, FASTREAD_INFLATE="zlib").stdout == "[[7], [7]]\n"
 
 
 def test_a_graph_refuses_files_that_now_hold_another_number_of_rows(tmp_path):

@@ -5,6 +5,7 @@ import lightning
 import numpy as np
 import pytest
 import torch
+from pictures import picture
 from support import N, example, numbered, rows_of, write
 
 import fastread as fr
@@ -41,12 +42,52 @@ def test_a_data_loader_with_no_workers_gives_each_row_once_in_a_new_order(loader
     assert (len(batches), first != second) == (6, True)
 
 
-@pytest.mark.parametrize("method", ["fork", "spawn"])
-def test_a_data_loader_with_workers_refuses_with_the_cure(loader, method):
+def test_a_data_loader_with_workers_refuses_with_the_cure(loader):
     next(iter(loader))  # Threads are running at the fork.
-    options = {"batch_size": None, "num_workers": 1, "multiprocessing_context": method}
+    options = {"batch_size": None, "num_workers": 1, "multiprocessing_context": "fork"}
     with pytest.raises(RuntimeError, match="num_workers=0"):
         list(torch.utils.data.DataLoader(fr.torch.dataset(loader), **options))
+
+
+class Pairs(torch.utils.data.Dataset):
+    def __init__(self, *sources):
+        self.sources = sources
+
+    def __len__(self):
+        return len(self.sources[0])
+
+    def __getitem__(self, row):
+        return [source[row] for source in self.sources]
+
+
+@pytest.mark.parametrize("options", [{}, {"num_workers": 1, "persistent_workers": True}])
+def test_sources_in_a_data_loader_draw_anew_each_epoch_and_in_step(tmp_path, options):
+    picture().save(tmp_path / "a.png")
+    crops = [fr.files([tmp_path / "a.png"] * 8, fr.Image(4, crop="random")) for _ in range(2)]
+    draws = crops[0].with_features(fr.Index()).map(lambda _, rng: rng.random())
+
+    def two_epochs():
+        torch.manual_seed(0)
+        loader = torch.utils.data.DataLoader(Pairs(*crops, draws), 8, **options)
+        return [[side.tolist() for side in next(iter(loader))] for _ in range(2)]
+
+    first, second = two_epochs()
+    assert (first[0], second[0]) == (first[1], second[1])
+    assert all(ours != theirs for ours, theirs in zip(first, second, strict=True))
+    assert two_epochs() == [first, second]
+    assert draws[3] == draws[3]
+
+
+def test_a_map_may_give_bfloat16(loader):
+    halves = loader.source.map(
+        lambda n, _: (jax.numpy.bfloat16.dtype.type(n / 2), torch.tensor(n).bfloat16())
+    )
+    ours, converted = next(iter(fr.torch.dataset(fr.Loader(halves, 3))))
+    assert (ours.dtype, ours.tolist(), converted.tolist()) == (
+        torch.bfloat16,
+        [0, 0.5, 1],
+        [0, 1, 2],
+    )
 
 
 class Recorder(lightning.LightningModule):

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from pictures import encoded, picture
-from processes import run_python
 from support import FIXTURES, N, example, numbered, rows_of, write
 
 import fastread as fr
@@ -73,20 +72,6 @@ def test_zipped_rows_stay_together_through_a_shuffle_and_tensorflow(source, tmp_
             assert [int(content) for content in text] == (3 * n).tolist()
             seen += n.tolist()
         assert sorted(seen) == list(range(5, 40)) != seen
-
-
-def test_a_graph_carries_a_zip_of_views_into_a_saved_model(tmp_path):
-    source = fr.tfrecords(numbered(tmp_path, [30, 10], "GZIP"), N)
-    loader = fr.Loader(fr.zip(source.take([5, 38]).repeat(2), source.take([1, 2, 3, 4])), 4)
-    dataset = fr.tf.dataset(loader, reshuffle_each_iteration=False)
-    module = tf.Module()
-    module.read = tf.function(lambda: tf.stack(dataset.get_single_element()), autograph=False)
-    module.dataset = dataset
-    module.read.get_concrete_function()
-    tf.saved_model.save(module, tmp_path / "model")
-    code = "fr.tf.library_path(); import tensorflow as tf\n"
-    code += "print(tf.saved_model.load(sys.argv[1]).read().numpy().tolist())"
-    assert run_python(code, tmp_path / "model").stdout == "[[5, 38, 5, 38], [1, 2, 3, 4]]\n"
 
 
 @pytest.mark.filterwarnings("ignore::fastread.DataWarning")

@@ -48,6 +48,13 @@ class Fault : public std::runtime_error {
   DataError at(Place place) const;
   const std::optional<std::string>& key() const { return key_; }
 
+  // The same fault, of the feature with this key.
+  Fault under(const std::string& key) const {
+    Fault own = *this;
+    own.key_ = key;
+    return own;
+  }
+
   // Marks a fault that is not just one row's, so that leaving the row out is no cure.
   Fault&& fatal() && {
     fatal_ = true;

@@ -1,6 +1,7 @@
 #include "base/machine.h"
 
 #include <sched.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -85,6 +86,16 @@ uint64_t usable_memory() {
 std::string_view environment(const char* name) {
   const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): fastread sets none.
   return value != nullptr ? value : "";
+}
+
+std::optional<bool> environment_flag(const char* name) {
+  constexpr std::array kWords{"0", "1", "false", "true", "no", "yes", "off", "on"};
+  const std::string text(environment(name));
+  if (text.empty()) return std::nullopt;
+  for (size_t i = 0; i < kWords.size(); ++i) {
+    if (strcasecmp(text.c_str(), kWords[i]) == 0) return i % 2 == 1;
+  }
+  throw std::invalid_argument(concat(name, " is ", quote(text), "; unset it, or use 0 or 1"));
 }
 
 uint64_t environment_number(const char* name, uint64_t usual, uint64_t least) {

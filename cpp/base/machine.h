@@ -22,6 +22,9 @@ std::optional<uint64_t> cgroup_cpus(const std::string& root = "");
 // An environment variable's value; empty if it is unset.
 std::string_view environment(const char* name);
 
+// The same for 1, true, yes or on, and their opposites. Any other throws std::invalid_argument.
+std::optional<bool> environment_flag(const char* name);
+
 // The same for a number from `least` to 2^62. Any other value throws std::invalid_argument.
 uint64_t environment_number(const char* name, uint64_t usual, uint64_t least = 1);
 

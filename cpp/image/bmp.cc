@@ -17,12 +17,6 @@ constexpr uint32_t kRuns8 = 1;
 constexpr uint32_t kRuns4 = 2;
 constexpr uint32_t kMasked = 3;
 
-// The `index`th number of `bits` bits, counting from the top of the first byte.
-uint8_t packed_number(const uint8_t* bytes, size_t index, size_t bits) {
-  const size_t shift = 8 - bits - index * bits % 8;
-  return static_cast<uint8_t>(bytes[index * bits / 8] >> shift & ((1 << bits) - 1));
-}
-
 class BmpDecoder final : public ImageDecoder {
  public:
   Header open(Bytes file, Arena& /*arena*/) override {
@@ -49,7 +43,7 @@ class BmpDecoder final : public ImageDecoder {
     }
     const size_t start = number<uint32_t>(10);
     data_start_ = start > kFileHeaderSize + header_size ? start : end;
-    return {size_};
+    return {.size = size_, .has_alpha = bits_ > 8 && masks_[3] != 0};
   }
 
   Pixels decode(const DecodeRequest& request, Arena& arena) override {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/arena.h"
+#include "image/orientation.h"
 
 namespace fastread {
 
@@ -32,8 +33,7 @@ struct Pixels {
   Region region;
   size_t channels = 0;
   size_t stride = 0;
-  bool wide =
-      false;  // Only as stored: samples are big-endian 16 bits, and `channels` counts bytes.
+  bool wide = false;  // Samples are big-endian 16 bits, and `channels` counts bytes.
 
   static Pixels take(Region region, size_t channels, Arena& arena) {
     const size_t stride = region.width() * channels;
@@ -43,12 +43,28 @@ struct Pixels {
   uint8_t* at(size_t x, size_t y) const {
     return data + (y - region.top) * stride + (x - region.left) * channels;
   }
+
+  // Of one pixel.
+  size_t samples() const { return wide ? channels / 2 : channels; }
+  // Sample `i`, counting from the first of `pixel`.
+  uint32_t sample(const uint8_t* pixel, size_t i) const {
+    return wide ? uint32_t{pixel[2 * i]} << 8 | pixel[2 * i + 1] : pixel[i];
+  }
+  void set_sample(uint8_t* pixel, size_t i, uint32_t value) const {
+    if (wide) pixel[2 * i] = static_cast<uint8_t>(value >> 8);
+    pixel[wide ? 2 * i + 1 : i] = static_cast<uint8_t>(value);
+  }
 };
 
 struct Header {
   Size size;            // As stored.
   int orientation = 1;  // EXIF's, from 1 to 8.
   bool can_shrink = false;
+  uint32_t white = 255;  // The highest level. With any other, the decoder gives wide pixels.
+  bool has_alpha = false;
+  bool lossy = false;
+
+  bool deep() const { return white != 255; }
 };
 
 struct DecodeRequest {
@@ -90,14 +106,28 @@ std::unique_ptr<ImageDecoder> png_decoder();
 std::unique_ptr<ImageDecoder> webp_decoder();
 std::unique_ptr<ImageDecoder> gif_decoder();
 std::unique_ptr<ImageDecoder> bmp_decoder();
+std::unique_ptr<ImageDecoder> pnm_decoder();
+std::unique_ptr<ImageDecoder> tiff_decoder();
+std::unique_ptr<ImageDecoder> avif_decoder();
 
 // Faults are worded to follow a key, or "the file".
 [[noreturn]] void throw_damaged(std::string_view format, std::string_view detail);
 [[noreturn]] void throw_unsupported(std::string_view kind);
 
 inline constexpr std::string_view kCutShort = "it is cut short";
+inline constexpr std::string_view kBlankEnd = "its end is blank";
 
-// The orientation in EXIF data, with or without its "Exif" prefix. 1 if it has no valid one.
-int exif_orientation(Bytes exif);
+// Whether data ends as it does where a download into a file of full size has stopped.
+inline bool ends_in_zeros(Bytes data) {
+  constexpr size_t kRun = 64;
+  return data.size() > kRun &&
+         as_text(data.last(kRun)).find_first_not_of('\0') == std::string::npos;
+}
+
+// The `index`th number of `bits` bits, counting from the top of the first byte.
+inline uint8_t packed_number(const uint8_t* bytes, size_t index, size_t bits) {
+  const size_t shift = 8 - bits - index * bits % 8;
+  return static_cast<uint8_t>(bytes[index * bits / 8] >> shift & ((1 << bits) - 1));
+}
 
 }  // namespace fastread

@@ -25,6 +25,37 @@ constexpr auto kGifDecoder = gif_decoder;
 #else
 constexpr auto kGifDecoder = nullptr;
 #endif
+#ifdef FASTREAD_HAS_TIFF
+constexpr auto kTiffDecoder = tiff_decoder;
+#else
+constexpr auto kTiffDecoder = nullptr;
+#endif
+#ifdef FASTREAD_HAS_AVIF
+constexpr auto kAvifDecoder = avif_decoder;
+#else
+constexpr auto kAvifDecoder = nullptr;
+#endif
+
+// "P1" to "P6", white space, and then a comment or the width.
+bool is_pnm(Bytes file) {
+  const std::string_view text = as_text(file).substr(0, 32);
+  const size_t next = text.find_first_not_of(" \t\r\n", 2);
+  return next != std::string_view::npos && next > 2 && text[0] == 'P' && text[1] >= '1' &&
+         text[1] <= '6' && (text[next] == '#' || (text[next] >= '0' && text[next] <= '9'));
+}
+
+bool is_tiff(Bytes file) {
+  return std::ranges::any_of(std::array{"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv},
+                             [&](std::string_view start) { return has_at(file, 0, start); });
+}
+
+// The brand may be the main one, or one of those that follow.
+bool is_avif(Bytes file) {
+  for (size_t at = 8; has_at(file, 4, "ftyp") && at < 32; at += 4) {
+    if (has_at(file, at, "avif") || has_at(file, at, "avis")) return true;
+  }
+  return false;
+}
 
 constexpr std::array<Format, kFormatCount> kFormats{{
     {"JPEG", [](Bytes file) { return has_at(file, 0, "\xff\xd8\xff"); }, jpeg_decoder, ""},
@@ -36,6 +67,9 @@ constexpr std::array<Format, kFormatCount> kFormats{{
     // Two letters could start any text, so the high bytes of the header's size are looked at too.
     {"BMP", [](Bytes file) { return has_at(file, 0, "BM") && has_at(file, 15, "\0\0\0"sv); },
      bmp_decoder, ""},
+    {"PNM", is_pnm, pnm_decoder, ""},
+    {"TIFF", is_tiff, kTiffDecoder, "libtiff-dev (or libtiff-devel), version 4.5 or later"},
+    {"AVIF", is_avif, kAvifDecoder, "libavif-dev (or libavif-devel)"},
 }};
 
 }  // namespace
@@ -56,7 +90,7 @@ const Format& usable_format(Bytes file) {
   }
   if (file.empty()) throw Fault("is empty; replace or remove it");
   if (const std::string_view kind = impostor(file); !kind.empty()) throw Fault(concat("is ", kind));
-  throw Fault(concat("is not a JPEG, PNG, WebP, GIF or BMP image (it begins ",
+  throw Fault(concat("is not a JPEG, PNG, WebP, GIF, BMP, PNM, TIFF or AVIF image (it begins ",
                      quote(as_text(file).substr(0, 12)), "); convert or remove it"));
 }
 

@@ -15,10 +15,10 @@ struct Format {
   std::string_view package;
 };
 
-inline constexpr size_t kFormatCount = 5;
+inline constexpr size_t kFormatCount = 8;
 std::span<const Format, kFormatCount> formats();
 
-// Null if the first bytes are those of no format here. 18 of them are enough.
+// Null if the first bytes are those of no format here. 32 of them are enough.
 const Format* find_format(Bytes file);
 
 // A format that this build can decode. Otherwise throws a Fault that says what the file is.

@@ -31,7 +31,7 @@ class GifDecoder final : public ImageDecoder {
     // As in Pillow and browsers, a frame that sticks out makes the canvas larger.
     size_ = {std::max(static_cast<size_t>(gif_->SWidth), frame_.right),
              std::max(static_cast<size_t>(gif_->SHeight), frame_.bottom)};
-    return {size_};
+    return {.size = size_, .has_alpha = transparent_ >= 0};
   }
 
   Pixels decode(const DecodeRequest& request, Arena& arena) override {

@@ -7,6 +7,7 @@
 #include "base/machine.h"
 #include "image/decoder.h"
 #include "image/huffman/hook.h"
+#include "image/plain_jpeg.h"
 
 // clang-format off
 #include <jerror.h>
@@ -30,11 +31,13 @@ constexpr std::string_view kEndMarker = "\xff\xd9";
   throw_damaged("JPEG", text.data());
 }
 
-// After any other warning, libjpeg would make pixels up.
+// After any other warning, libjpeg would make pixels up. num_warnings counts stray bytes.
 void on_message(j_common_ptr jpeg, int level) {
   constexpr std::array kHarmless{JWRN_EXTRANEOUS_DATA, JWRN_JFIF_MAJOR, JWRN_ADOBE_XFORM,
                                  JWRN_NOT_SEQUENTIAL, JWRN_BOGUS_PROGRESSION};
   if (level < 0 && std::ranges::find(kHarmless, jpeg->err->msg_code) == kHarmless.end()) fail(jpeg);
+  if (level < 0 && jpeg->err->msg_code == JWRN_EXTRANEOUS_DATA)
+    jpeg->err->num_warnings += jpeg->err->msg_parm.i[0];
 }
 
 void limit_scans(j_common_ptr jpeg) {
@@ -47,6 +50,7 @@ void limit_scans(j_common_ptr jpeg) {
 int jpeg_orientation(Bytes file) {
   constexpr uint8_t kApp1 = 0xe1;
   constexpr uint8_t kStartOfScan = 0xda;
+  Metadata metadata;
   for (size_t at = 2; at + 4 <= file.size();) {
     if (file[at] != 0xff || file[at + 1] == 0xff || file[at + 1] == 0) {
       ++at;  // Filler.
@@ -55,11 +59,16 @@ int jpeg_orientation(Bytes file) {
     if (file[at + 1] == kStartOfScan) break;
     const size_t end = std::min(at + 2 + (size_t{file[at + 2]} << 8 | file[at + 3]), file.size());
     const Bytes segment = file.subspan(at + 4, std::max(end, at + 4) - at - 4);
-    if (file[at + 1] == kApp1 && as_text(segment).starts_with("Exif"))
-      return exif_orientation(segment);
+    if (file[at + 1] == kApp1) metadata.add_segment(segment);
     at = end;
   }
-  return 1;
+  return metadata.orientation();
+}
+
+// Zeros and other filler are valid codes, so libjpeg would make a picture of them.
+bool ends_in_filler(std::string_view scan) {
+  return scan.size() >= 3 &&
+         scan.find_first_not_of(scan.back(), scan.size() - 3) == std::string_view::npos;
 }
 
 // Adobe's inverted CMYK, which is how such files are written, to RGBA.
@@ -95,7 +104,10 @@ class JpegDecoder final : public ImageDecoder {
     use_arena(jpeg_, arena);
     jpeg_mem_src(&jpeg_, file.data(), file.size());
     jpeg_read_header(&jpeg_, TRUE);
-    return {{jpeg_.image_width, jpeg_.image_height}, jpeg_orientation(file), true};
+    return {.size = {jpeg_.image_width, jpeg_.image_height},
+            .orientation = jpeg_orientation(file),
+            .can_shrink = true,
+            .lossy = true};
   }
 
   Pixels decode(const DecodeRequest& request, Arena& arena) override {
@@ -113,7 +125,14 @@ class JpegDecoder final : public ImageDecoder {
 
  private:
   Pixels decode(const DecodeRequest& request, Arena& arena, bool own_huffman) {
-    const bool has_end = has_end_marker();
+    const std::string_view scans =
+        as_text({jpeg_.src->next_input_byte, jpeg_.src->bytes_in_buffer});
+    const size_t end = scans.rfind(kEndMarker);
+    const bool has_end = end != std::string_view::npos;
+    if (!has_end && ends_in_filler(scans)) throw_damaged("JPEG", kBlankEnd);
+    const bool holed = has_hole(as_bytes(scans.substr(0, end)));
+    const bool doubtful = holed || !has_end;
+    errors_.num_warnings = 0;
     const bool cmyk = jpeg_.num_components == 4;
     const bool gray = jpeg_.num_components == 1 && request.channels == 1;
     jpeg_.out_color_space = cmyk                    ? JCS_CMYK
@@ -127,24 +146,32 @@ class JpegDecoder final : public ImageDecoder {
 
     const Pixels pixels =
         Pixels::take(crop(request.region), static_cast<size_t>(jpeg_.output_components), arena);
-    if (own_huffman && has_end) jpeg_.take_over(pixels.region.left, pixels.region.right, arena);
+    if (own_huffman && !doubtful) jpeg_.take_over(pixels.region.left, pixels.region.right, arena);
     const std::span rows = arena.take<uint8_t*>(pixels.region.height());
     for (size_t y = 0; y < rows.size(); ++y) rows[y] = pixels.data + y * pixels.stride;
     jpeg_skip_scanlines(&jpeg_, static_cast<JDIMENSION>(pixels.region.top));
     for (size_t done = 0; done < rows.size();) {
       done += jpeg_read_scanlines(&jpeg_, &rows[done], static_cast<JDIMENSION>(rows.size() - done));
     }
-    // Rows below the region are not decoded, unless the file may have been cut among them.
-    uint8_t* spare = has_end ? nullptr : arena.take<uint8_t>(pixels.stride).data();
-    while (!has_end && jpeg_.output_scanline < jpeg_.output_height)
+    // Rows below the region are not decoded, unless they may show damage.
+    uint8_t* spare = doubtful ? arena.take<uint8_t>(pixels.stride).data() : nullptr;
+    while (doubtful && jpeg_.output_scanline < jpeg_.output_height)
       jpeg_read_scanlines(&jpeg_, &spare, 1);
+    if (holed && has_end) expect_all_data_used(scans.substr(0, end));
     if (cmyk) convert_cmyk(pixels);
     return pixels;
   }
 
-  bool has_end_marker() const {
-    const std::string_view rest = as_text({jpeg_.src->next_input_byte, jpeg_.src->bytes_in_buffer});
-    return rest.rfind(kEndMarker) != std::string_view::npos;
+  // Zeros that stand for lost data decode to another number of blocks than that data held. With too
+  // few, libjpeg has failed by now; with too many, it has data left over.
+  void expect_all_data_used(std::string_view scans) {
+    constexpr size_t kReadAhead = 16;
+    jpeg_finish_decompress(&jpeg_);
+    const auto unused = static_cast<size_t>(errors_.num_warnings);
+    // Some cameras pad the last scan with zeros.
+    const size_t padding = scans.size() - (scans.find_last_not_of('\0') + 1);
+    if (unused != 0 && (unused > padding || unused + kReadAhead < padding))
+      throw_damaged("JPEG", "part of it is zeros");
   }
 
   // Returns what will be decoded, which starts at a block's edge.

@@ -15,6 +15,8 @@ namespace {
 // which hides the difference.
 constexpr double kLeastScaleLeft = 3;
 
+constexpr uint32_t kBlankLevels = 7;  // Colours that are this close show no picture.
+
 struct ThreadTools {
   Arena arena;
   std::array<std::unique_ptr<ImageDecoder>, kFormatCount> decoders;
@@ -32,16 +34,18 @@ ImageDecoder* decoder_for(Bytes file) {
   return decoder.get();
 }
 
-int32_t class_of(const uint8_t* pixel, const Pixels& pixels) {
-  const auto sample = [&](size_t i) {
-    return pixels.wide ? pixel[2 * i] << 8 | pixel[2 * i + 1] : pixel[i];
-  };
-  const bool coloured = pixels.channels > 2 && (sample(0) != sample(1) || sample(0) != sample(2));
-  if (coloured) {
-    throw Fault(
-        "is a colour image, so it holds no class numbers; save it as a palette or gray PNG");
+uint32_t class_of(const uint8_t* pixel, const Pixels& pixels, MaskReading reading) {
+  const auto sample = [&](size_t i) { return pixels.sample(pixel, i); };
+  uint32_t level = sample(reading.alpha ? 3 : 0);
+  if (!reading.alpha && pixels.samples() > 2 && (level != sample(1) || level != sample(2))) {
+    if (!reading.threshold) {
+      throw Fault(
+          "is a colour image, so it holds no class numbers; save it as a palette or gray PNG, "
+          R"(or use Mask(channel="alpha") if they lie there)");
+    }
+    level = std::max({level, sample(1), sample(2)});
   }
-  return sample(0);
+  return reading.threshold ? static_cast<uint32_t>(level >= *reading.threshold) : level;
 }
 
 }  // namespace
@@ -50,22 +54,22 @@ OpenImage::OpenImage(Bytes file, bool orient, uint64_t most_pixels)
     : file_(file), arena_(&tools().arena), decoder_(decoder_for(file)) {
   arena_->reset();
   header_ = decoder_->open(file, *arena_);
-  if (!orient) header_.orientation = 1;
+  if (orient) orientation_ = header_.orientation;
   const auto [width, height] = header_.size;
   if (width == 0 || height == 0) throw Fault("is an image with no pixels; replace or remove it");
-  if (width * height > most_pixels) {
+  if (width > most_pixels / height) {
     throw Fault(concat("claims to be ", width, " by ", height, " pixels, over the limit of ",
                        most_pixels, "; if it really is, raise Image's max_pixels"));
   }
 }
 
 Size OpenImage::size() const {
-  return turn_of(header_.orientation).transposed ? Size{header_.size.height, header_.size.width}
-                                                 : header_.size;
+  return turn_of(orientation_).transposed ? Size{header_.size.height, header_.size.width}
+                                          : header_.size;
 }
 
-OpenImage::Layout OpenImage::lay_out(const Framing& framing) const {
-  const Turn turn = turn_of(header_.orientation);
+Placement OpenImage::lay_out(const Framing& framing) const {
+  const Turn turn = turn_of(orientation_);
   Region place = framing.place;
   Axis across{size().width, framing.box.x, place.width(), turn.mirrored_x, framing.flip};
   Axis down{size().height, framing.box.y, place.height(), turn.mirrored_y, false};
@@ -77,25 +81,66 @@ OpenImage::Layout OpenImage::lay_out(const Framing& framing) const {
   return {across, down, place, turn.transposed};
 }
 
-std::span<const int32_t> OpenImage::render_classes(const Framing& framing, int32_t fill) {
-  const auto [across, down, place, turned] = lay_out(framing);
-  const AxisFilter columns(across, 1, Filter::kNearest, *arena_);
-  const AxisFilter rows(down, 1, Filter::kNearest, *arena_);
+bool OpenImage::only_in_alpha(const Pixels& colors, uint32_t tolerance) {
+  if (!header_.has_alpha || !is_one_color(colors, tolerance)) return false;
+  decoder_->close();
+  decoder_->open(file_, *arena_);
+  const Pixels all =
+      decoder_->decode({1, {0, 0, header_.size.width, header_.size.height}, 4}, *arena_);
+  return all.samples() == 4 && is_one_color(all, tolerance) && alpha_varies(all, header_.white / 8);
+}
+
+Pixels OpenImage::decode_picture(const Framing& framing, size_t shrink, Region region) {
+  const bool with_alpha = framing.channels == 4 || (framing.background && header_.has_alpha);
+  const Pixels pixels =
+      decoder_->decode({shrink, region, with_alpha ? 4 : framing.channels}, *arena_);
+  if (!with_alpha && only_in_alpha(pixels, kBlankLevels)) {
+    throw Fault(
+        "has its picture only in the alpha channel, so it would be blank; lay it on a colour, as "
+        "with Image(background=255)");
+  }
+  return pixels;
+}
+
+std::span<const int32_t> OpenImage::render_classes(const Framing& framing, int32_t fill,
+                                                   MaskReading reading) {
+  if (reading.alpha && !header_.has_alpha)
+    throw Fault("has no alpha channel; leave out Mask's channel=");
+  const Placement placement = lay_out(framing);
+  const AxisFilter columns(placement.across, 1, Filter::kNearest, *arena_);
+  const AxisFilter rows(placement.down, 1, Filter::kNearest, *arena_);
   const Region region{columns.begin, rows.begin, columns.end, rows.end};
-  const Pixels pixels = decoder_->decode({1, region, 1, /*as_stored=*/true}, *arena_);
+  const Pixels pixels =
+      decoder_->decode({1, region, reading.alpha ? 4U : 1U, /*as_stored=*/!reading.alpha}, *arena_);
+  if (!reading.alpha && only_in_alpha(pixels, 0))
+    throw Fault(R"(has its shapes only in the alpha channel; use Mask(channel="alpha"))");
+  if (header_.lossy && !reading.alpha && !reading.threshold) {
+    throw Fault(
+        "is a JPEG or another lossy image, whose levels are no class numbers; use "
+        "Mask(threshold=128) for two classes, or save the masks as PNG");
+  }
   const std::span classes = arena_->take<int32_t>(framing.size.width * framing.size.height);
   std::ranges::fill(classes, fill);
-  const size_t x_step = turned ? framing.size.width : 1;
-  const size_t y_step = turned ? 1 : framing.size.width;
-  int32_t* corner = &classes[place.top * framing.size.width + place.left];
-  for (size_t y = 0; y < down.out; ++y) {
+  const size_t x_step = placement.transposed ? framing.size.width : 1;
+  for (size_t y = 0; y < placement.down.out; ++y) {
     const uint8_t* row = pixels.at(columns.begin, rows.begin + rows.taps.first[y]);
-    for (size_t x = 0; x < across.out; ++x) {
-      corner[y * y_step + x * x_step] =
-          class_of(row + columns.taps.first[x] * pixels.channels, pixels);
+    int32_t* out = &classes[placement.offset(0, y, framing.size.width)];
+    for (size_t x = 0; x < placement.across.out; ++x) {
+      out[x * x_step] = static_cast<int32_t>(
+          class_of(row + columns.taps.first[x] * pixels.channels, pixels, reading));
     }
   }
   return classes;
+}
+
+std::span<const float> OpenImage::render_deep(const Framing& framing, DeepForm form) {
+  const Placement placement = lay_out(framing);
+  const AxisFilter columns(placement.across, 1, framing.filter, *arena_, /*deep=*/true);
+  const AxisFilter rows(placement.down, 1, framing.filter, *arena_, /*deep=*/true);
+  const Pixels pixels =
+      decode_picture(framing, 1, {columns.begin, rows.begin, columns.end, rows.end});
+  return fastread::render_deep(pixels, header_.white, framing, placement, columns, rows, form,
+                               *arena_);
 }
 
 Bytes OpenImage::render(const Framing& framing) {
@@ -111,8 +156,15 @@ Bytes OpenImage::render(const Framing& framing) {
   const AxisFilter rows(down, shrink, framing.filter, *arena_);
   const Region region{columns.begin, rows.begin, columns.end, rows.end};
 
-  Pixels pixels = decoder_->decode({shrink, region, framing.channels}, *arena_);
+  Pixels pixels = decode_picture(framing, shrink, region);
+  if (pixels.wide) pixels = narrowed(pixels, header_.white, region, *arena_);
+  const bool transparent = header_.has_alpha && pixels.channels == 4;
+  if (transparent && framing.background) lay_on(*framing.background, pixels, region);
+  const bool weighted = transparent && !framing.background && framing.channels == 4 &&
+                        (columns.taps.count > 1 || rows.taps.count > 1);
+  if (weighted) premultiply(pixels, region);
   pixels = resize(with_channels(pixels, region, framing.channels, *arena_), columns, rows, *arena_);
+  if (weighted) unpremultiply(pixels);
   if (turned) pixels = transposed(pixels, *arena_);
   pixels = placed(pixels, place, framing.size, framing.fill, *arena_);
   return {pixels.data, pixels.stride * framing.size.height};

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "image/orientation.h"
+
 namespace fastread {
 namespace {
 
@@ -37,16 +39,6 @@ size_t plain_components(Bytes frame) {
              : 0;
 }
 
-// A block that was never written reads as zeros. Finds any run of 512.
-bool has_hole(Bytes scan) {
-  constexpr size_t kRun = 256;
-  for (size_t at = 0; at + kRun <= scan.size(); at += kRun) {
-    if (load<uint64_t>(&scan[at]) == 0 && std::ranges::max(scan.subspan(at, kRun)) == 0)
-      return true;
-  }
-  return false;
-}
-
 // Noise soon spells a marker that has no place in a scan.
 bool runs_to_the_end(Bytes scan, bool restarts) {
   const std::string_view text = as_text(scan);
@@ -66,6 +58,7 @@ struct Preamble {
   size_t exif_segments = 0;
   bool huffman_tables = false;
   bool restarts = false;
+  Metadata metadata;
 
   // False if the segment is not plain.
   bool take(uint8_t marker, Bytes segment) {
@@ -81,6 +74,7 @@ struct Preamble {
         restarts = true;
         return true;
       case kApp1:  // Decoders differ in which of two they believe.
+        metadata.add_segment(segment);
         return !as_text(segment).starts_with("Exif") || ++exif_segments == 1;
       case kApp14:  // Its last byte is 1 for YCbCr.
         return !as_text(segment).starts_with("Adobe") || (segment.size() > 11 && segment[11] == 1);
@@ -93,6 +87,15 @@ struct Preamble {
 
 }  // namespace
 
+bool has_hole(Bytes scan) {
+  constexpr size_t kRun = 256;
+  for (size_t at = 0; at + kRun <= scan.size(); at += kRun) {
+    if (load<uint64_t>(&scan[at]) == 0 && std::ranges::max(scan.subspan(at, kRun)) == 0)
+      return true;
+  }
+  return false;
+}
+
 bool is_plain_jpeg(Bytes file) {
   if (!as_text(file).starts_with("\xff\xd8")) return false;
   Preamble preamble;
@@ -104,7 +107,8 @@ bool is_plain_jpeg(Bytes file) {
     rest = rest.subspan(2 + length);
     if (marker == kStartOfScan) {
       return preamble.huffman_tables && preamble.components != 0 && !segment.empty() &&
-             segment[0] == preamble.components && runs_to_the_end(rest, preamble.restarts);
+             segment[0] == preamble.components && preamble.metadata.orientation_is_usual() &&
+             runs_to_the_end(rest, preamble.restarts);
     }
     if (!preamble.take(marker, segment)) return false;
   }

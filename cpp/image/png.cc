@@ -5,21 +5,10 @@
 #include <new>
 
 #include "image/decoder.h"
+#include "image/png_metadata.h"
 
 namespace fastread {
 namespace {
-
-// The eXIf chunk may come after the pixels, but the crop is chosen before they are read.
-int png_orientation(Bytes file) {
-  for (size_t at = 8; at + 12 <= file.size();) {
-    const size_t size = __builtin_bswap32(load<uint32_t>(&file[at]));
-    if (size > file.size() - at - 12) break;
-    if (as_text(file.subspan(at + 4, 4)) == "eXIf")
-      return exif_orientation(file.subspan(at + 8, size));
-    at += size + 12;
-  }
-  return 1;
-}
 
 class PngDecoder final : public ImageDecoder {
  public:
@@ -40,11 +29,15 @@ class PngDecoder final : public ImageDecoder {
         throw_damaged("PNG", kCutShort);
     });
     png_set_user_limits(png_, PNG_UINT_31_MAX, PNG_UINT_31_MAX);  // The caller has its own.
-    // Only the palette and its transparency matter. Text and profiles are not even inflated.
+    // Only the palette and its transparency matter. libpng does not even inflate the rest.
     png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
     png_read_info(png_, info_);
     size_ = {png_get_image_width(png_, info_), png_get_image_height(png_, info_)};
-    return {size_, png_orientation(file)};
+    return {.size = size_,
+            .orientation = png_metadata(file, arena).orientation(),
+            .white = png_get_bit_depth(png_, info_) == 16 ? UINT16_MAX : 255U,
+            .has_alpha = (png_get_color_type(png_, info_) & PNG_COLOR_MASK_ALPHA) != 0 ||
+                         png_get_valid(png_, info_, PNG_INFO_tRNS) != 0};
   }
 
   Pixels decode(const DecodeRequest& request, Arena& arena) override {
@@ -52,7 +45,6 @@ class PngDecoder final : public ImageDecoder {
       png_set_packing(png_);
     } else {
       png_set_expand(png_);
-      png_set_strip_16(png_);
     }
     if (request.channels != 4) png_set_strip_alpha(png_);
     if (request.channels != 1) png_set_gray_to_rgb(png_);

@@ -33,9 +33,14 @@ void quantize(std::span<const float> weights, int16_t* out) {
   }
 }
 
+void normalize(std::span<const float> weights, std::span<double> out) {
+  const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
+  std::ranges::transform(weights, out.begin(), [&](float weight) { return weight / total; });
+}
+
 }  // namespace
 
-AxisFilter::AxisFilter(const Axis& axis, size_t shrink, Filter filter, Arena& arena) {
+AxisFilter::AxisFilter(const Axis& axis, size_t shrink, Filter filter, Arena& arena, bool deep) {
   const auto stored = static_cast<double>(axis.stored);
   const auto length = static_cast<double>(ceil_div(axis.stored, shrink));
   const double step = axis.scale();
@@ -58,6 +63,10 @@ AxisFilter::AxisFilter(const Axis& axis, size_t shrink, Filter filter, Arena& ar
   std::ranges::fill(first, 0);
   std::ranges::fill(weights, 0);
   taps = {first.data(), weights.data(), axis.out, most, stride};
+  if (deep) {
+    unrounded = arena.take<double>(axis.out * most);
+    std::ranges::fill(unrounded, 1);
+  }
 
   if (exact && !axis.flipped && !axis.mirrored) {  // What the loop below would come to, sooner.
     begin = static_cast<size_t>(std::round(start));
@@ -81,6 +90,7 @@ AxisFilter::AxisFilter(const Axis& axis, size_t shrink, Filter filter, Arena& ar
           most == 1 ? 1 : weight_at(filter, (offset + static_cast<float>(tap)) * per_spread);
     }
     quantize(real_weights, &weights[slot * stride]);
+    if (deep) normalize(real_weights, unrounded.subspan(slot * most, most));
     first[slot] = static_cast<uint32_t>(lowest);
     begin = std::min(begin, lowest);
     end = std::max(end, lowest + most);

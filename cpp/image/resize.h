@@ -25,12 +25,18 @@ struct Axis {
 struct AxisFilter {
   // Pixels are those of the image decoded at 1/`shrink`. Like Pillow's resize with a box, the
   // filter reaches a little outside what is shown.
-  AxisFilter(const Axis& axis, size_t shrink, Filter filter, Arena& arena);
+  AxisFilter(const Axis& axis, size_t shrink, Filter filter, Arena& arena, bool deep = false);
+
+  // The weights of result `i` before they were rounded. Only a `deep` filter keeps them.
+  std::span<const double> exact_weights(size_t i) const {
+    return unrounded.subspan(i * taps.count, taps.count);
+  }
 
   Taps taps;  // Their `first` counts from `begin`.
   size_t begin = SIZE_MAX;
   size_t end = 0;
   bool copies = true;  // Result i is pixel begin + i.
+  std::span<double> unrounded;
 };
 
 // `in` must cover both filters, and may itself be the result.

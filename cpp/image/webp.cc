@@ -7,6 +7,22 @@
 namespace fastread {
 namespace {
 
+// A flat picture's data can end in zeros too, but it needs all of them.
+bool has_unused_zeros(Bytes frame) {
+  constexpr size_t kChunkHeader = 8;
+  constexpr size_t kLeftOut = 32;
+  if (!ends_in_zeros(frame)) return false;
+  while (frame.size() > kChunkHeader + kLeftOut && !as_text(frame).starts_with("VP8")) {
+    const size_t size = ceil_div(load<uint32_t>(&frame[4]), 2) * 2;
+    frame = frame.subspan(std::min(kChunkHeader + size, frame.size()));
+  }
+  if (frame.size() <= kChunkHeader + kLeftOut) return false;
+  const Bytes stream = frame.subspan(kChunkHeader, frame.size() - kChunkHeader - kLeftOut);
+  const std::unique_ptr<uint8_t, decltype(&WebPFree)> pixels(
+      WebPDecodeRGB(stream.data(), stream.size(), nullptr, nullptr), WebPFree);
+  return pixels != nullptr;
+}
+
 class WebpDecoder final : public ImageDecoder {
  public:
   Header open(Bytes file, Arena& /*arena*/) override {
@@ -28,9 +44,15 @@ class WebpDecoder final : public ImageDecoder {
       throw_damaged("WebP", "its frame lies outside its canvas");
     }
     frame_ = {frame.fragment.bytes, frame.fragment.size};
-    WebPChunkIterator exif;
-    if (WebPDemuxGetChunk(demuxer.get(), "EXIF", 1, &exif) == 0) return {size_};
-    return {size_, exif_orientation({exif.chunk.bytes, exif.chunk.size})};
+    const auto chunk = [&](const char* name) {
+      WebPChunkIterator found;
+      const bool has = WebPDemuxGetChunk(demuxer.get(), name, 1, &found) != 0;
+      return has ? Bytes(found.chunk.bytes, found.chunk.size) : Bytes();
+    };
+    return {.size = size_,
+            .orientation = Metadata{chunk("EXIF"), chunk("XMP ")}.orientation(),
+            .has_alpha = frame.has_alpha != 0 || Size{place_.width(), place_.height()} != size_,
+            .lossy = !as_text(frame_).starts_with("VP8L")};
   }
 
   Pixels decode(const DecodeRequest& request, Arena& arena) override {
@@ -44,6 +66,7 @@ class WebpDecoder final : public ImageDecoder {
                     static_cast<int>(pixels.stride)) == nullptr) {
       throw_damaged("WebP", "its pixels cannot be decoded");
     }
+    if (has_unused_zeros(frame_)) throw_damaged("WebP", kBlankEnd);
     return pixels;
   }
 

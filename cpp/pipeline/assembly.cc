@@ -113,6 +113,9 @@ void Assembly::finish() {
   }
   batch.rows_tried = rows_->size();
   batch.rows = batch.rows_tried - skipped.size();
+  for (const Reader::Branch& branch : context_.reader.branches()) {
+    if (batch.rows != 0) branch.required->expect_found(*branch.source, context_.poll);
+  }
   if (context_.making.rows_apart) return;
 
   const std::span columns = context_.reader.columns();

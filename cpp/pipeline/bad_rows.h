@@ -4,6 +4,7 @@
 #include <atomic>
 #include <deque>
 #include <mutex>
+#include <unordered_set>
 
 #include "pipeline/batch.h"
 #include "pipeline/plan.h"
@@ -23,15 +24,27 @@ class ErrorLog {
   // Those not yet shown.
   std::vector<std::string> take_warnings();
 
+  // What all runs together have met since one of them last ended an epoch.
+  struct Tally {
+    uint64_t rows = 0;
+    uint64_t bad = 0;
+    uint64_t distinct_bad = 0;  // Counted only up to one past `most_distinct`.
+  };
+  Tally tally(const Batch& batch, uint64_t most_distinct);
+  void clear_tally();
+
  private:
   std::mutex mutex_;
   std::atomic<uint64_t> total_{0};
   std::atomic<bool> keeps_all_{false};
   std::deque<DataError> latest_;
   std::vector<std::string> warnings_;
+  Tally tally_;
+  std::unordered_set<uint64_t> bad_places_;  // As hashes.
 };
 
-// Holds one run through the epochs to max_errors. Its methods throw DataError past the limit.
+// Holds one run through the epochs to max_errors. Its methods throw DataError past the limit. A
+// run that ends within an epoch leaves its rows in the log's tally, so many short runs add up.
 class ErrorBudget {
  public:
   // `whole_epoch` says whether the first batch to be counted starts its epoch.
@@ -45,8 +58,9 @@ class ErrorBudget {
   void start_epoch();
 
  private:
-  bool share_passed() const;
-  DataError too_many(const DataError& latest, std::string_view why) const;
+  bool share_passed(uint64_t bad, uint64_t rows) const;
+  bool over_limit(ErrorLog::Tally tally) const;
+  static DataError too_many(const DataError& latest, ErrorLog::Tally tally, std::string_view why);
 
   const LoaderOptions& options_;
   ErrorLog& log_;

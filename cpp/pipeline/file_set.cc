@@ -10,7 +10,7 @@ namespace {
 // would be read again and again around each fault, and page tables take 1/512 of all that is
 // mapped.
 bool worth_mapping(uint64_t bytes, uint64_t records) {
-  if (const auto forced = environment("FASTREAD_MMAP"); !forced.empty()) return forced != "0";
+  if (const std::optional<bool> forced = environment_flag("FASTREAD_MMAP")) return *forced;
   return bytes <= usable_memory() / 2 && bytes / 512 <= 24 * kMiB + 8 * records;
 }
 

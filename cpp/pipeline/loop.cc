@@ -62,6 +62,10 @@ std::optional<Batch> Loop::step(const Poll& poll) {
   const bool at_start = pipeline_->position().row == 0;
   if (std::optional<Batch> batch = pipeline_->next(poll)) {
     deliver(pipeline_->position());
+    if (judges_early_ && loader_->reader()->counted() &&
+        loader_->schedule(pipeline_->position().row, poll).steps() == 0) {
+      pipeline_->next(poll);
+    }
     if (batch->rows != 0) return batch;
     poll();
   } else if (at_start && end_epoch_ == kEndless) {
@@ -80,11 +84,6 @@ void Loop::deliver(Position position) {
 Position Loop::delivered() const {
   const std::scoped_lock lock(global_mutex());
   return delivered_;
-}
-
-Position Loop::unread() const {
-  const Position at = delivered();
-  return at == start_ || at.row == 0 ? at : Position{at.epoch + 1, 0};
 }
 
 void Loop::close(bool hand_on) {

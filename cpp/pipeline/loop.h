@@ -25,6 +25,10 @@ class Loop {
   // Nothing at the end, or once closed. A batch's error is thrown in its place.
   std::optional<Batch> next(const Poll& poll);
 
+  // For a consumer who knows how many batches there are, and so never asks for the end. Whatever
+  // the end of an epoch would throw is thrown in the place of its last batch.
+  void judge_epochs_at_last_batch() { judges_early_ = true; }
+
   // For work that is done outside the engine before next() delivers it. Calls `use` with the batch
   // that next() will give after `skipped` others. It does not at the end, nor where something comes
   // between that next() must deal with first.
@@ -40,8 +44,6 @@ class Loop {
 
   // Where a loop would go on with what this one has not delivered.
   Position delivered() const;
-  // Where the next loop starts: at the epoch after any that this one has read from.
-  Position unread() const;
 
  private:
   static constexpr uint64_t kEndless = UINT64_MAX;
@@ -60,6 +62,7 @@ class Loop {
   const uint64_t end_epoch_;
   Position next_;
   Position delivered_;  // Guarded by global_mutex(), so that a forked child can read it too.
+  bool judges_early_ = false;
   std::atomic<bool> closed_{false};
   std::timed_mutex turn_;
   OwnedPipeline pipeline_;

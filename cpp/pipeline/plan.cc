@@ -6,11 +6,12 @@
 #include "base/error.h"
 #include "base/machine.h"
 #include "io/inflate.h"
+#include "pipeline/plan_fields.h"
 
 namespace fastread {
 namespace {
 
-constexpr int64_t kPlanVersion = 1;
+constexpr int64_t kPlanVersion = 2;
 
 ExampleMap decode(std::string_view encoded) {
   try {
@@ -55,7 +56,15 @@ PlanNode PlanNode::root(std::string_view encoded) {
     throw std::invalid_argument(concat("this fastread plan has version ", version,
                                        ", from a later release; upgrade fastread"));
   }
+  expect_known_fields(plan);
   return plan;
+}
+
+std::vector<std::string_view> PlanNode::names() const {
+  std::vector<std::string_view> names;
+  names.reserve(map_.features.size());
+  for (const auto& [name, feature] : map_.features) names.push_back(name);
+  return names;
 }
 
 template <typename T>

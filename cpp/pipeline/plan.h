@@ -15,10 +15,11 @@ namespace fastread {
 // A field that is missing or of the wrong type throws std::invalid_argument.
 class PlanNode {
  public:
-  // Also refuses a version that this release does not know.
+  // Also refuses a version or a field that this release does not know.
   static PlanNode root(std::string_view encoded);
 
   bool has(std::string_view name) const { return map_.features.contains(name); }
+  std::vector<std::string_view> names() const;
 
   // A missing list is empty.
   std::vector<int64_t> integers(std::string_view name) const;
@@ -31,6 +32,9 @@ class PlanNode {
   std::optional<uint64_t> optional_count(std::string_view name, uint64_t least = 0) const;
   double real(std::string_view name) const;
   bool flag(std::string_view name) const { return has(name) && integer(name) != 0; }
+  std::optional<bool> optional_flag(std::string_view name) const {
+    return has(name) ? std::optional(flag(name)) : std::nullopt;
+  }
   std::string_view text(std::string_view name) const;
   PlanNode node(std::string_view name) const { return PlanNode(text(name)); }
 

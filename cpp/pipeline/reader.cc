@@ -25,7 +25,9 @@ Reader::Reader(const PlanNode& plan, std::vector<std::shared_ptr<const Source>> 
   });
   for (size_t i = 0; i < sources.size(); ++i) {
     if (sources.size() > 1 && sources[i]->as_records() != nullptr) throw_bad_plan("source");
-    branches_.push_back({sources[i], {keys[i].features.keys(), keys[i].lists.keys()}});
+    branches_.push_back({sources[i],
+                         {keys[i].features.keys(), keys[i].lists.keys()},
+                         std::make_unique<RequiredKeys>(keys[i])});
   }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pipeline/columns/column.h"
+#include "pipeline/required_keys.h"
 #include "tfrecord/example_parser.h"
 
 namespace fastread {
@@ -14,6 +15,7 @@ class Reader {
   struct Branch {
     std::shared_ptr<const Source> source;
     ExampleParser parser;
+    std::unique_ptr<const RequiredKeys> required;
   };
   struct Entry {
     std::unique_ptr<Column> column;

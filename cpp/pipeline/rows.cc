@@ -14,8 +14,9 @@ constexpr uint64_t kMostScannedAtOnce = 128;
 
 class GatheredRows final : public Rows {
  public:
-  GatheredRows(const Reader& reader, std::span<const uint64_t> numbers, const Poll& poll)
-      : numbers_(numbers.begin(), numbers.end()) {
+  GatheredRows(const Reader& reader, std::span<const uint64_t> numbers, const Poll& poll,
+               uint64_t seed)
+      : numbers_(numbers.begin(), numbers.end()), key_(key_for(seed, 0, Draw::kRow)) {
     for (const Reader::Branch& branch : reader.branches()) {
       branches_.emplace_back(branch.source->gather(numbers, poll), 0);
       bytes_ += branches_.back().bytes();
@@ -27,12 +28,11 @@ class GatheredRows final : public Rows {
   void locate(size_t branch, size_t first, std::span<RecordRef> out) const override {
     branches_[branch].locate(0, first, out);
   }
-  uint64_t draws(size_t row) const override {
-    return derive(key_for(0, 0, Draw::kRow), numbers_[row]);
-  }
+  uint64_t draws(size_t row) const override { return derive(key_, numbers_[row]); }
 
  private:
   std::vector<uint64_t> numbers_;
+  uint64_t key_;
   std::vector<HeldRows> branches_;
   uint64_t bytes_ = 0;
 };
@@ -64,12 +64,12 @@ void HeldRows::locate(size_t /*branch*/, size_t first, std::span<RecordRef> out)
 }
 
 std::unique_ptr<Rows> gather_rows(const Reader& reader, std::span<const uint64_t> numbers,
-                                  const Poll& poll) {
+                                  const Poll& poll, uint64_t seed) {
   const uint64_t rows = reader.rows(poll);
   if (std::ranges::any_of(numbers, [&](uint64_t number) { return number >= rows; })) {
     throw std::out_of_range("row number out of range");
   }
-  return with_downloads(std::make_unique<GatheredRows>(reader, numbers, poll), reader, poll);
+  return with_downloads(std::make_unique<GatheredRows>(reader, numbers, poll, seed), reader, poll);
 }
 
 void scan_rows(const Reader& reader, uint64_t first, const Poll& poll,

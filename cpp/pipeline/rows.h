@@ -43,10 +43,10 @@ class HeldRows final : public Rows {
   uint64_t bytes_ = 0;
 };
 
-// The rows of these numbers, which may repeat, with the draws that they have in order at seed 0
-// and epoch 0. A number out of range throws std::out_of_range.
+// The rows of these numbers, which may repeat, with the draws that they have in order at that
+// seed and epoch 0. A number out of range throws std::out_of_range.
 std::unique_ptr<Rows> gather_rows(const Reader& reader, std::span<const uint64_t> numbers,
-                                  const Poll& poll);
+                                  const Poll& poll, uint64_t seed = 0);
 
 // Calls `visit(rows, row)` for the reader's rows from number `first` on, while it returns true.
 // It gives up in the end, and soon if they must be downloaded.

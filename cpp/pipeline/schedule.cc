@@ -15,6 +15,7 @@ Schedule::Schedule(const LoaderOptions& options, uint64_t rows, uint64_t first)
   const uint64_t tail = (end_ - first_) % full_size_;
   if (options.drop_remainder) end_ -= tail;
   steps_ = ceil_div(end_ - first_, full_size_);
+  if (steps_ == 0 && first == 0 && rows != 0) throw_all_dropped(options, rows);
   last_size_ = tail == 0 || options.drop_remainder ? full_size_ : tail;
   if (last_size_ < world_ && steps_ > 1) last_size_ = (full_size_ + tail) / 2;
   if (last_size_ >= world_) return;
@@ -22,6 +23,13 @@ Schedule::Schedule(const LoaderOptions& options, uint64_t rows, uint64_t first)
       first_ != 0 ? "the epoch's remaining " : "", end_ - first_, " rows cannot give each of ",
       world_, " ranks the same number of batches of 1 to ", options.batch_size, " rows; use ",
       steps_ > 1 ? "a larger batch_size" : "fewer ranks", ", or drop_remainder=True"));
+}
+
+void throw_all_dropped(const LoaderOptions& options, uint64_t rows) {
+  throw std::invalid_argument(concat(
+      "drop_remainder=True would drop all ", rows, " rows, which do not fill one batch of ",
+      options.batch_size, options.world > 1 ? concat(" on each of ", options.world, " ranks") : "",
+      "; use a smaller batch_size, or drop_remainder=False"));
 }
 
 uint64_t Schedule::start_of(uint64_t step) const {

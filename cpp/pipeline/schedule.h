@@ -17,7 +17,8 @@ struct Span {
 // got to goes on alike, and one with another batch size or world still covers the rest.
 class Schedule {
  public:
-  // Covers [first, rows). Throws std::invalid_argument if some rank would be left with no row.
+  // Covers [first, rows). Throws std::invalid_argument if some rank would be left with no row,
+  // or if drop_remainder would drop a whole epoch.
   Schedule(const LoaderOptions& options, uint64_t rows, uint64_t first = 0);
 
   uint64_t steps() const { return steps_; }
@@ -42,5 +43,7 @@ class Schedule {
   // Of the last step, which may have taken rows from the one before.
   uint64_t last_size_;
 };
+
+[[noreturn]] void throw_all_dropped(const LoaderOptions& options, uint64_t rows);
 
 }  // namespace fastread

@@ -54,8 +54,10 @@ class Source : public std::enable_shared_from_this<Source> {
 
   // Null for a source that has no records to stream.
   virtual const TfRecordSource* as_records() const { return nullptr; }
+  // The same, or those that it is a view of.
+  virtual const TfRecordSource* underlying_records() const { return as_records(); }
   // Otherwise every feature reads a row's whole content.
-  virtual bool holds_examples() const { return as_records() != nullptr; }
+  virtual bool holds_examples() const { return underlying_records() != nullptr; }
 
   // Null unless some rows are URLs.
   virtual const Http* downloads() const { return nullptr; }

@@ -25,7 +25,7 @@ TileReader::TileReader(const Reader& reader, const Rows& rows, size_t begin, siz
       most_bytes_(tile_bytes(reader)),
       end_(end) {
   branches_.reserve(reader.branches().size());
-  for (const auto& [source, parser] : reader.branches()) {
+  for (const auto& [source, parser, required] : reader.branches()) {
     branches_.push_back({{},
                          std::vector<Feature>(most_rows_ * parser.feature_slots()),
                          std::vector<Bytes>(most_rows_ * parser.list_slots()),
@@ -115,6 +115,7 @@ void TileReader::parse(size_t branch) {
     parser.parse(contents[row], &features[row * tile.feature_stride],
                  &lists[row * tile.list_stride], forecast);
   }
+  reader_.branches()[branch].required->note(tile);
 }
 
 }  // namespace fastread

@@ -21,7 +21,7 @@ class ViewSource final : public Source {
       throw_bad_plan("picks");
   }
 
-  bool holds_examples() const override { return base_->holds_examples(); }
+  const TfRecordSource* underlying_records() const override { return base_->as_records(); }
   const Http* downloads() const override { return base_->downloads(); }
   std::string_view url_to_download(const RecordRef& record) const override {
     return base_->url_to_download(record);

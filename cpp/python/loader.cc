@@ -1,6 +1,7 @@
 #include <pybind11/stl.h>
 
 #include "pipeline/loop.h"
+#include "pipeline/passes.h"
 #include "python/gil.h"
 #include "python/gpu_work.h"
 #include "python/reading.h"
@@ -76,11 +77,30 @@ void bind_loop(py::module_& module) {
            })
       .def("take_warnings", [](const Loop& self) { return self.loader().take_warnings(); })
       .def("delivered", [](const Loop& self) { return as_tuple(self.delivered()); })
-      .def("unread", [](const Loop& self) { return as_tuple(self.unread()); })
+      .def("judge_epochs_at_last_batch", &Loop::judge_epochs_at_last_batch)
       .def(
           "close",
           [](Loop& self, bool hand_on) { without_gil([&](const Poll&) { self.close(hand_on); }); },
           py::arg("hand_on"));
+}
+
+// An epoch, a row, and the epochs done.
+using StartTuple = std::tuple<uint64_t, uint64_t, uint64_t>;
+
+PassStart pass_start(StartTuple start) {
+  return {{std::get<0>(start), std::get<1>(start)}, std::get<2>(start)};
+}
+
+void bind_passes(py::module_& module) {
+  module.def("note_dataset", [](int64_t id, StartTuple at) { note_dataset(id, pass_start(at)); });
+  module.def("move_passes", [](int64_t id, StartTuple at) { move_passes(id, pass_start(at)); });
+  module.def("note_fixed_pass",
+             [](int64_t id, StartTuple at) { note_fixed_pass(id, pass_start(at).position); });
+  module.def("begin_pass", [](int64_t id, StartTuple at, std::optional<uint64_t> epochs) {
+    const PassStart start = begin_pass(id, pass_start(at), epochs, std::nullopt);
+    return StartTuple(start.position.epoch, start.position.row, start.epochs_done);
+  });
+  module.def("datasets_have_read", datasets_have_read, py::arg("id"), py::arg("forget"));
 }
 
 }  // namespace
@@ -113,6 +133,7 @@ void bind_loader(py::module_& module) {
       .def("keep_all_errors", [](Loader& self) { self.errors().keep_all(); })
       .def("stop", [](Loader& self) { without_gil([&](const Poll&) { self.stop(); }); });
   bind_loop(module);
+  bind_passes(module);
 }
 
 }  // namespace fastread

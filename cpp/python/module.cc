@@ -1,6 +1,11 @@
 // fastread._native. Its stub, _native.pyi, has the signatures.
 #include <pybind11/numpy.h>
 #include <pybind11/stl.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdio>
+#include <cstdlib>
 
 #include "base/kernels/kernels.h"
 #include "base/machine.h"
@@ -13,6 +18,24 @@
 #include "tfrecord/wire.h"
 
 namespace py = pybind11;
+
+namespace {
+
+// Makes this process's exit status 1 where it would be 0. Python's own exit handlers can neither
+// see the status nor change it.
+void fail_at_exit(bool fail) {
+  static std::atomic<pid_t> failing{0};
+  [[maybe_unused]] static const int registered = on_exit(
+      [](int status, void* /*argument*/) {
+        if (status != 0 || failing != getpid()) return;
+        std::fflush(nullptr);
+        _exit(1);
+      },
+      nullptr);
+  failing = fail ? getpid() : 0;
+}
+
+}  // namespace
 
 PYBIND11_MODULE(_native, module) {
   using namespace fastread;
@@ -31,6 +54,7 @@ PYBIND11_MODULE(_native, module) {
   // Asking here makes a bad setting in the environment fail at import.
   most_nesting();
   chosen_huffman();
+  environment_flag("FASTREAD_MMAP");
   module.attr("KERNELS") = kernels().name;
   module.attr("INFLATE") = inflate_library();
   py::list supported;
@@ -51,6 +75,8 @@ PYBIND11_MODULE(_native, module) {
     return format != nullptr ? std::optional(format->name) : std::nullopt;
   });
   module.def("decode_example", decode_example);
+  module.def("environment_flag", environment_flag);
+  module.def("fail_at_exit", fail_at_exit);
   module.def("usable_cpus", usable_cpus);
   module.def("encode_example", encode_features);
   module.def("frame",

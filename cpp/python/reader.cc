@@ -21,11 +21,11 @@ const TfRecordSource& records_of(const Source& source) {
   return *source.as_records();
 }
 
-Batch gather(const Reader& reader, const Numbers& array, const Making& making) {
+Batch gather(const Reader& reader, const Numbers& array, uint64_t seed, const Making& making) {
   const std::vector<uint64_t> rows(array.data(), array.data() + array.size());
   return released([&](const Poll& poll) {
     Stats unused;
-    return assemble_now(reader, gather_rows(reader, rows, poll), unused, making, poll);
+    return assemble_now(reader, gather_rows(reader, rows, poll, seed), unused, making, poll);
   });
 }
 
@@ -108,18 +108,19 @@ void bind_reader(py::module_& module) {
              return released([&](const Poll& poll) { return self.rows(poll); });
            })
       .def("gather",
-           [](const std::shared_ptr<Reader>& self, const Numbers& rows, size_t threads,
-              bool decode_on_cpu) {
+           [](const std::shared_ptr<Reader>& self, const Numbers& rows, uint64_t seed,
+              size_t threads, bool decode_on_cpu) {
              Batch batch =
-                 gather(*self, rows,
+                 gather(*self, rows, seed,
                         {.threads = threads,
                          .gpu_input = decode_on_cpu ? GpuInput::kDecoded : GpuInput::kCopied});
              const py::list work = GpuWork(batch, self).to_python();
              return py::make_tuple(to_arrays(std::move(batch)), work);
            })
-      .def("gather_apart", [](const Reader& self, const Numbers& rows, size_t threads) {
-        return to_rows(gather(self, rows, {.threads = threads, .rows_apart = true}));
-      });
+      .def("gather_apart",
+           [](const Reader& self, const Numbers& rows, uint64_t seed, size_t threads) {
+             return to_rows(gather(self, rows, seed, {.threads = threads, .rows_apart = true}));
+           });
 }
 
 }  // namespace fastread

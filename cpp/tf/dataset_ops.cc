@@ -3,6 +3,7 @@
 #include <map>
 
 #include "pipeline/loop.h"
+#include "pipeline/passes.h"
 #include "tf/kernel.h"
 
 namespace fastread::tf {
@@ -36,6 +37,12 @@ void print_warnings(Loader& loader) {
   }
 }
 
+// The attribute is -1 for no end.
+std::optional<uint64_t> epochs_of(const Attributes& attributes) {
+  const int64_t epochs = attributes.integer("epochs");
+  return epochs < 0 ? std::nullopt : std::optional(static_cast<uint64_t>(epochs));
+}
+
 // Gives 0, 1, 2 and so on, for each dataset.
 class CountIterator {
  public:
@@ -52,35 +59,81 @@ class CountIterator {
   int64_t dataset_;
 };
 
-// A pure function of the step.
-class BatchAt {
+// Claims the next pass over the loader's datasets, and gives its epoch, row and epochs done. With a
+// token as its input it is a pure function, which a checkpoint can run again.
+class BeginPass {
  public:
-  explicit BatchAt(const Attributes& attributes)
-      : loader_(loader_of(attributes)), resume_(resume_of(attributes)) {}
+  explicit BeginPass(const Attributes& attributes)
+      : loader_(attributes.integer("loader")),
+        built_at_{resume_of(attributes), static_cast<uint64_t>(attributes.integer("epochs_done"))},
+        epochs_(epochs_of(attributes)),
+        whole_only_(attributes.integer("whole_only") != 0) {}
 
   void compute(const Call& call) const {
-    call.set_outputs(loader_->batch_at(call.input(0), never_interrupt, resume_));
-    print_warnings(*loader_);
+    const auto token = call.inputs() == 0 ? std::nullopt : std::optional(call.input(0));
+    const auto [position, epochs_done] = begin_pass(loader_, built_at_, epochs_, token);
+    if (whole_only_ && (position.row != 0 || epochs_done != 0)) {
+      throw std::invalid_argument(
+          "the loader was moved into a loop after this dataset of unknown length was built; build "
+          "the dataset after load_state_dict or set_step");
+    }
+    const std::array start{position.epoch, position.row, epochs_done};
+    for (size_t i = 0; i < start.size(); ++i) call.set_output(start[i], static_cast<int>(i));
+  }
+
+ private:
+  int64_t loader_;
+  PassStart built_at_;
+  std::optional<uint64_t> epochs_;
+  bool whole_only_;
+};
+
+// What BatchAt and Open share. Each has two forms: nothing is read before the position that its
+// last two inputs give, or with no such inputs, before the one in its attributes.
+class FromStart {
+ protected:
+  explicit FromStart(const Attributes& attributes)
+      : loader_(loader_of(attributes)),
+        id_(attributes.integer("loader")),
+        built_at_(resume_of(attributes)) {}
+
+  const std::shared_ptr<Loader>& loader() const { return loader_; }
+
+  Position resume(const Call& call) const {
+    if (call.inputs() > 1) return {call.input(1), call.input(2)};
+    note_fixed_pass(id_, built_at_);
+    return built_at_;
   }
 
  private:
   std::shared_ptr<Loader> loader_;
-  Position resume_;
+  int64_t id_;
+  Position built_at_;
 };
 
-class Open {
+// A pure function of the step.
+class BatchAt : FromStart {
+ public:
+  explicit BatchAt(const Attributes& attributes) : FromStart(attributes) {}
+
+  void compute(const Call& call) const {
+    call.set_outputs(loader()->batch_at(call.input(0), never_interrupt, resume(call)));
+    print_warnings(*loader());
+  }
+};
+
+class Open : FromStart {
  public:
   explicit Open(const Attributes& attributes)
-      : loader_(loader_of(attributes)), resume_(resume_of(attributes)) {
-    if (const int64_t epochs = attributes.integer("epochs"); epochs >= 0) epochs_ = epochs;
-  }
+      : FromStart(attributes), epochs_(epochs_of(attributes)) {}
 
   void compute(const Call& call) const {
     const uint64_t epoch = call.input(0);
-    const Position start = std::max(resume_, Position{epoch, 0});
+    const Position start = std::max(resume(call), Position{epoch, 0});
     std::optional<uint64_t> epochs = epochs_;
     if (epochs) *epochs -= std::min(*epochs, start.epoch - epoch);
-    auto loop = share_in_process(std::make_unique<Loop>(loader_, start, epochs));
+    auto loop = share_in_process(std::make_unique<Loop>(loader(), start, epochs));
+    if (epochs) loop->judge_epochs_at_last_batch();
     std::unique_lock lock(global_mutex());
     const uint64_t handle = ++registry().last_handle;
     registry().loops[handle] = std::move(loop);
@@ -89,9 +142,7 @@ class Open {
   }
 
  private:
-  std::shared_ptr<Loader> loader_;
-  Position resume_;
-  std::optional<uint64_t> epochs_;  // The attribute is -1 for no end.
+  std::optional<uint64_t> epochs_;
 };
 
 class Next {
@@ -133,14 +184,26 @@ class Close {
     constexpr const char* kResumeRow = "resume_row: int = 0";
     register_op<CountIterator>(
         {"FastreadCountIterator", {"dataset: int"}, {}, {"earlier: int64"}, true});
-    register_op<BatchAt>({"FastreadBatchAt",
-                          {"plan: string", "loader: int", kDtypes, kResumeEpoch, kResumeRow},
-                          {"step: int64"},
+    const std::initializer_list<const char*> pass{"loader: int",      "epochs: int",
+                                                  kResumeEpoch,       kResumeRow,
+                                                  "epochs_done: int", "whole_only: int"};
+    const std::initializer_list<const char*> start{"epoch: int64", "row: int64", "done: int64"};
+    register_op<BeginPass>({"FastreadBeginPass", pass, {}, start, true});
+    register_op<BeginPass>({"FastreadPassOfToken", pass, {"token: int64"}, start, false});
+    const std::initializer_list<const char*> batch{"plan: string", "loader: int", kDtypes,
+                                                   kResumeEpoch, kResumeRow};
+    register_op<BatchAt>({"FastreadBatchAt", batch, {"step: int64"}, {"batch: dtypes"}, false});
+    register_op<BatchAt>({"FastreadBatchOfPass",
+                          batch,
+                          {"step: int64", "start_epoch: int64", "start_row: int64"},
                           {"batch: dtypes"},
                           false});
-    register_op<Open>({"FastreadOpen",
-                       {"plan: string", "loader: int", "epochs: int", kResumeEpoch, kResumeRow},
-                       {"epoch: int64"},
+    const std::initializer_list<const char*> open{"plan: string", "loader: int", "epochs: int",
+                                                  kResumeEpoch, kResumeRow};
+    register_op<Open>({"FastreadOpen", open, {"epoch: int64"}, {"handle: int64"}, true});
+    register_op<Open>({"FastreadOpenPass",
+                       open,
+                       {"epoch: int64", "start_epoch: int64", "start_row: int64"},
                        {"handle: int64"},
                        true});
     register_op<Next>({"FastreadNext", {kDtypes}, {"handle: int64"}, {"batch: dtypes"}, true});

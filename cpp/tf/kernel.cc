@@ -76,8 +76,8 @@ uint64_t Call::input(int index) const {
   return static_cast<uint64_t>(value);
 }
 
-void Call::set_output(uint64_t value) const {
-  store(allocate_output(0, number_of(DType::kInt64), {}, sizeof value), value);
+void Call::set_output(uint64_t value, int index) const {
+  store(allocate_output(index, number_of(DType::kInt64), {}, sizeof value), value);
 }
 
 void Call::set_output(int index, std::span<const int64_t> shape,

@@ -51,7 +51,7 @@ class Call {
   // An int64 input that holds one number, which is not negative.
   uint64_t input(int index) const;
   Input input_tensor(int index) const;
-  void set_output(uint64_t value) const;
+  void set_output(uint64_t value, int index = 0) const;
   void set_output(int index, std::span<const int64_t> shape,
                   std::span<const std::string_view> texts) const;
   // For any of TensorFlow's number types. Returns the memory to fill.

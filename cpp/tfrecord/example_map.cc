@@ -42,6 +42,7 @@ std::string encode_list(const Values& values) {
 
 ExampleMap::ExampleMap(Bytes record) {
   for_each_entry(record, kFeaturesField, [&](Bytes entry) {
+    expect_map_entry(entry);
     features[as_text(key_of(entry))] = Feature::from_entry(entry);
   });
   for_each_entry(record, kFeatureListsField, [&](Bytes entry) {

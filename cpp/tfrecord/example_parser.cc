@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/error.h"
+
 namespace fastread {
 namespace {
 
@@ -9,6 +11,20 @@ constexpr size_t kLongestPause = 255;
 constexpr size_t kMostExpected = 4096;
 
 }  // namespace
+
+void expect_map_entry(Bytes entry) {
+  // What seems to be its key then starts with a key of its own, which a value follows.
+  const Bytes key = key_of(entry);
+  if (key.size() < 4 || key[0] != 0x0a || size_t{key[1]} + 2 >= key.size() ||
+      key[key[1] + 2U] != 0x12)
+    return;
+  bool has_value = false;
+  for_each_delimited(entry, 2, [&](Bytes /*value*/) { has_value = true; });
+  if (has_value) return;
+  throw Fault(
+      "the record is no Example but holds several, as an ExampleListWithContext (ELWC) does; read "
+      "it with Record()");
+}
 
 void ExampleParser::parse(Bytes record, Feature* features, Bytes* lists, Forecast& forecast) const {
   if (keys_.size() == 0 && list_keys_.size() == 0) return;
@@ -55,7 +71,10 @@ ExampleParser::Found ExampleParser::take_any(const uint8_t*& at, const uint8_t* 
   Bytes rest(at, end);
   const Field field = take_field(rest);
   at = rest.data();
-  const size_t slot = field.is_delimited(1) ? keys_.find(key_of(field.value)) : keys_.size();
+  if (!field.is_delimited(1)) return {keys_.size(), {}};
+  const Bytes key = key_of(field.value);
+  if (!key.empty() && key[0] == 0x0a) expect_map_entry(field.value);
+  const size_t slot = keys_.find(key);
   return {slot, slot < keys_.size() ? Feature::from_entry(field.value) : Feature()};
 }
 

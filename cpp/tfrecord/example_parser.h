@@ -20,6 +20,9 @@ inline Bytes key_of(Bytes entry) {
   return key;
 }
 
+// Throws a Fault for an entry that is really a whole Features message, as in a list of Examples.
+void expect_map_entry(Bytes entry);
+
 // Calls `visit` with every map entry in one of the two fields. Of entries with one key, the last
 // is the one that counts.
 template <typename Visit>

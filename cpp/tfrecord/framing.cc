@@ -34,6 +34,9 @@ uint32_t crc_around(Bytes rest, std::span<const Summed> known) {
   if (const std::string_view kind = offset == 0 ? impostor(bytes) : ""; !kind.empty()) {
     throw Fault(concat("this is ", kind));
   }
+  if (const std::string format = offset == 0 ? foreign_format(bytes) : ""; !format.empty()) {
+    throw Fault(concat("this is ", format));
+  }
   if (bytes.size() < kHeaderSize) throw_cut_short(kHeaderSize, bytes.size());
   if (offset == 0) {
     throw Fault(

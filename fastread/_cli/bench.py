@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
         source = fr.tfrecords(files, features)
     has_images = any(isinstance(feature, fr.Image) for feature in features.values())
     size = args.batch_size or (64 if has_images else 1024)
-    options = {"window": args.window, "threads": args.threads}
+    options = {"shard": (0, 1), "window": args.window, "threads": args.threads}
     with fr.Loader(source, size, shuffle=True, epochs=None, **options) as loader:
         sizes = (len(next(iter(batch.values()))) for batch in loader)
         rates = {"fastread": _rate("fastread", sizes, args.seconds)}

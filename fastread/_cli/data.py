@@ -9,9 +9,11 @@ from typing import Any
 
 import fastread as fr
 from fastread import _native
-from fastread._listing import is_image_file, list_images
+from fastread._cli.output import note
+from fastread._listing import list_images
 from fastread._net.network import Network
 from fastread._paths import expand_paths
+from fastread._side_files import Wanted, is_image_file
 
 _RECORDS_LOOKED_AT = 32
 _FILES_TRIED = 8
@@ -25,9 +27,8 @@ def add_paths(parser: argparse.ArgumentParser, *, images: bool = False) -> None:
 
 
 def files_of(specs: list[str]) -> list[str]:
-    """Returns the files that the arguments name."""
-    network = Network(None)
-    return [path for spec in specs for path in expand_paths(spec, network)]
+    """Returns the TFRecord files that the arguments name, and reports any doubt about them."""
+    return expand_paths(specs[0] if len(specs) == 1 else specs, Network(None), on_doubt=note)
 
 
 def images_of(specs: list[str]) -> list[str]:
@@ -37,20 +38,26 @@ def images_of(specs: list[str]) -> list[str]:
         if os.path.isdir(spec) and not _starts_with_records(spec):
             paths = list_images(spec)
         else:
-            paths = files_of([spec])
-            paths = paths if is_image_file(paths[0]) else []
+            paths = _found(spec, Wanted.IMAGES)
+            paths = paths if paths and is_image_file(paths[0]) else []
         if not paths:
             return []
         found += paths
     return found
 
 
+def _found(spec: str, wanted: Wanted) -> list[str]:
+    try:
+        return expand_paths(spec, Network(None), wanted, on_doubt=lambda _: None)
+    except FileNotFoundError:
+        return []
+
+
 def _starts_with_records(folder: str) -> bool:
-    with contextlib.suppress(FileNotFoundError):
-        for path in files_of([folder])[:_FILES_TRIED]:
-            with contextlib.suppress(OSError, fr.DataError):
-                if any(True for _ in fr.tfrecords(path, fr.Record())):
-                    return True
+    for path in _found(folder, Wanted.RECORDS)[:_FILES_TRIED]:
+        with contextlib.suppress(OSError, fr.DataError):
+            if any(True for _ in fr.tfrecords(path, fr.Record())):
+                return True
     return False
 
 

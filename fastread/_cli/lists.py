@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import itertools
 import os
 import re
 from collections import Counter
@@ -10,9 +11,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from fastread._cli.output import note
-from fastread._listing import has_image_name
+from fastread._side_files import has_image_name
 
-_DELIMITERS = ("\t", ";", ",", "|", " ")
+DELIMITERS = {"tab": "\t", "semicolon": ";", "comma": ",", "bar": "|", "space": " ", "none": None}
 _LABEL_NAMES = ("label", "class", "category", "target")
 _URL = re.compile(r"[a-zA-Z0-9]+://")
 
@@ -20,18 +21,23 @@ Rows = list[tuple[int, list[str]]]
 """Each row's line number and cells."""
 
 
-def read_list(
-    path: Path, delimiter: str | None, path_column: str | None, label_column: str | None
-) -> tuple[list[str], list[str] | None]:
-    """Returns the entries, and any labels. A column is given by its name, or counted from 1."""
+def read_text(path: Path) -> str:
+    """Reads UTF-8 or UTF-16."""
     content = path.read_bytes()
     wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = content.decode("utf-16" if wide else "utf-8-sig")
+        return content.decode("utf-16" if wide else "utf-8-sig")
     except UnicodeDecodeError as error:
         raise ValueError(
             f"{path} is not UTF-8 text (at byte {error.start}); save it as that"
         ) from None
+
+
+def read_list(
+    path: Path, delimiter: str | None, path_column: str | None, label_column: str | None
+) -> tuple[list[str], list[str] | None]:
+    """Returns the entries, and any labels. A column is given by its name, or counted from 1."""
+    text = read_text(path)
 
     def located(cell: str) -> str:
         beside = os.path.join(path.parent, cell)
@@ -46,7 +52,8 @@ def read_list(
     def is_entry(cell: str) -> bool:
         return bool(_URL.match(cell)) or has_image_name(cell) or is_file(cell)
 
-    rows = _split(text, delimiter) if delimiter else _guess_split(text, is_entry, is_file)
+    name = delimiter or _guess_delimiter(text, is_entry, is_file)
+    rows = _split(text, DELIMITERS[name])
     first = next((n for n, (_, cells) in enumerate(rows) if any(map(is_entry, cells))), None)
     if first is None:
         raise ValueError(f"{path} lists no URL or image file; check it, or give --delimiter")
@@ -56,6 +63,8 @@ def read_list(
             f"{path}: the list begins on line {rows[first][0]}; what is above is taken as a header"
         )
     rows = rows[first:]
+    if name in ("semicolon", "comma", "bar"):
+        _expect_whole_urls(path, text, rows, name, len(header), guessed=delimiter is None)
     filled = sorted({n for _, cells in rows for n, cell in enumerate(cells) if cell})
 
     def column(given: str | None, candidates: list[int], flag: str) -> int | None:
@@ -102,27 +111,45 @@ def _split(text: str, delimiter: str | None) -> Rows:
     return [(line, cells) for line, cells in rows if any(cells)]
 
 
-def _guess_split(
+def _guess_delimiter(
     text: str, is_entry: Callable[[str], bool], is_file: Callable[[str], bool]
-) -> Rows:
-    """Takes the first delimiter that parts most lines, and leaves their entries whole."""
+) -> str:
+    """Names the first delimiter that parts most lines, and leaves their entries whole."""
     sample = "\n".join(text.splitlines()[:200])
-    for delimiter in _DELIMITERS:
+    for name, delimiter in DELIMITERS.items():
         rows = [cells for _, cells in _split(sample, delimiter)]
         widths = Counter(len(cells) for cells in rows if any(map(is_entry, cells)))
-        if not widths or widths.most_common(1)[0][0] < 2:
+        if delimiter is None or not widths or widths.most_common(1)[0][0] < 2:
             continue
-        # A URL or a name can have the delimiter in it. Its ending then lies in a later cell.
-        torn = sum(
-            is_file(delimiter.join(cells))
-            or (
-                bool(_URL.match(cells[0]))
-                and has_image_name(cells[-1])
-                and not has_image_name(cells[0])
-            )
-            for cells in rows
-            if len(cells) > 1
-        )
+        parted = [cells for cells in rows if len(cells) > 1]
+        torn = sum(is_file(delimiter.join(cells)) or _ends_as_its_url(cells) for cells in parted)
         if delimiter == "\t" or 2 * torn < widths.total():
-            return _split(text, delimiter)
-    return _split(text, None)
+            return name
+    return "none"
+
+
+def _ends_as_its_url(cells: list[str]) -> bool:
+    """Says whether the last cell is the end of a URL that the first begins."""
+    if not _URL.match(cells[0]) or _URL.match(cells[-1]):
+        return False
+    if "?" in cells[0]:
+        return re.match(r"\S*&\w+=|\w+=", cells[-1]) is not None
+    return has_image_name(cells[-1]) and not has_image_name(cells[0])
+
+
+def _expect_whole_urls(
+    path: Path, text: str, rows: Rows, name: str, headings: int, *, guessed: bool
+) -> None:
+    """A URL can hold the delimiter, and what is left of it after a cut often still downloads."""
+    lines = io.StringIO(text, newline=None).readlines()
+    width = headings if headings > 1 else min(len(cells) for _, cells in rows)
+    for line, cells in rows:
+        for cell, following in itertools.pairwise(cells):
+            joined = f"{cell}{DELIMITERS[name]}{following}"
+            if not _URL.match(cell) or not following or joined not in lines[line - 1]:
+                continue
+            if any(cells[width:]) or (guessed and headings < 2 and "?" in cell):
+                raise ValueError(
+                    f"{path}: on line {line}, a {name} may end the URL or be part of it; put URLs "
+                    f"in quotes, or pass --delimiter {name} or --delimiter none"
+                )

@@ -3,22 +3,22 @@
 import argparse
 import glob
 import os
-import re
-import unicodedata
+import signal
+import tempfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import fastread as fr
-from fastread._cli.lists import read_list
+from fastread._cli.labels import given_classes, numbered
+from fastread._cli.lists import DELIMITERS, read_list
 from fastread._cli.output import add_json_flag, at_least_one, print_json, safe
 from fastread._listing import list_classes
 from fastread._net.network import redacted
 from fastread._progress import progress_bar
 
 _ROWS_IN_A_SHARD = 1250
-_WHOLE_NUMBER = re.compile(r"[+-]?[0-9]{1,18}([.,]00?)?")  # 1,000 is not 1.
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,10 +33,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, default=0, help="for the shuffle (default: 0)")
     add("--skip-bad", action="store_true", help="leave out dead links and damaged images")
     add("--force", action="store_true", help="replace the shards that OUT has")
-    add("--delimiter", choices=("comma", "semicolon", "tab", "space"), help="of the list")
+    add("--delimiter", choices=DELIMITERS, help="of the list")
     add("--path-column", metavar="COLUMN", help="its name, or its number from 1")
     add("--label-column", metavar="COLUMN", help="the same, or none")
     add("--named-labels", action="store_true", help="take labels as names, even if numbers")
+    about = "the classes in label order: NAME,NAME,..., a file of names, or a folder of classes"
+    add("--classes", help=about)
     add_json_flag(parser)
 
 
@@ -52,26 +54,13 @@ def run(args: argparse.Namespace) -> int:
     count = args.shards or -(-len(paths) // _ROWS_IN_A_SHARD)
     if count > min(len(paths), 99_999):
         raise ValueError(f"{len(paths)} rows do not fill {count} shards; ask for fewer")
-    os.makedirs(os.path.dirname(args.out) or ".", exist_ok=True)
-
-    # Decoding is what tells an image from an error page.
-    source = fr.files(paths, (fr.Record(), fr.Index(), fr.Image(8)))
-    order = np.random.default_rng(args.seed % 2**64).permutation(len(paths))
     shards = [f"{args.out}-{n:05}-of-{count:05}" for n in range(count)]
-    options: dict[str, Any] = {"on_error": "skip", "max_errors": None} if args.skip_bad else {}
-    written = 0
-    with progress_bar("Packing", lambda: (written, len(paths))):
-        for shard, rows in zip(shards, np.array_split(order, count), strict=True):
-            with fr.Writer(shard) as writer, fr.Loader(source.take(rows), 32, **options) as loader:
-                for contents, numbers, _ in loader:
-                    for content, row in zip(contents, numbers, strict=True):
-                        label = None if labels is None else labels[row]
-                        writer.write(_record(content, paths[row], label, classes))
-                    written += len(numbers)
-                if not written and shard == shards[-1]:
-                    raise ValueError("no row could be read; check the paths in the list")
-    for path in set(earlier) - set(shards):
-        os.remove(path)
+    folder = os.path.dirname(args.out) or "."
+    os.makedirs(folder, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".fastread-", dir=folder) as stage:
+        staged = [os.path.join(stage, os.path.basename(shard)) for shard in shards]
+        written = _write(staged, paths, labels, classes, args)
+        _swap(earlier, staged, shards)
 
     skipped = len(paths) - written
     if args.json:
@@ -84,27 +73,58 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
+def _write(
+    shards: list[str],
+    paths: list[str],
+    labels: list[int] | None,
+    classes: list[str] | None,
+    args: argparse.Namespace,
+) -> int:
+    """Returns the number of records."""
+    # Decoding is what tells an image from an error page. With alpha, no sound image is refused.
+    source = fr.files(paths, (fr.Record(), fr.Index(), fr.Image(8, channels=4)))
+    order = np.random.default_rng(args.seed % 2**64).permutation(len(paths))
+    options: dict[str, Any] = {"on_error": "skip", "max_errors": None} if args.skip_bad else {}
+    written = 0
+    with progress_bar("Packing", lambda: (written, len(paths))):
+        for shard, rows in zip(shards, np.array_split(order, len(shards)), strict=True):
+            with fr.Writer(shard) as writer, fr.Loader(source.take(rows), 32, **options) as loader:
+                for contents, numbers, _ in loader:
+                    for content, row in zip(contents, numbers, strict=True):
+                        label = None if labels is None else labels[row]
+                        writer.write(_record(content, paths[row], label, classes))
+                    written += len(numbers)
+    if not written:
+        raise ValueError("no row could be read; check the paths in the list")
+    return written
+
+
+def _swap(earlier: list[str], staged: list[str], shards: list[str]) -> None:
+    """The old shards all go first, so a crash here leaves an incomplete set, never a blend."""
+    handlers = {how: signal.signal(how, signal.SIG_IGN) for how in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        for path in earlier:
+            os.remove(path)
+        for path, shard in zip(staged, shards, strict=True):
+            os.replace(path, shard)
+    finally:
+        for how, handler in handlers.items():
+            signal.signal(how, handler)
+
+
 def _rows(args: argparse.Namespace) -> tuple[list[str], list[int] | None, list[str] | None]:
-    """Returns the paths, their labels, and the classes' names. Labels that are numbers stay."""
+    """Returns the paths, their labels, and the classes' names."""
+    classes = None if args.classes is None else given_classes(args.classes)
     if args.input.is_dir():
-        found = list_classes(str(args.input))
+        found = list_classes(str(args.input), classes, "--classes")
         labels = [label for label, paths in enumerate(found.values()) for _ in paths]
         return [path for paths in found.values() for path in paths], labels, list(found)
-    delimiter = {"comma": ",", "semicolon": ";", "tab": "\t", "space": " "}.get(args.delimiter)
-    paths, names = read_list(args.input, delimiter, args.path_column, args.label_column)
+    paths, names = read_list(args.input, args.delimiter, args.path_column, args.label_column)
+    if names is None and classes is not None:
+        raise ValueError(f"{args.input} has no labels for --classes to number; leave it out")
     if names is None:
         return paths, None, None
-    names = [" ".join(unicodedata.normalize("NFKC", name).split()) for name in names]
-    odd = [row for row, name in enumerate(names) if not _WHOLE_NUMBER.fullmatch(name)]
-    if len(odd) < len(names) and not args.named_labels:
-        if odd:
-            raise ValueError(
-                f"{args.input}: some labels are whole numbers, but {names[odd[0]]!r}, for "
-                f"{redacted(paths[odd[0]])}, is not; mend it, or pass --named-labels"
-            )
-        return paths, [int(re.split("[.,]", name)[0]) for name in names], None
-    numbers = {name: number for number, name in enumerate(sorted(set(names)))}
-    return paths, [numbers[name] for name in names], list(numbers)
+    return paths, *numbered(names, paths, str(args.input), classes, named=args.named_labels)
 
 
 def _record(content: bytes, path: str, label: int | None, classes: list[str] | None) -> Any:

@@ -44,6 +44,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
             help=f"the key of the {name.replace('-', ' ')}, if it is not found",
         )
     add("--masks", type=Path, metavar="FOLDER", help="for image files: a PNG of each one's name")
+    about = "masks and boxes were drawn on EXIF-turned photos as shown, not as stored"
+    add("--upright", action="store_true", help=about)
+    add("--mask-channel", choices=["alpha"], help="for masks that lie in the alpha channel")
+    add("--mask-threshold", type=at_least_one, metavar="LEVEL", help="for JPEG or soft masks")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -51,11 +55,12 @@ def run(args: argparse.Namespace) -> int:
         "size": args.size,
         "crop": None if args.crop == "stretch" else args.crop,
         "flip": args.flip,
+        "background": 128,
     }
     files = images_of(args.paths)
-    source = _from_files(files, image, args.masks) if files else _from_records(args, image)
+    source = _from_files(files, image, args) if files else _from_records(args, image)
     order = {} if args.seed is None else {"shuffle": True, "window": 1000, "seed": args.seed}
-    with fr.Loader(source, args.n, on_error="skip", **order) as loader:
+    with fr.Loader(source, args.n, on_error="skip", shard=(0, 1), **order) as loader:
         batch = next(iter(loader), None)
     if batch is None:
         raise ValueError("there is no row to show; check the path")
@@ -64,12 +69,18 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _from_files(files: list[str], image: dict[str, Any], masks: Path | None) -> fr.Source:
+def _mask(args: argparse.Namespace, key: str | None) -> fr.Mask:
+    """Class 0 is not drawn, so it serves as padding."""
+    reading = {"channel": args.mask_channel, "threshold": args.mask_threshold}
+    return fr.Mask(key=key, fill=0, upright=args.upright, **reading)
+
+
+def _from_files(files: list[str], image: dict[str, Any], args: argparse.Namespace) -> fr.Source:
     folders = [os.path.basename(os.path.dirname(path)) for path in files]
     source = fr.files(files, {"image": fr.Image(**image)}, columns={"label": folders})
-    if masks is None:
+    if args.masks is None:
         return source
-    own = fr.files([masks / f"{Path(path).stem}.png" for path in files], fr.Mask())
+    own = fr.files([args.masks / f"{Path(path).stem}.png" for path in files], _mask(args, None))
     return fr.zip(source, own).select({"image": "0/image", "label": "0/label", "mask": 1})
 
 
@@ -100,12 +111,14 @@ def _from_records(args: argparse.Namespace, image: dict[str, Any]) -> fr.Source:
     if label := find(args.label, lambda key: is_label(key) and "object" not in key):
         features["label"] = values(label)
     if mask := find(args.mask, lambda key: key in pictures and looks_like_mask(key)):
-        features["mask"] = fr.Mask(key=mask)
+        features["mask"] = _mask(args, mask)
     if boxes := find(args.boxes, lambda key: key.endswith(("/xmin", "bbox", "boxes"))):
         names = find(args.box_labels, lambda key: is_label(key) and "object" in key)
         labels = values(names) if names else None
         key = boxes.removesuffix("/xmin")
-        features["boxes"] = fr.Boxes(key=key, labels=labels, order="xyxy", normalized=False)
+        features["boxes"] = fr.Boxes(
+            key=key, labels=labels, order="xyxy", normalized=False, upright=args.upright
+        )
     return fr.tfrecords(files, features)
 
 

@@ -58,7 +58,7 @@ def _copy(file: str, path: str, images: tuple[fr.Image, ...]) -> dict[str, Any]:
     os.makedirs(os.path.dirname(path), exist_ok=True)
     with (
         fr.Loader(source, rows, on_error="skip", max_errors=None) as loader,
-        fr.Writer(path, compression=None if compression == "none" else compression) as writer,
+        fr.Writer(path, compression=compression) as writer,
     ):
         for records, *_ in loader:
             for record in records:

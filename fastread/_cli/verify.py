@@ -1,6 +1,7 @@
 """Checks every checksum, and with --images decodes every image. It exits with 1 at a fault."""
 
 import argparse
+from dataclasses import replace
 from typing import Any
 
 import fastread as fr
@@ -13,8 +14,9 @@ from fastread._net.network import Network, redacted
 from fastread._progress import progress_bar
 from fastread._tree import Binder
 
-# A JPEG is decoded down to the bottom of its crop, and with no crop that is all of it.
-_SIZE = 8
+# A JPEG is decoded down to the bottom of its crop, and with no crop that is all of it. With
+# alpha, no sound image is refused.
+_IMAGE = fr.Image(8, channels=4)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,13 +35,13 @@ def run(args: argparse.Namespace) -> int:
     if files := images_of(args.paths):
         if args.repair is not None:
             raise ValueError("--repair is for TFRecords; for images, use pack --skip-bad")
-        what, good = "images", _read(fr.files(files, fr.Image(_SIZE)), len(files), faults)
+        what, good = "images", _read(fr.files(files, _IMAGE), len(files), faults)
     else:
         files = files_of(args.paths)
         keys = args.key or (list(image_formats(first_examples(files))) if args.images else [])
         if args.images and not keys:
             raise ValueError("the first records hold no image; name its key with --key")
-        images = tuple(fr.Image(_SIZE, key=key) for key in keys)
+        images = tuple(replace(_IMAGE, key=key) for key in keys)
         source = _opened(files, images or fr.Origin(), faults)
         readable = [] if source is None or args.repair is None else source.paths
         targets = destinations(readable, args.repair) if readable else []

@@ -1,11 +1,11 @@
 """The DALI operators for one Image feature. They are the same for the GPU and the CPU."""
 
-import os
 from typing import Any
 
 import numpy as np
 from nvidia.dali import fn, types
 
+from fastread import _native
 from fastread._image import Image
 
 _FILTERS = {
@@ -28,7 +28,7 @@ def define(image: Image, *, on_gpu: bool) -> Any:
     if image.channels == 4:
         shape = fn.cast(fn.cat(region_size, np.array([4], np.float32)), dtype=types.INT32)
         pixels = fn.reshape(files.gpu() if on_gpu else files, shape=shape, layout="HWC")
-    elif os.environ.get("FASTREAD_DALI_REGIONS") == "0":
+    elif _native.environment_flag("FASTREAD_DALI_REGIONS") is False:
         pixels = fn.decoders.image(files, **_decoder_options(image, on_gpu))
         box_start, box_end = box_start + region_start, box_end + region_start
     else:
@@ -75,7 +75,7 @@ def define(image: Image, *, on_gpu: bool) -> Any:
 def _decoder_options(image: Image, on_gpu: bool) -> dict[str, Any]:
     options = {
         "output_type": types.GRAY if image.channels == 1 else types.RGB,
-        "adjust_orientation": bool(image.orient),
+        "adjust_orientation": image.orient,
     }
     if not on_gpu:
         return options
@@ -83,7 +83,7 @@ def _decoder_options(image: Image, on_gpu: bool) -> dict[str, Any]:
         **options,
         "device": "mixed",
         "hw_decoder_load": image.hw_decoder_load,
-        "jpeg_fancy_upsampling": bool(image.smooth_chroma),
+        "jpeg_fancy_upsampling": image.smooth_chroma,
         # Pinned threads of several decoders, or ranks, would all crowd onto the first cores.
         "affine": False,
     }

@@ -89,11 +89,11 @@ class GpuLoop:
 
 
 def gather(
-    reader: _native.Reader, layout: Layout, decoders: Decoders, rows: NDArray[np.uint64]
+    reader: _native.Reader, layout: Layout, decoders: Decoders, rows: NDArray[np.uint64], seed: int
 ) -> list[Any]:
     """Returns the engine's outputs for these rows, with the images in their places."""
     threads = _native.usable_cpus()
-    outputs, work = reader.gather(rows, threads, False)
+    outputs, work = reader.gather(rows, seed, threads, False)
     if not rows.size:  # DALI takes no empty batch.
         leaves = [leaf for leaf in layout.leaves if leaf.gpu_image]
         empty = [np.empty((0, *(side or 0 for side in leaf.cell)), leaf.dtype) for leaf in leaves]
@@ -102,7 +102,7 @@ def gather(
         return layout.with_gpu_images(outputs, decoders.finish(decoders.start(work)))
     except DaliError as error:
         failure = str(error)
-    outputs, work = reader.gather(rows, threads, True)
+    outputs, work = reader.gather(rows, seed, threads, True)
     _warn_of_fallback(failure)
     return layout.with_gpu_images(outputs, decoders.finish(decoders.start(work)))
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from fastread import _native
-from fastread._checks import whole_number
+from fastread._checks import flag, whole_number
 
 _HEADER_NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 _OPEN_HEADERS = frozenset(["user-agent", "accept", "accept-language"])
@@ -62,6 +62,7 @@ class Http:
         if not isinstance(self.timeout, int | float) or not 0 < self.timeout < 1e9:
             raise ValueError(f"timeout must be a positive number of seconds, not {self.timeout!r}")
         object.__setattr__(self, "timeout", float(self.timeout))
+        object.__setattr__(self, "anonymous", flag("anonymous", self.anonymous))
         if self.cache is not None:
             object.__setattr__(self, "cache", os.path.abspath(os.path.expanduser(self.cache)))
         if self.headers is not None:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastread._loader import Loader, expect_loader
+from fastread._numbers import is_narrow_float
 from fastread._ragged import Ragged
 from fastread._tree import map_tree
 from fastread.tf._library import tf
@@ -51,7 +52,9 @@ def to_tensor(array: Any) -> Any:
         return tf.constant(array, tf.string)
     if 0 in array.shape:
         return tf.zeros(array.shape, array.dtype)
-    if isinstance(array, np.ndarray) and array.ctypes.data % _ALIGNMENT:
+    if isinstance(array, np.ndarray) and (
+        array.ctypes.data % _ALIGNMENT or is_narrow_float(array.dtype)
+    ):
         return tf.constant(array)  # It was made by NumPy, after a map.
     # With no stream, the producer waits on the host, which TensorFlow would not.
     return tf.experimental.dlpack.from_dlpack(array.__dlpack__())

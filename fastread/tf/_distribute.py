@@ -4,6 +4,7 @@ from typing import Any
 
 from fastread import _native
 from fastread._loader import Loader, expect_loader
+from fastread.tf._cardinality import with_cardinality
 from fastread.tf._dataset import dataset
 from fastread.tf._library import tf
 
@@ -28,6 +29,8 @@ def distribute(loader: Loader, strategy: Any, *, reshuffle_each_iteration: bool 
             raise ValueError(
                 "this strategy's workers do not step together; give each a Loader with shard="
             )
+        if context.num_input_pipelines > 1:
+            loader._ranks.compare(context.input_pipeline_id, context.num_input_pipelines)
         threads = -(-(loader._plan["threads"] or _native.usable_cpus()) // own)
         datasets = [
             dataset(
@@ -48,4 +51,4 @@ def _in_turn(datasets: list[Any]) -> Any:
     if steps == tf.data.UNKNOWN_CARDINALITY:
         return batches
     total = steps if steps == tf.data.INFINITE_CARDINALITY else steps * len(datasets)
-    return batches.apply(tf.data.experimental.assert_cardinality(total))
+    return with_cardinality(batches, total)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from fastread._checks import flag
 from fastread._image import Image
 from fastread._leaves import image_leaf
 from fastread._net.http import Http, http_node
@@ -30,7 +31,8 @@ def read_url(
     urls = tf.convert_to_tensor(urls, tf.string)
     http = Http(timeout=timeout, retries=1, max_bytes=max_bytes, buffer_bytes=16 * max_bytes + 1)
     plan = encode_plan(http_node(http))
-    contents = ops.fastread_read_url(urls, plan=plan, allow_private=int(bool(allow_private)))
+    private = flag("allow_private", allow_private)
+    contents = ops.fastread_read_url(urls, plan=plan, allow_private=int(private))
     contents.set_shape(urls.shape)
     return contents
 

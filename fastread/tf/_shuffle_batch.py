@@ -1,15 +1,20 @@
 """Shuffling and batching any dataset of dense tensors."""
 
+import itertools
 import math
+import os
 import secrets
 from collections.abc import Callable
 from typing import Any
 
-from fastread._checks import signed_seed, whole_number
+from fastread._checks import flag, signed_seed, whole_number
+from fastread._shard import joined_group, tensorflow_cluster
+from fastread.tf._cardinality import with_cardinality
 from fastread.tf._in_order import untransformed
 from fastread.tf._library import ops, tf
 
 _CHUNK_ROWS = 256
+_seeds_in_cluster = itertools.count()
 
 
 def shuffle_batch(
@@ -19,29 +24,33 @@ def shuffle_batch(
     capacity: int | None = None,
     seed: int | None = None,
     enqueue_many: bool = False,
-    allow_smaller_final_batch: bool = False,
+    allow_smaller_final_batch: bool = True,
 ) -> Callable[[Any], Any]:
     """Returns a function for `dataset.apply` that draws batches at random from a pool of rows.
 
     Each iterator has a pool of its own, in a native op, and shuffles anew. When the input ends,
-    the pool is drained.
+    the pool is drained. In a TensorFlow cluster, tf.data's own `shuffle` and `batch` do the work,
+    so that tf.distribute can shard the input, unless its auto-sharding is off.
 
     Args:
         batch_size: Rows in a batch.
         min_after_dequeue: Rows that stay in the pool after each batch, to mix with later ones.
         capacity: The most rows in the pool: at least the sum of those two, and by default a batch
             or 256 rows more.
-        seed: Makes the orders reproducible, as `tf.random.set_seed` also does.
+        seed: Makes the orders reproducible, as `tf.random.set_seed` also does. In a group of
+            processes, the default is the same on all, since they may deal out one order.
         enqueue_many: Whether the input is batches, of any sizes, and not rows.
-        allow_smaller_final_batch: Whether the last rows come if they do not fill a batch. Without
-            it they are dropped, and the batch dimension is static.
+        allow_smaller_final_batch: Whether the last rows come if they do not fill a batch. With
+            `False` they are dropped, and the batch dimension is static.
 
-    >>> mix = fr.tf.shuffle_batch(4, min_after_dequeue=5, allow_smaller_final_batch=True)
+    >>> mix = fr.tf.shuffle_batch(4, min_after_dequeue=5)
     >>> batches = list(tf.data.Dataset.range(10).apply(mix))
     >>> [len(batch) for batch in batches], sorted(np.concatenate(batches).tolist())
     ([4, 4, 2], [0, 1, 2, 3, 4, 5, 6, 7, 8, 9])
     """
     batch_size = whole_number("batch_size", batch_size, 1, 2**40)
+    enqueue_many = flag("enqueue_many", enqueue_many)
+    allow_smaller_final_batch = flag("allow_smaller_final_batch", allow_smaller_final_batch)
     kept = whole_number("min_after_dequeue", min_after_dequeue, 0, 2**40)
     usual = kept + batch_size + max(batch_size, _CHUNK_ROWS)
     room = usual if capacity is None else whole_number("capacity", capacity, 0)
@@ -54,6 +63,11 @@ def shuffle_batch(
 
     def apply(dataset: Any) -> Any:
         specs = _row_specs(dataset, enqueue_many)
+        own_seed = _any_seed() if given_seed is None else given_seed
+        if _may_be_auto_sharded(dataset):
+            singly = _unbatched(dataset) if enqueue_many else dataset
+            mixed = singly.shuffle(kept + batch_size, seed=own_seed)
+            return mixed.batch(batch_size, drop_remainder=not allow_smaller_final_batch)
         dtypes = [spec.dtype for spec in specs]
         rows = None if allow_smaller_final_batch else batch_size
         # Rows go in several at a time, since each call of an op costs more than batching them does.
@@ -63,8 +77,8 @@ def shuffle_batch(
             "batch_size": batch_size,
             "min_after_dequeue": kept,
             "capacity": room,
-            "short_last": int(bool(allow_smaller_final_batch)),
-            "seed": _any_seed() if given_seed is None else given_seed,
+            "short_last": int(allow_smaller_final_batch),
+            "seed": own_seed,
         }
         dataset_id = secrets.randbits(63)
 
@@ -97,7 +111,7 @@ def shuffle_batch(
         batches = tf.data.Dataset.range(1).flat_map(untransformed(one_iteration))
         count = _cardinality(dataset, enqueue_many, batch_size, allow_smaller_final_batch)
         if count is not None:
-            batches = batches.apply(tf.data.experimental.assert_cardinality(count))
+            batches = with_cardinality(batches, count)
         # tf.data does not look inside flat_map for them, and they say whether it may shard.
         return batches.with_options(dataset.options()) if tf.executing_eagerly() else batches
 
@@ -114,6 +128,29 @@ def _row_specs(dataset: Any, enqueue_many: bool) -> list[Any]:
     return [tf.TensorSpec(s.shape[1:], s.dtype) for s in specs] if enqueue_many else list(specs)
 
 
+def _in_tensorflow_cluster() -> bool:
+    return "TF_CONFIG" in os.environ or tensorflow_cluster() is not None
+
+
+def _may_be_auto_sharded(dataset: Any) -> bool:
+    """tf.distribute cannot see through the pool to the files. Each worker would then read them all
+    and keep some batches, which loses rows unless all workers read in one order."""
+    if not _in_tensorflow_cluster():
+        return False
+    policy = dataset.options().experimental_distribute.auto_shard_policy
+    return bool(policy != tf.data.experimental.AutoShardPolicy.OFF)
+
+
+def _unbatched(dataset: Any) -> Any:
+    """Unlike `unbatch`, this lets tf.distribute find the files."""
+
+    def rows(*batch: Any) -> Any:
+        whole = tf.nest.pack_sequence_as(dataset.element_spec, tf.nest.flatten(batch))
+        return tf.data.Dataset.from_tensor_slices(whole)
+
+    return dataset.flat_map(untransformed(rows))
+
+
 def _chunk_size(batch_size: int, kept: int, room: int) -> int:
     """Returns the most rows that always fit into a pool that is too low to give a batch."""
 
@@ -128,7 +165,10 @@ def _chunk_size(batch_size: int, kept: int, room: int) -> int:
 
 def _any_seed() -> int:
     graph_seed, op_seed = tf.compat.v1.random.get_seed(None)
-    return secrets.randbits(63) if graph_seed is None else int(graph_seed) << 31 ^ int(op_seed)
+    if graph_seed is not None:
+        return int(graph_seed) << 31 ^ int(op_seed)
+    in_cluster = _in_tensorflow_cluster() or joined_group()
+    return next(_seeds_in_cluster) if in_cluster else secrets.randbits(63)
 
 
 def _cardinality(dataset: Any, enqueue_many: bool, batch_size: int, short_last: bool) -> int | None:

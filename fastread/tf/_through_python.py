@@ -1,11 +1,12 @@
 """A dataset for the loaders that need Python: those with a map, or with GPU images."""
 
-import itertools
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from fastread import _native
+from fastread._cursor import Progress
 from fastread._loader import Loader
 from fastread._ragged import Ragged
 from fastread._state import Position
@@ -24,7 +25,9 @@ def flat_outputs(loader: Loader, dtypes: list[Any], *, fresh: bool) -> Any:
 
 def mapped_batches(loader: Loader, rows: int | None, *, fresh: bool) -> Any:
     """The function is run on one row now, which gives the types and shapes of all."""
-    probe = loader._copy(batch_size=1, shard=None, shuffle=False, window=None, drop_remainder=False)
+    probe = loader._copy(
+        batch_size=1, shard=(0, 1), shuffle=False, window=None, drop_remainder=False
+    )
     with probe:
         first = next(iter(probe), None)
     if first is None:
@@ -35,25 +38,65 @@ def mapped_batches(loader: Loader, rows: int | None, *, fresh: bool) -> Any:
             return {name: spec((*path, name), child) for name, child in value.items()}
         if isinstance(value, tuple):
             return like(value, [spec((*path, n), child) for n, child in enumerate(value)])
-        leaf = loader.source._layout.leaf_at.get(path)
         levels = 0
         while isinstance(value, Ragged):
             value, levels = value.values, levels + 1
         cell = list(value.shape[1:])
-        if cell and leaf and leaf.pad is not None:
+        if cell and path in loader.source._layout.padded_after_map:
             cell[0] = None
         shape, dtype = [rows, *[None] * levels, *cell], to_tensor(value).dtype
         return tf.RaggedTensorSpec(shape, dtype, levels) if levels else tf.TensorSpec(shape, dtype)
 
-    return _generated(loader, lambda batch: map_tree(to_tensor, batch), spec((), first), fresh)
+    signature = spec((), first)
+
+    def build(batch: Any) -> Any:
+        return tf.nest.map_structure(_as_specified, signature, map_tree(to_tensor, batch))
+
+    return _generated(loader, build, signature, fresh)
+
+
+def _as_specified(spec: Any, tensor: Any) -> Any:
+    """TensorFlow would cast it without a word."""
+    if tensor.dtype == spec.dtype:
+        return tensor
+    values = (tensor.flat_values if isinstance(tensor, tf.RaggedTensor) else tensor).numpy()
+    if tf.string not in (tensor.dtype, spec.dtype):
+        with np.errstate(all="ignore"):
+            cast = values.astype(spec.dtype.as_numpy_dtype)
+        rounded = tensor.dtype.is_floating and spec.dtype.is_floating
+        kept = (
+            np.isfinite(cast) == np.isfinite(values)
+            if rounded
+            else cast.astype(object) == values.astype(object)
+        )
+        if kept.all():
+            return tf.cast(tensor, spec.dtype)
+    raise TypeError(
+        f"map's function gave {spec.dtype.name} for the first row and {tensor.dtype.name} for a "
+        "later one, but a dataset has one type; return the same for all rows, as with float(x)"
+    )
 
 
 def _generated(loader: Loader, build: Any, signature: Any, fresh: bool) -> Any:
-    start, epochs = loader._upcoming(), loader.epochs or 0
-    later = map(Position, itertools.count(start.epoch - start.epochs_done + epochs, epochs))
-    starts = itertools.chain([start], later) if fresh else itertools.repeat(start)
+    built_at = loader._upcoming()
+    whole_only = loader.epochs is not None and not loader.source._reader.counted()
+
+    def begin(_: Any) -> tuple[_native.Loop, Progress]:
+        if fresh:
+            start = Position(*_native.begin_pass(loader._id, built_at, loader.epochs))
+            if whole_only and (start.row or start.epochs_done):
+                raise ValueError(
+                    "the loader was moved into a loop after this dataset of unknown length was "
+                    "built; build the dataset after load_state_dict or set_step"
+                )
+        else:
+            _native.note_fixed_pass(loader._id, start := built_at)
+        loop = loader._loop_at(start)
+        if loader.epochs is not None:
+            loop.judge_epochs_at_last_batch()
+        return loop, Progress(start)
 
     def generate() -> Iterator[Any]:
-        yield from loader._iterator_at(next(starts), build)
+        yield from loader._iterator(begin, build)
 
     return tf.data.Dataset.from_generator(generate, output_signature=signature)

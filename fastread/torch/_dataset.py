@@ -1,13 +1,14 @@
 """A loader as an iterable of tensors."""
 
-import functools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
+from fastread._checks import flag
 from fastread._loader import Loader, expect_loader
+from fastread._numbers import is_narrow_float
 from fastread._ragged import Ragged
 from fastread._tree import map_tree
 
@@ -15,19 +16,6 @@ if find_spec("torch") is None:
     raise ModuleNotFoundError("fastread.torch needs PyTorch: pip install torch", name="torch")
 
 import torch
-
-
-class _LateIterator:
-    """Begins its loop at the first batch, since Lightning sets the epoch after calling `iter`."""
-
-    def __init__(self, begin: Callable[[], Iterator[Any]]) -> None:
-        self._begin = functools.cache(begin)
-
-    def __iter__(self) -> "_LateIterator":
-        return self
-
-    def __next__(self) -> Any:
-        return next(self._begin())
 
 
 class Dataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
@@ -46,7 +34,10 @@ class Dataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
                 "fastread reads on its own threads, and each worker would repeat the rows; loop "
                 "over the dataset itself, or give DataLoader batch_size=None and num_workers=0"
             )
-        return _LateIterator(self._begin)
+        layout = self.loader.source._layout
+        return self.loader._begin(
+            lambda outputs: map_tree(self._tensor, layout.batch(outputs)), for_framework=True
+        )
 
     @property
     def sampler(self) -> "Dataset | None":
@@ -65,10 +56,6 @@ class Dataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
         """As `Loader.load_state_dict`."""
         self.loader.load_state_dict(state)
 
-    def _begin(self) -> Iterator[Any]:
-        layout = self.loader.source._layout
-        return self.loader._begin(lambda outputs: map_tree(self._tensor, layout.batch(outputs)))
-
     def _tensor(self, array: Any) -> Any:
         if isinstance(array, Ragged):
             return Ragged(self._tensor(array.values), self._tensor(array.row_splits))
@@ -76,7 +63,11 @@ class Dataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
             return torch.from_dlpack(array)
         if array.dtype == object:
             return array
-        tensor = torch.from_numpy(array)
+        if is_narrow_float(array.dtype):  # PyTorch has these types, but not as NumPy's.
+            bits = torch.from_numpy(array.view(f"i{array.itemsize}"))
+            tensor = bits.view(getattr(torch, array.dtype.name))
+        else:
+            tensor = torch.from_numpy(array)
         return tensor.pin_memory() if self.pin_memory else tensor
 
 
@@ -91,4 +82,5 @@ def dataset(loader: Loader, *, pin_memory: bool = False) -> Dataset:
     >>> next(iter(fr.torch.dataset(fr.Loader(source, 3))))
     {'label': tensor([0, 1, 2])}
     """
-    return Dataset(expect_loader(loader), bool(pin_memory) and torch.cuda.is_available())
+    pinned = flag("pin_memory", pin_memory)
+    return Dataset(expect_loader(loader), pinned and torch.cuda.is_available())

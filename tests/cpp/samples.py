@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import PIL.Image
+import PIL.PngImagePlugin
 
 import fastread as fr
 from fastread import _native
@@ -66,6 +67,13 @@ def exif(endian):
     return tags.tobytes()
 
 
+def text_chunks():
+    chunks = PIL.PngImagePlugin.PngInfo()
+    chunks.add_itxt("XML:com.adobe.xmp", 'tiff:Orientation="6"', zip=True)
+    chunks.add_text("Raw profile type exif", f"\nexif\n9\n{exif('<').hex()}")
+    return chunks
+
+
 def run_length_bmp(bits):
     runs = bytes([3, 1, 0, 4, 1, 0, 1, 0, 0, 0, 0, 2, 1, 1, 5, 0, 0, 1])
     info = struct.pack("<IiiHHII8xI4x", 40, 8, 4, 1, bits, {8: 1, 4: 2}[bits], len(runs), 2)
@@ -97,6 +105,15 @@ def images():
         **{f"{mode}.png": encoded(mode, "PNG", (9, 7), exif=exif(">")) for mode in ("P", "LA")},
         **{f"{mode}.bmp": encoded(mode, "BMP", (5, 3)) for mode in ("1", "P", "RGB", "RGBA")},
         **{f"runs-{bits}.bmp": run_length_bmp(bits) for bits in (4, 8)},
+        **{f"{mode}.pnm": encoded(mode, "PPM", (5, 3)) for mode in ("1", "RGB")},
+        "text.pnm": b"P2 # note\n2 2 999\n0 9 99 999",
+        "deep.png": encoded("I;16", "PNG", (9, 7), pnginfo=text_chunks()),
+        **{
+            f"{mode}.tif": encoded(mode, "TIFF", (9, 7), compression="tiff_lzw", strip_size=40)
+            for mode in ("1", "I;16", "LA", "P", "CMYK")
+        },
+        "plain.tif": encoded("RGBA", "TIFF", (5, 3)),
+        "lossy.avif": encoded("RGBA", "AVIF", (16, 16), speed=10),
     }
 
 
@@ -108,6 +125,7 @@ def record(n, **more):
     values = {
         "n": n,
         "one": 1,
+        "never set": None,
         "a key of 17 bytes": n,
         "another/key/that/is/longer/than/most": 0.5,
         "score": n / 2 if n % 3 else None,
@@ -146,7 +164,9 @@ def plans(data):
         return fr.tfrecords([data / name for name in names], features, **options)
 
     pictures = [*sorted((data.parent / "image").iterdir()), data / "missing"] * 2
-    files = fr.files(pictures, {"image": fr.Image(9)}, columns={"label": range(len(pictures))})
+    files = fr.files(
+        pictures, {"image": fr.Image(9, dtype="float16")}, columns={"label": range(len(pictures))}
+    )
     zipped = fr.zip(records("plain").repeat(2), records("gzip").take([*range(ROWS)] * 2))
     shuffle = {"shuffle": True}
     cases = {
@@ -159,6 +179,7 @@ def plans(data):
         "zipped": (zipped, shuffle),
         "skipping": (files, {**shuffle, "on_error": "skip"}),
         "replacing": (files, {"on_error": "replace"}),
+        "rare": (records("plain", features=fr.Int64((None,), key="never set")), {}),
         "mapped": (records("plain").map(lambda row, _: row), shuffle),
         "urls": (fr.files([URL] * ROWS, IMAGE, http=fr.Http(connections=4)), shuffle),
     }
@@ -199,7 +220,7 @@ def main(folder):
     save("index", index_entries(folder / "data"))
     save("image", images())
     save("jpeg", jpegs())
-    save("exif", {"little": exif("<"), "big": exif(">")[6:]})
+    save("exif", {"little": exif("<"), "big": exif(">")[6:], "xmp": b"tiff:Orientation>6"})
     save("framing", framings())
     save("example", {str(n): record(n, **annotations() if n == 2 else {}) for n in (0, 2, 7, 60)})
     save("plans", plans(folder / "data"))

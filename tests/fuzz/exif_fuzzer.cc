@@ -1,7 +1,7 @@
-#include "image/decoder.h"
+#include "image/orientation.h"
 #include "support.h"
 
 void fastread::fuzz(Bytes input) {
-  const int orientation = exif_orientation(input);
+  const int orientation = Metadata{input, input}.orientation();
   check(orientation >= 1 && orientation <= 8);
 }

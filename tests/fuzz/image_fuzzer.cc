@@ -1,4 +1,6 @@
 // Any file, through any framing, gives pixels of the right size or a Fault.
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/hash.h"
 #include "image/open_image.h"
@@ -22,10 +24,19 @@ void fastread::fuzz(Bytes input) {
     if (crop == 1) framing.box = center_box(image.size(), size, 0.875);
     if (crop == 2) framing.box = random_box(image.size(), {0.01, 1}, {0.2, 5}, key);
     if (crop == 3) framing.place = fitted_region(image.size(), size);
-    if (draw(8) == 0)
-      return check(image.render_classes(framing, 0).size() == size.width * size.height);
+    if (draw(4) == 0) framing.background = Background{1, 2, 3};
+    const size_t area = size.width * size.height;
+    if (draw(8) == 0) {
+      const MaskReading reading{draw(3) == 0, draw(2) == 0 ? std::optional(9U) : std::nullopt};
+      return check(image.render_classes(framing, 0, reading).size() == area);
+    }
+    if (image.header().deep() && draw(2) == 0) {
+      const std::span levels = image.render_deep(framing, {draw(2) == 0, false});
+      check(levels.size() == area * framing.channels);
+      return check(std::ranges::all_of(levels, [](float x) { return x >= 0 && x <= 255; }));
+    }
     const Bytes pixels = image.render(framing);
-    check(pixels.size() == size.width * size.height * framing.channels);
+    check(pixels.size() == area * framing.channels);
     kernels().crc32c(pixels);
   } catch (const Fault&) {
   }

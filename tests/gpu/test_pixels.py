@@ -122,3 +122,14 @@ def test_the_corpus_gives_the_same_images_and_the_same_errors(shared):
 @pytest.mark.parametrize("crop", CROPS)
 def test_masks_and_boxes_stay_aligned_with_images_from_dali(tmp_path, crop):
     assert_aligned(painted(tmp_path / "a", "JPEG"), crop, "gpu")
+
+
+def test_what_dali_would_get_wrong_goes_to_the_cpu_or_is_refused(tmp_path):
+    turned = jpeg(0, xmp=b'<rdf:Description tiff:Orientation="6"/>')
+    deep = encoded(picture().convert("L").convert("I;16"), "PNG")
+    path = album(tmp_path / "a", [turned, encoded(picture(channels=4), "PNG"), deep])
+    ours, theirs = loaders(path, fr.Image(32, background=255), 3)
+    assert_same_batches(ours, theirs)
+    assert ours.stats()["cpu_decoded"] == 3
+    with pytest.raises(fr.DataError, match=r'more than 8 bits.*device="cpu"'):
+        list(loaders(path, fr.Image(32, dtype="float32"), 3)[0])

@@ -183,7 +183,8 @@ def test_closing_stops_the_threads_of_both_the_engine_and_dali(path):
             batches = iter(loader)
             next(batches)
             running = threads()
-        assert list(batches) == []
+        with pytest.raises(RuntimeError, match="was closed"):
+            next(batches)
         return loader, running
 
     run()  # CUDA and DALI start some threads for good.

@@ -90,6 +90,18 @@ def test_every_spelling_of_paths_works_on_s3_with_paged_listings(moto, monkeypat
         files_read("s3://private/data/train@6")
 
 
+def test_a_doubtful_set_in_a_bucket_is_refused(moto):
+    client = boto3.client(
+        "s3", "us-east-1", aws_access_key_id="key", aws_secret_access_key="secret"
+    )
+    for name in ("a/x-0-of-2", "b/train", "b/val", "c/x.rec", "c/d/x.rec", "c/_temporary/x.rec"):
+        client.put_object(Bucket="public", Key=name, Body=b"", ACL="public-read")
+    for spelling, message in {"a/x*": "x-1-of-2", "b": "splits", "c/": "c/d/x.rec"}.items():
+        with pytest.raises(ValueError, match=message):
+            fr.tfrecords(f"s3://public/{spelling}", N)
+    assert len(fr.tfrecords("s3://public/c/**", N).paths) == 2
+
+
 def test_with_no_credentials_a_public_bucket_is_read_and_a_private_one_refuses(moto):
     assert files_read("s3://public/data/train-*") == list(range(5))
     with pytest.raises(fr.DataError, match="403; check the credentials"):

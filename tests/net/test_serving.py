@@ -1,6 +1,7 @@
 """fr.tf.read_url and fr.tf.decode_image."""
 
 import os
+import shutil
 import subprocess
 
 import numpy as np
@@ -100,6 +101,7 @@ def test_a_saved_model_runs_in_a_program_with_no_python(pictures, tmp_path):
     libraries = ["-l:libtensorflow_cc.so.2", "-l:libtensorflow_framework.so.2"]
     flags = ["-std=c++20", "-Wall", "-Wextra", "-Werror", "-isystem", tf.sysconfig.get_include()]
     linking = [f"-L{folder}", f"-Wl,-rpath,{folder}", *libraries]
+    linking += ["-fuse-ld=gold"] * bool(shutil.which("ld.gold"))  # It is six times as fast.
     subprocess.run(["c++", *flags, ROOT / "examples/serve.cc", "-o", program, *linking], check=True)
     urls, means = pictures
     command = [program, fr.tf.library_path(), tmp_path / "model", *urls]
@@ -118,9 +120,11 @@ def test_a_saved_model_of_version_1_still_runs(pictures):
     np.testing.assert_allclose(model(pictures[0]), pictures[1], rtol=1e-4)
 
 
-def test_tls_works_when_tensorflow_was_imported_first(pictures):
+def test_tls_works_and_exit_is_clean_when_tensorflow_was_imported_first(pictures):
     code = """
         import sys, tensorflow, fastread as fr
         print(fr.files(sys.argv[1:], fr.Image())[:].shape)
+        loader = fr.Loader(fr.files(sys.argv[1:], fr.Image()), 1, epochs=None)
+        next(live := iter(fr.tf.dataset(loader).prefetch(4)))
     """
     assert run_python(code, *pictures[0], imports=False).stdout == "(3, 45, 67, 3)\n"

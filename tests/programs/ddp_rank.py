@@ -23,6 +23,19 @@ for name, window in (("indexed", None), ("streamed", 6)):
             model(batch[:, None].float()).square().mean().backward()
             optimizer.step()
             epoch["batches"].append(batch.tolist())
+
+
+def refusal(rows=source, **options):
+    try:
+        next(iter(fr.Loader(rows, 4, shuffle=True, **options)))
+    except ValueError as error:
+        return str(error)
+
+
+assert "shard='auto'" in refusal()
+assert "same seed" in refusal(shard="auto", seed=torch.distributed.get_rank())
+assert "another order" in refusal(source.take([torch.distributed.get_rank(), 9]), shard="auto")
+assert refusal(shard=(0, 1)) is refusal(shard="auto", seed=5) is None
 result = {"forms": found, "weight": model.module.weight.item(), "state": dataset.state_dict()}
 Path(sys.argv[2], f"rank-{torch.distributed.get_rank()}").write_text(json.dumps(result))
 torch.distributed.destroy_process_group()

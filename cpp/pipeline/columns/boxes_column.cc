@@ -22,6 +22,10 @@ class StoredBoxes {
       for (size_t i = 0; i < own.names.size(); ++i) own.slots[i] = keys.features.slot(own.names[i]);
     }
     if (keys_.empty()) throw_bad_plan("keys");
+    if (!plan.flag("required")) return;
+    WantedKeys::Required& any = keys.required.emplace_back();
+    for (const Keys& own : keys_)
+      any.keys.insert(any.keys.end(), own.names.begin(), own.names.end());
   }
 
   const std::string& key() const { return keys_.front().names[0]; }
@@ -104,7 +108,7 @@ class BoxesColumn final : public Column {
         most_(plan.optional_count("max_boxes", 1)),
         counts_(plan.flag("count")),
         truncate_(plan.flag("truncate")),
-        upright_(plan.flag("upright")),
+        upright_(plan.optional_flag("upright")),
         x_first_(plan.flag("x_first")),
         in_pixels_(plan.flag("in_pixels")) {
     if (counts_ && !most_) throw_bad_plan("count");
@@ -177,10 +181,10 @@ class BoxesColumn final : public Column {
                             boxes.size(), " boxes; check both keys"));
       }
     }
+    const int orientation = boxes.empty() ? 1 : orientation_for(lead);
     size_t kept = 0;
     for (size_t i = 0; i < boxes.size(); ++i) {
-      const std::optional<Box> box =
-          framed_box(upright_ ? boxes[i] : upright_box(boxes[i], lead.orientation), lead.framing);
+      const std::optional<Box> box = framed_box(upright_box(boxes[i], orientation), lead.framing);
       if (!box) continue;
       uint8_t* to = &items[kept++ * item_bytes()];
       if (label_) {
@@ -196,6 +200,14 @@ class BoxesColumn final : public Column {
     }
     items.resize(std::min<size_t>(kept, most_.value_or(kept)) * item_bytes());
     return items;
+  }
+
+  int orientation_for(const Workspace::Lead& lead) const {
+    try {
+      return lead.orientation_of_annotation(upright_, "Boxes");
+    } catch (const Fault& fault) {
+      throw fault.under(stored_.key());
+    }
   }
 
   Corners corners_of(Box box, Size size) const {
@@ -214,7 +226,7 @@ class BoxesColumn final : public Column {
   std::optional<uint64_t> most_;
   bool counts_;
   bool truncate_;
-  bool upright_;
+  std::optional<bool> upright_;
   bool x_first_;
   bool in_pixels_;
   std::optional<Decoder> label_;

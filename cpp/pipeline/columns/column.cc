@@ -18,6 +18,21 @@ const Workspace::Lead& Workspace::lead(uint64_t image, size_t row) const {
   throw_bad_plan("follows");
 }
 
+std::string Workspace::Lead::where() const {
+  const std::string place = describe(source->place(record));
+  return key.empty() ? place : concat(quote(key), " in ", place);
+}
+
+int Workspace::Lead::orientation_of_annotation(std::optional<bool> drawn_upright,
+                                               std::string_view feature) const {
+  if (drawn_upright.value_or(false)) return orientation == exif ? 1 : inverse_orientation(exif);
+  if (drawn_upright || orientation == 1) return orientation;
+  throw Fault(concat("belongs to an image that EXIF turns (", where(), "); give ", feature,
+                     "(upright=True) if it was drawn on the image as shown, or upright=False if on "
+                     "the stored pixels"))
+      .fatal();
+}
+
 std::unique_ptr<Column> make_column(const PlanNode& plan, WantedKeys& keys) {
   const std::string_view kind = plan.text("kind");
   if (kind == "record") return record_column();
@@ -29,7 +44,9 @@ std::unique_ptr<Column> make_column(const PlanNode& plan, WantedKeys& keys) {
   if (kind == "boxes") return boxes_column(plan, keys);
   if (kind == "table") return table_column(plan);
   if (kind == "partition") return partition_column(plan, keys);
-  if (plan.flag("sequence") || CellShape(plan, keys).varies()) return ragged_column(plan, keys);
+  const bool sequence = plan.flag("sequence");
+  if (plan.flag("required")) keys.required.push_back({{std::string(plan.text("key"))}, sequence});
+  if (sequence || CellShape(plan, keys).varies()) return ragged_column(plan, keys);
   return dense_column(plan, keys);
 }
 

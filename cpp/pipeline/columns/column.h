@@ -16,6 +16,8 @@ namespace fastread {
 class KeySlots {
  public:
   size_t slot(std::string_view key);
+  // For a key that has one.
+  size_t find(std::string_view key) const { return slots_.find(key)->second; }
   const std::vector<std::string>& keys() const { return keys_; }
 
  private:
@@ -26,6 +28,13 @@ class KeySlots {
 struct WantedKeys {
   KeySlots features;
   KeySlots lists;
+
+  // Keys that have slots, and of which some record must have one.
+  struct Required {
+    std::vector<std::string> keys;
+    bool is_list = false;
+  };
+  std::vector<Required> required;
 };
 
 // A few consecutive rows of a batch, parsed, and small enough to stay in the cache.
@@ -92,8 +101,16 @@ struct Workspace {
     RecordRef record;
     std::string_view key;
     Size upright;
-    int orientation;
+    int orientation;  // That was applied.
+    int exif;         // The orientation in the file.
     Framing framing;
+
+    // For messages.
+    std::string where() const;
+    // The orientation that lays a mask or boxes on the image as it is delivered. Throws a Fault if
+    // that depends on whether they were `drawn_upright`, and that is not known.
+    int orientation_of_annotation(std::optional<bool> drawn_upright,
+                                  std::string_view feature) const;
   };
   std::vector<Lead> leads = {};
   std::map<uint64_t, Size> lead_sizes = {};  // Of each one's outputs, once it has begun.

@@ -1,10 +1,15 @@
 #include "pipeline/columns/decoder.h"
 
+#include <algorithm>
+
+#include "pipeline/columns/array_header.h"
+
 namespace fastread {
 
 Decoder::Decoder(const PlanNode& plan)
     : key_(plan.text("key")),
       raw_(plan.text("kind") == "raw"),
+      any_length_(std::ranges::count(plan.integers("shape"), -1) != 0),
       dtype_(dtype_named(plan.text("dtype"))),
       element_size_(size_of(dtype_)),
       offset_(plan.has("offset") ? plan.integer("offset") : 0) {
@@ -71,6 +76,12 @@ Bytes Decoder::raw_bytes(Feature feature) const {
   std::string_view value;
   if (const size_t count = read_values(feature, std::span(&value, 1)); count > 1) {
     fail(concat("has ", count, " byte strings, expected 1; use Bytes(shape=(None,))"));
+  }
+  if (const std::string_view kind = any_length_ ? array_header(as_bytes(value)) : "";
+      !kind.empty()) {
+    fail(concat("is ", kind,
+                ", whose header Raw would take for numbers; read it with Bytes() and "
+                "decode it in a map, or store the array's tobytes()"));
   }
   if (value.size() % size_of(stored_) != 0) {
     fail(concat("has ", value.size(), " bytes, which is not a whole number of ", name_of(stored_),

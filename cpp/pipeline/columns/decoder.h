@@ -40,6 +40,7 @@ class Decoder {
 
   std::string key_;
   bool raw_;
+  bool any_length_;  // With a fixed shape, a header shows as a wrong length.
   Kind kind_ = Kind::kBytes;
   DType stored_ = DType::kBytes;
   DType dtype_;

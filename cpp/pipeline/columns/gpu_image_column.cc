@@ -52,7 +52,8 @@ Bytes as_pnm(Bytes pixels, Size size, size_t channels, Workspace& space) {
 
 class GpuImageColumn final : public Column {
  public:
-  GpuImageColumn(const PlanNode& plan, WantedKeys& keys) : spec_(plan, keys) {}
+  GpuImageColumn(const PlanNode& plan, WantedKeys& keys)
+      : spec_(plan, keys), floats_(is_float(dtype_named(plan.text("dtype")))) {}
 
   size_t outputs() const override { return kGpuOutputs; }
   bool needs_first_row() const override { return spec_.needs_first_row(); }
@@ -79,6 +80,10 @@ class GpuImageColumn final : public Column {
       GpuFraming& to = out[kGpuFraming].data<GpuFraming>()[tile.place + row];
       spec_.with_image(tile, row, [&](OpenImage& image) {
         const Framing framing = spec_.framing(image, size, tile, row, space);
+        if (floats_ && image.header().white > 255) {
+          throw Fault(R"(has more than 8 bits, which a GPU would not keep; use device="cpu")")
+              .fatal();
+        }
         if (space.gpu_input == GpuInput::kDecoded || !gpu_takes(image)) {
           file = as_pnm(image.render(framing), size, spec_.channels(), space);
           to = gpu_framing({{}, size, {0, 0, size.width, size.height}}, size);
@@ -102,6 +107,7 @@ class GpuImageColumn final : public Column {
   }
 
   ImageSpec spec_;
+  bool floats_;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 // Encoded images: decoded, cropped, resized, flipped and converted, each into its row of the batch.
 #include <algorithm>
+#include <cmath>
 
 #include "base/convert.h"
 #include "pipeline/columns/image_spec.h"
@@ -24,6 +25,10 @@ class ImageColumn final : public Column {
     for (size_t plane = 0; plane < (planar_ ? channels_ : 1); ++plane) {
       converters_.emplace_back(DType::kUint8, dtype_, std::span(mean).subspan(plane * each, each),
                                std::span(std).subspan(plane * each, each));
+      if (!is_float(dtype_)) continue;
+      deep_converters_.emplace_back(DType::kFloat32, dtype_,
+                                    std::span(mean).subspan(plane * each, each),
+                                    std::span(std).subspan(plane * each, each));
     }
   }
 
@@ -45,9 +50,12 @@ class ImageColumn final : public Column {
     const Size size{static_cast<size_t>(dims[1]), static_cast<size_t>(dims[0])};
     for (size_t row = 0; row < tile.size(); ++row) {
       spec_.with_image(tile, row, [&](OpenImage& image) {
-        const Bytes pixels = image.render(spec_.framing(image, size, tile, row, space));
-        write(pixels, out[0].data<uint8_t>() + (tile.place + row) * bytes_of(size),
-              wants_streaming(out[0], pixels.size()), image.arena());
+        const Framing framing = spec_.framing(image, size, tile, row, space);
+        uint8_t* cell = out[0].data<uint8_t>() + (tile.place + row) * bytes_of(size);
+        if (image.header().deep() && (is_float(dtype_) || dtype_ == DType::kUint16))
+          return write_deep(image.render_deep(framing, {planar_, !is_float(dtype_)}), cell);
+        const Bytes pixels = image.render(framing);
+        write(pixels, cell, wants_streaming(out[0], pixels.size()), image.arena());
       });
     }
   }
@@ -69,11 +77,25 @@ class ImageColumn final : public Column {
     }
   }
 
+  void write_deep(std::span<const float> levels, uint8_t* out) const {
+    if (dtype_ == DType::kUint16) {
+      std::ranges::transform(levels, reinterpret_cast<uint16_t*>(out),
+                             [](float level) { return static_cast<uint16_t>(std::lrint(level)); });
+      return;
+    }
+    const size_t count = levels.size() / deep_converters_.size();
+    for (size_t i = 0; i < deep_converters_.size(); ++i) {
+      deep_converters_[i].convert(reinterpret_cast<const uint8_t*>(&levels[i * count]), count,
+                                  out + i * count * size_of(dtype_));
+    }
+  }
+
   ImageSpec spec_;
   DType dtype_;
   size_t channels_;
   bool planar_;
   std::vector<Converter> converters_;
+  std::vector<Converter> deep_converters_;  // From floats.
 };
 
 }  // namespace

@@ -40,7 +40,11 @@ ImageSpec::ImageSpec(const PlanNode& plan, WantedKeys& keys)
       most_pixels_(plan.count("max_pixels")),
       lead_(plan.optional_count("lead")) {
   if (plan.has("height")) size_ = {plan.count("width", 1), plan.count("height", 1)};
-
+  if (const std::vector<int64_t> color = plan.integers("background"); !color.empty()) {
+    if (color.size() != 3) throw_bad_plan("background");
+    const auto level = [&](size_t channel) { return static_cast<uint8_t>(color[channel]); };
+    background_ = {level(0), level(1), level(2)};
+  }
   if (channels_ == 2 || channels_ > 4 || !within(fraction_, 1)) throw_bad_plan("image");
 }
 
@@ -82,10 +86,11 @@ Framing ImageSpec::framing(const OpenImage& open, Size size, const Tile& tile, s
                         flip_ && random_flip(draws),
                         filter_,
                         channels_,
-                        fill_};
+                        fill_,
+                        background_};
   if (lead_) {
-    space.leads.push_back(
-        {*lead_, row, tile.source, tile.records[row], key_, image, open.orientation(), framing});
+    space.leads.push_back({*lead_, row, tile.source, tile.records[row], key_, image,
+                           open.orientation(), open.header().orientation, framing});
   }
   return framing;
 }

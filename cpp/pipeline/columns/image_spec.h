@@ -28,8 +28,7 @@ class ImageSpec {
       OpenImage image(encoded_file(tile.feature(row, slot_)), orient_, most_pixels_);
       use(image);
     } catch (const Fault& fault) {
-      if (fault.is_fatal()) throw;
-      throw Fault(fault.what(), key_);
+      throw fault.under(key_);
     }
   }
 
@@ -53,6 +52,7 @@ class ImageSpec {
   bool flip_;
   bool orient_;
   uint8_t fill_;
+  std::optional<Background> background_;
   uint64_t view_;
   uint64_t most_pixels_;
   std::optional<uint64_t> lead_;  // The number by which masks and boxes follow it.

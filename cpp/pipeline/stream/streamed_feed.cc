@@ -79,7 +79,10 @@ class StreamedFeed final : public Feed {
     const uint64_t end = options_.world > 1 ? all.end : position_ + rows;
     auto batch = std::make_unique<WovenRows>(
         std::exchange(batch_, {}), key_for(options_.seed, epoch_, Draw::kRow), own.begin, end);
-    if (rows < std::max<uint64_t>(options_.drop_remainder ? own.size() : 0, 1)) return nullptr;
+    if (rows < std::max<uint64_t>(options_.drop_remainder ? own.size() : 0, 1)) {
+      if (position_ == 0 && rows != 0 && !skipping) throw_all_dropped(options_, rows);
+      return nullptr;
+    }
     position_ = end;
     return batch;
   }

@@ -1,0 +1,121 @@
+"""Signs in the names of files that a pattern or folder has not found what its user meant."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+
+# Some writers put a hash of the content after the count.
+_NUMBERED = re.compile(
+    r"(?P<stem>.*?)(?<!\d)(?P<number>\d{1,6})(?P<of>[-_]of[-_])(?P<count>\d{1,6})(?!\d)"
+    r"(?:-[0-9a-f]{8,})?(?P<suffix>.*)",
+    re.DOTALL,
+)
+_COPY_ENDINGS = (".gz", ".zlib", ".bak", ".old", ".orig", ".tmp", ".part", "~")
+_SPLIT = re.compile(
+    r"(?<![a-z])(train(?:ing)?|val(?:id(?:ation)?)?|test(?:ing)?|dev|eval(?:uation)?|holdout)"
+    r"(?:set|data)?(?![a-z])"
+)
+_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_CURE = "use a narrower pattern, or list the files"
+
+
+def splits_in(name: str) -> set[str]:
+    """Returns the words in a name that stand for a split of a dataset."""
+    return {"train" if word == "training" else word for word in _SPLIT.findall(_words(name))}
+
+
+def without_split(name: str) -> str:
+    """Returns what the names of a dataset's splits have in common."""
+    return _SPLIT.sub("*", _words(name))
+
+
+def mixed_splits(paths: list[str]) -> Iterator[str]:
+    """Yields a doubt if most of the files are named for a split, and not all for `train`."""
+    start = _common_start(paths).rfind("/") + 1
+    if not any("train" in path[start:].lower() for path in paths):
+        return
+    named = {path: words for path in paths if (words := splits_in(path[start:]))}
+    if 2 * len(named) < len(paths):
+        return
+    common = set.intersection(*named.values())
+    train = next((path for path in named if "train" in named[path] - common), None)
+    other = next((path for path in named if named[path] - common and "train" not in named[path]), 0)
+    if train and other:
+        yield f"finds several splits, as in {train!r} and {other!r}; {_CURE}"
+
+
+def copies(paths: list[str]) -> Iterator[str]:
+    """Yields a doubt for a file that comes again under a link, a backup's name or compressed."""
+    known = set(paths)
+    for path in paths:
+        if path.endswith(_COPY_ENDINGS) and (first := re.sub(r"(~|\.\w+)$", "", path)) in known:
+            yield f"finds both {first!r} and {path!r}, which seems to be a copy; {_CURE}"
+            return
+    if links := set(filter(os.path.islink, paths)):
+        files = {os.path.realpath(path): path for path in known - links}
+        for link in sorted(links):
+            if target := files.get(os.path.realpath(link)):
+                yield f"finds both {target!r} and {link!r}, which is a link to it; {_CURE}"
+                return
+
+
+def broken_sets(paths: list[str], would_find: Callable[[str], bool], digits: int) -> Iterator[str]:
+    """Yields a doubt for each set such as `x-00001-of-00004` that lacks a file or has two counts.
+
+    A missing file counts only if the pattern `would_find` it. A count must have `digits` digits.
+    """
+    sets: dict[tuple[str, str, str], list[re.Match[str]]] = defaultdict(list)
+    anywhere: dict[tuple[str, ...], list[int]] = defaultdict(list)
+    for path in paths:
+        folder, slash, name = path.rpartition("/")
+        shard = _NUMBERED.fullmatch(name) if "of" in name else None
+        if shard and len(shard["count"]) >= digits and int(shard["number"]) <= int(shard["count"]):
+            sets[folder + slash, shard["stem"], shard["suffix"]].append(shard)
+            anywhere[shard.group("stem", "count", "suffix")].append(int(shard["number"]))
+    for (folder, stem, suffix), shards in sets.items():
+        first, count = shards[0], int(shards[0]["count"])
+        if other := next((shard for shard in shards if int(shard["count"]) != count), None):
+            yield (
+                f"finds two sets of one name, as in {folder + first[0]!r} and {other[0]!r}; "
+                f"remove the stale one, {_CURE}"
+            )
+            continue
+        # One set may be spread over several folders, which then share no number.
+        spread = anywhere[first.group("stem", "count", "suffix")]
+        numbers = set(spread if len(set(spread)) == len(spread) else (int(s[2]) for s in shards))
+        lowest = int(count in numbers and 0 not in numbers)
+        lacking = (
+            f"{folder}{stem}{n:0{len(first['number'])}}{first['of']}{first['count']}{suffix}"
+            for n in range(lowest, lowest + count)
+            if n not in numbers
+        )
+        if missing := next(filter(would_find, lacking), None):
+            yield f"finds a numbered set that lacks {missing!r}; restore it, or list the files"
+
+
+def wrong_pairs(left: list[str], right: list[str]) -> str | None:
+    """Describes a pair whose names show that the files do not belong together, if there is one."""
+    ours, theirs = _own_parts(left), _own_parts(right)
+    if ours == theirs or 2 * len(set(ours) & set(theirs)) < len(ours):
+        return None
+    row = next(row for row in range(len(ours)) if ours[row] != theirs[row])
+    return f"row {row} would pair {left[row]!r} with {right[row]!r}"
+
+
+def _own_parts(paths: list[str]) -> list[str]:
+    """Returns each path without its ending, leading zeros, and what all of them have in common."""
+    stems = [os.path.splitext(path)[0].casefold() for path in paths]
+    start = len(_common_start(stems).rstrip("0123456789"))
+    backwards = [stem[start:][::-1] for stem in stems]
+    end = len(_common_start(backwards).rstrip("0123456789"))
+    zeros = re.compile(r"(?<!\d)0+(?=\d)")
+    return [zeros.sub("", stem[start : len(stem) - end]) for stem in stems]
+
+
+def _words(name: str) -> str:
+    return _CAMEL_HUMP.sub("_", name).lower()
+
+
+def _common_start(texts: list[str]) -> str:
+    return os.path.commonprefix(texts)  # noqa: RUF071

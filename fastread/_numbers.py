@@ -1,0 +1,60 @@
+"""Python numbers as an array, without the rounding that NumPy does to mixed lists."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_USER_DEFINED = 2
+
+
+def number_array(value: Any, real: str = "float64") -> NDArray[Any]:
+    """Returns `np.asarray(value)`, but integers stay integers and narrow floats become float32.
+
+    Raises ValueError for an integer that lies among floats, and that the type `real` would round.
+    """
+    if hasattr(value, "mask") and np.ma.is_masked(value):
+        raise ValueError("some of its values are masked; fill them first")
+    array = np.asarray(value)
+    if is_narrow_float(array.dtype):
+        return array.astype(np.float32)
+    if array.dtype.kind != "f" or not isinstance(value, list | tuple):
+        return array
+    if set(map(type, value)) == {float}:
+        return array
+    # NumPy turns a list of integers into floats when some are uint64 and some are signed.
+    if _only_integers(value):
+        integers = [int(item) for item in np.array(value, dtype=object).flat]
+        if min(integers, default=0) < 0 and max(integers) >= 2**63:
+            raise ValueError("no integer type holds all of its values; split them")
+        dtype = np.uint64 if max(integers, default=0) >= 2**63 else np.int64
+        return np.array(integers, dtype).reshape(array.shape)
+    if (np.abs(array) >= 2.0 ** (np.finfo(real).nmant + 1)).any():
+        items = np.array(value, dtype=object).flat
+        expect_exact([item for item in items if _only_integers(item)], real)
+    return array
+
+
+def expect_exact(integers: Any, real: str) -> None:
+    """Raises ValueError unless the float type `real` holds each of the integers."""
+    with np.errstate(over="ignore"):
+        rounded = np.array(integers, real).tolist()
+    for integer, own in zip(integers, rounded, strict=True):
+        if int(integer) != own:
+            raise ValueError(
+                f"the integer {integer} lies among floats, and {real} would round it; keep "
+                "integers apart from floats"
+            )
+
+
+def is_narrow_float(dtype: np.dtype[Any]) -> bool:
+    """Says whether it is bfloat16 or a kin of it, which ml_dtypes adds to NumPy."""
+    return dtype.isbuiltin == _USER_DEFINED and "float" in dtype.name
+
+
+def _only_integers(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return bool(value) and all(map(_only_integers, value))
+    if isinstance(value, np.ndarray | np.generic):
+        return value.dtype.kind in "biu"
+    return isinstance(value, int)

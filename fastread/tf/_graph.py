@@ -1,0 +1,101 @@
+"""The native ops of a dataset, and where each pass over it starts."""
+
+import secrets
+import zlib
+from typing import Any
+
+from fastread._checks import INT64_MAX
+from fastread._loader import Loader
+from fastread._plan import encode_plan
+from fastread.tf._in_order import map_in_order, untransformed
+from fastread.tf._library import ops, tf
+
+
+class Graph:
+    """Builds the ops of one dataset. A fixed one starts every pass where the loader stands now."""
+
+    def __init__(self, loader: Loader, steps: int | None) -> None:
+        self._loader, self._steps = loader, steps or 0
+        self._start = start = loader._upcoming()
+        self._epochs = loader.epochs or -1
+        self._position = {
+            "loader": loader._id,
+            "resume_epoch": start.epoch,
+            "resume_row": start.row,
+        }
+        self._pass = {
+            **self._position,
+            "epochs": self._epochs,
+            "epochs_done": start.epochs_done,
+            "whole_only": int(steps is None and loader.epochs is not None),
+        }
+        plan = encode_plan({**loader._plan, "rows": None if steps is None else len(loader.source)})
+        # TensorFlow copies attributes many times for each iterator, and file lists can be long.
+        self._reading = {**self._position, "plan": zlib.compress(plan, 1)}
+
+    def open_fixed(self) -> Any:
+        """Returns the handle of a streamed loop."""
+        first = self._start.epoch - self._start.epochs_done
+        return ops.fastread_open(first, epochs=self._epochs, **self._reading)
+
+    def open_pass(self) -> Any:
+        """Returns the handle of a streamed loop over the next pass."""
+        epoch, row, done = ops.fastread_begin_pass(**self._pass)
+        return ops.fastread_open_pass(
+            epoch - done, epoch, row, epochs=self._epochs, **self._reading
+        )
+
+    def indexed_fixed(self, dtypes: list[Any], batch: Any) -> Any:
+        """Returns a dataset of `batch(*outputs)`, by step number."""
+        epoch, row, done = self._start
+        numbers = self._step_numbers(epoch, self._loader._engine().steps_from(row), done)
+        return map_in_order(
+            numbers,
+            lambda step: batch(*ops.fastread_batch_at(step, dtypes=dtypes, **self._reading)),
+        )
+
+    def indexed_passes(self, dtypes: list[Any], batch: Any) -> Any:
+        """Returns a dataset of `batch(*outputs)`, whose iterators each take the next pass."""
+
+        def one_pass(epoch: Any, row: Any, done: Any) -> Any:
+            def batch_at(step: Any) -> Any:
+                outputs = ops.fastread_batch_of_pass(
+                    step, epoch, row, dtypes=dtypes, **self._reading
+                )
+                return batch(*outputs)
+
+            return map_in_order(self._step_numbers(epoch, self._steps_from(row), done), batch_at)
+
+        # Keras makes iterators that it never reads, and these run only for those that are.
+        return self._starts().flat_map(untransformed(one_pass))
+
+    def _starts(self) -> Any:
+        """A dataset of one element: where this iterator's pass starts."""
+
+        def scalars(start: Any) -> Any:
+            return tuple(tf.reshape(number, []) for number in start)
+
+        once = tf.data.Dataset.range(1)
+        if self._epochs > 0:
+            return map_in_order(once, lambda _: scalars(ops.fastread_begin_pass(**self._pass)))
+        # A checkpoint takes no stateful op, but does keep the state of a dataset of random numbers.
+        own = secrets.randbits(63)
+        tokens = tf.data.Dataset.random(own, rerandomize_each_iteration=True)
+        # A tf.function makes that dataset again at each call, with the same numbers.
+        call = tf.reshape(ops.fastread_count_iterator(dataset=own), [])
+        return map_in_order(
+            tf.data.Dataset.zip((once, tokens)),
+            lambda _, token: scalars(ops.fastread_pass_of_token(token + call, **self._pass)),
+        )
+
+    def _steps_from(self, row: Any) -> Any:
+        """How many steps an epoch has from that row on, as docs/formats.md has it."""
+        plan = self._loader._plan
+        size = min(plan["batch_size"] * plan["world"], INT64_MAX)
+        left = tf.maximum(len(self._loader.source) - row, 0)
+        return left // size if plan["drop_remainder"] else -(-left // size)
+
+    def _step_numbers(self, epoch: Any, steps_left: Any, done: Any) -> Any:
+        """Counted from the start of epoch 0."""
+        stop = INT64_MAX if self._epochs < 0 else (epoch - done + self._epochs) * self._steps
+        return tf.data.Dataset.range((epoch + 1) * self._steps - steps_left, stop)
