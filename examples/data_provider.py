@@ -4,6 +4,7 @@ Each record has a `path` and an encoded `image`, and may have an encoded `target
 """
 
 import argparse
+import hashlib
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -58,7 +59,32 @@ class Extrapolation(Inpainting):
         return np.asarray(1 - Inpainting.make_mask(size))
 
 
-READERS = {"inpainting": Inpainting, "extrapolation": Extrapolation}
+class RandomRectangle(Inpainting):
+    """Hides another rectangle of each image. The target is the whole image, or the record's own."""
+
+    def __init__(self, size: int, *, training: bool, targets: bool) -> None:
+        super().__init__(size, training=training, targets=targets)
+        self._size = size
+        # Evaluation hides the same rectangle of an image each time.
+        self._rng = np.random.default_rng(0) if training else None
+
+    def transform(self, batch: dict[str, Any]) -> dict[str, Any]:
+        """Each side of a rectangle is a quarter to a half of the image's."""
+        if self._rng is None:
+            digests = b"".join(hashlib.sha256(path).digest()[:4] for path in batch["paths"])
+            draws = np.frombuffer(digests, np.uint8).reshape(-1, 2, 2, 1) / 256
+        else:
+            draws = self._rng.random((len(batch["paths"]), 2, 2, 1))
+        sides = np.ceil(self._size * (1 + draws[:, 0]) / 4)
+        starts = np.floor((self._size - sides + 1) * draws[:, 1])
+        pixels = np.arange(self._size)
+        inside = (starts <= pixels) & (pixels < starts + sides)  # For each image, down and across.
+        masks = (inside[:, 0, :, None] & inside[:, 1, None, :])[..., None].astype(np.float32)
+        whole = batch["inputs"]
+        return {"targets": whole, **batch, "inputs": whole * (1 - masks), "masks": masks}
+
+
+READERS = {"inpainting": Inpainting, "extrapolation": Extrapolation, "rectangle": RandomRectangle}
 
 
 class DataProvider:

@@ -13,7 +13,8 @@ import fastread as fr
 class DiskImages:
     """Gives batches of `shape`, which is (height, width, channels), for ever.
 
-    `preprocess` takes one float32 image and returns another. The threads stop when this is dropped.
+    `preprocess` takes one float32 image and returns another. Without `smaller_last_batch`, each
+    pass leaves out the images that do not fill a batch. The threads stop when this is dropped.
     """
 
     def __init__(
@@ -24,7 +25,7 @@ class DiskImages:
         *,
         preprocess: Callable[[NDArray[Any]], NDArray[Any]] | None = None,
         shuffle: bool = True,
-        smaller_last_batch: bool = False,
+        smaller_last_batch: bool = True,
     ) -> None:
         self._source = fr.files(paths, fr.Image(shape[:2], channels=shape[2], dtype="float32"))
         source = (
@@ -50,7 +51,7 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--batch-size", type=int, default=8)
     parser.add_argument("--batches", type=int, default=4, help="how many to read")
     parser.add_argument("--in-order", action="store_true")
-    parser.add_argument("--smaller-last-batch", action="store_true")
+    parser.add_argument("--smaller-last-batch", action=argparse.BooleanOptionalAction, default=True)
     args = parser.parse_args(argv)
 
     images = DiskImages(

@@ -4,32 +4,38 @@ import argparse
 from typing import Any
 
 import samples
+import tensorflow as tf
 
 import fastread as fr
 
 BATCH_SIZE = 64
-FEATURES = tuple(
-    fr.Raw("uint8", ("height", "width", "depth"), key=key, dtype="float32")
-    for key in ("image_raw_i", "image_raw_o")
-)
+
+
+def pairs(paths: str) -> fr.Source:
+    """Each record is checked against the shape that is stored beside its images."""
+    stored_shape = ("height", "width", "depth")
+    keys = ("image_raw_i", "image_raw_o")
+    return fr.tfrecords(
+        paths, tuple(fr.Raw("uint8", stored_shape, key=key, dtype="float32") for key in keys)
+    )
+
+
+def dataset_of(loader: fr.Loader) -> Any:
+    """Gives the images the static shape that layers need. All must have the first record's."""
+    shape = (None, *next(iter(loader.source))[0].shape)
+    return fr.tf.dataset(loader).map(lambda *pair: tuple(tf.ensure_shape(x, shape) for x in pair))
 
 
 def with_loader_shuffle(paths: str) -> Any:
     """Permutes all rows. This is the faster way, and mixes better."""
-    return fr.tf.dataset(fr.Loader(fr.tfrecords(paths, FEATURES), BATCH_SIZE, shuffle=True))
+    return dataset_of(fr.Loader(pairs(paths), BATCH_SIZE, shuffle=True))
 
 
 def with_shuffle_batch(paths: str) -> Any:
     """Reads in order and mixes through a pool, as `tf.train.shuffle_batch` did."""
-    in_order = fr.tf.dataset(fr.Loader(fr.tfrecords(paths, FEATURES), BATCH_SIZE))
+    in_order = dataset_of(fr.Loader(pairs(paths), BATCH_SIZE))
     return in_order.apply(
-        fr.tf.shuffle_batch(
-            BATCH_SIZE,
-            capacity=1000,
-            min_after_dequeue=270,
-            enqueue_many=True,
-            allow_smaller_final_batch=True,
-        )
+        fr.tf.shuffle_batch(BATCH_SIZE, capacity=1000, min_after_dequeue=270, enqueue_many=True)
     )
 
 

@@ -64,7 +64,9 @@ def test_disk_images_go_on_for_ever_and_stop_when_dropped(tmp_path, smaller, siz
 
 @pytest.mark.parametrize("make", [image_pairs.with_loader_shuffle, image_pairs.with_shuffle_batch])
 def test_image_pairs_come_once_shuffled_and_together(make):
-    inputs, outputs = zip(*make(image_pairs.sample_records(400)), strict=True)
+    dataset = make(image_pairs.sample_records(400))
+    assert dataset.element_spec == (tf.TensorSpec([None, 24, 32, 3]),) * 2
+    inputs, outputs = zip(*dataset, strict=True)
     assert [batch.shape for batch in inputs] == [(64, 24, 32, 3)] * 6 + [(16, 24, 32, 3)]
     assert (np.concatenate(inputs) + np.concatenate(outputs) == 255).all()
     found = [image.tobytes() for image in np.concatenate(inputs)]
@@ -93,6 +95,20 @@ def test_data_provider_gives_aligned_inputs_targets_and_masks(reader, hidden, tr
     assert (gap < 14) == (not training)
 
 
+@pytest.mark.parametrize("training", [True, False])
+def test_data_provider_blanks_a_random_rectangle_and_gives_the_whole_image(training):
+    records = data_provider.sample_records()
+    batches = iter(data_provider.DataProvider(records, "rectangle", 21, training=training, size=32))
+    first, second = next(batches), next(batches)
+    assert (first["inputs"] == first["targets"] * (1 - first["masks"])).all()
+    assert (first["targets"] * first["masks"]).any((1, 2, 3)).all()
+    for mask in first["masks"]:
+        height, width = mask.any(1).sum(), mask.any(0).sum()
+        assert (mask.sum(), 8 <= height <= 16, 8 <= width <= 16) == (height * width, True, True)
+    assert len({mask.tobytes() for mask in first["masks"]}) > 18
+    assert (first["masks"] == second["masks"]).all() == (not training)
+
+
 def test_data_provider_counts_nothing_if_told_and_names_a_missing_file(cache, capsys):
     records = data_provider.sample_records()
     data_provider.main(["--records", records, "--num-samples", "17"])
@@ -115,7 +131,10 @@ def test_triplets_are_those_of_the_listing(tmp_path):
 @pytest.mark.parametrize(
     ("program", "output"),
     [
-        (disk_images, r"20 images\n(\(8, 64, 64, 3\), from -0.\d+ to 0.\d+\n){4}"),
+        (
+            disk_images,
+            r"20 images\n(\(8, .*\n){2}\(4, 64, 64, 3\), from -0.\d+ to 0.\d+\n\(8, .*\n",
+        ),
         (image_pairs, r"(\w+: 500 pairs in 8 batches, first \[\(64, 24, 32, 3\)\]\n){2}"),
         (data_provider, r"21 samples, 3 steps an epoch\n(\([58], 64, 64, 3\) from \d+.jpg\n){3}"),
         (triplets, r"300 triplets\n(\((128|44), 256, 256, 3\) first labels: (\d+) \3 \d+\n){3}"),
