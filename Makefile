@@ -11,19 +11,21 @@ CPP_FILES := $(shell find cpp tests bench examples -name '*.cc' -o -name '*.[ch]
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-all bench gpu wheel check-packages build lint format clean
-.PHONY: test-python sanitize samples test-thread test-address fuzzers fuzz
+.PHONY: compile-tests test-engine test-python sanitize samples test-thread test-address fuzzers fuzz
 
 demo: $(VENV)/.demo build
 	python examples/digits.py
 	python examples/augment.py --out build/augmented.png
 
-# pip uses one core, so the sanitizer build runs beside it.
+# One build serves every step. It runs beside pip, which uses one core, and the linters take the time
+# that the Python tests spend waiting.
 test:
-	@$(MAKE) --no-print-directory -j 2 $(VENV)/.test fuzzers
-	@$(MAKE) --no-print-directory -j 1 lint test-address test-python
+	@$(MAKE) --no-print-directory -j 2 $(VENV)/.test compile-tests
+	@$(MAKE) --no-print-directory -j 1 --old-file compile-tests test-engine
+	@$(MAKE) --no-print-directory -j 2 --old-file build lint test-python
 
 test-all: test
-	@$(MAKE) --no-print-directory -j 1 test-thread fuzz ARGS="--seconds 60"
+	@$(MAKE) --no-print-directory -j 1 sanitize fuzz ARGS="--seconds 60"
 
 bench: $(VENV)/.bench build
 	python -m bench $(ARGS)
@@ -38,11 +40,17 @@ wheel:
 check-packages: wheel
 	PYTHON=$(PYTHON) scripts/check-packages
 
+PIP_BUILD = --quiet --no-build-isolation -C build-dir=build/package -C install.strip=false \
+	-C cmake.define.FASTREAD_ALL_FORMATS=ON -C cmake.define.FASTREAD_WERROR=$(WERROR)
+
 # An editable install: Python changes take effect at once, and C++ changes after `make build`.
 build: $(VENV)/.demo-tools
-	pip install --quiet --no-build-isolation --editable . -C build-dir=build/package \
-		-C install.strip=false -C cmake.define.FASTREAD_ALL_FORMATS=ON \
-		-C cmake.define.FASTREAD_WERROR=$(WERROR)
+	pip install $(PIP_BUILD) --editable .
+
+# It installs nothing, so it can run while pip does.
+compile-tests: $(VENV)/.test-tools
+	pip wheel $(PIP_BUILD) --no-deps --wheel-dir build/wheel -C cmake.define.FASTREAD_TESTS=ON .
+	cmake --build build/package -j $(JOBS) --target engine_tests
 
 # Warnings from a compiler that we have not met should not stand between a user and the demo.
 WERROR := $(if $(filter demo bench gpu,$(MAKECMDGOALS)),OFF,ON)
@@ -50,10 +58,10 @@ WERROR := $(if $(filter demo bench gpu,$(MAKECMDGOALS)),OFF,ON)
 lint: $(VENV)/.test build
 	ruff check .
 	ruff format --check .
-	mypy
+	nice -n 19 mypy
 	@echo clang-format; clang-format --dry-run --Werror $(CPP_FILES)
 	@echo clang-tidy
-	@printf '%s\n' $(CPP_FOLDERS) | xargs -P $(JOBS) -n 1 scripts/tidy
+	@printf '%s\n' $(CPP_FOLDERS) | nice -n 19 xargs -P $(JOBS) -n 1 scripts/tidy
 
 format: $(VENV)/.test
 	ruff check --fix-only .
@@ -74,12 +82,15 @@ RUN_TESTS = seq 0 $$(($(JOBS) - 1)) | xargs -P $(JOBS) -I {} env GTEST_SHARD_IND
 samples: $(VENV)/.test build
 	python tests/cpp/samples.py $(SAMPLES)
 
+test-engine: compile-tests samples
+	$(RUN_TESTS) build/package/tests/cpp/engine_tests --gtest_brief=1
+
 test-thread: samples
 	$(CONFIGURE_TESTS) -B build/thread -DFASTREAD_SANITIZE=thread
 	cmake --build build/thread -j $(JOBS)
 	$(RUN_TESTS) build/thread/tests/cpp/engine_tests --gtest_brief=1
 
-fuzzers: $(VENV)/.test-tools
+fuzzers: $(VENV)/.fuzz-tools
 	$(CONFIGURE_TESTS) -B build/address -DFASTREAD_SANITIZE=address,undefined -DFASTREAD_FUZZ=ON \
 		-DCMAKE_CXX_COMPILER=$(CLANG)
 	cmake --build build/address -j $(JOBS)
@@ -96,8 +107,8 @@ test-python: $(VENV)/.test build
 
 GROUPS := $(addprefix $(VENV)/.,demo test bench)
 
-# What compiling needs. The tools of any group serve for the demo too.
-$(GROUPS:=-tools): $(VENV)/.%-tools: pyproject.toml scripts/system-packages
+# What compiling needs. Any of these serves for the demo too.
+$(GROUPS:=-tools) $(VENV)/.fuzz-tools: $(VENV)/.%-tools: pyproject.toml scripts/system-packages
 	PYTHON=$(PYTHON) scripts/system-packages $*
 	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/pip install --quiet 'pip>=25.1'

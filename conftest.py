@@ -1,5 +1,7 @@
 """Set-up for both the tests and the examples in docstrings."""
 
+import gc
+import itertools
 import os
 import warnings
 from pathlib import Path
@@ -14,21 +16,29 @@ os.environ.update(AWS_EC2_METADATA_DISABLED="true", NO_GCE_CHECK="true", no_prox
 
 import fastread as fr
 
+_test_numbers = itertools.count()
+
+
+def pytest_collection_finish():
+    """The frameworks hold millions of objects, and each collection would go through them all."""
+    gc.collect()
+    gc.freeze()
+
 
 @pytest.fixture(autouse=True)
 def cache(tmp_path_factory, monkeypatch):
     """An empty index cache for each test."""
-    folder = tmp_path_factory.mktemp("cache")
+    folder = tmp_path_factory.mktemp(f"cache-{next(_test_numbers)}", numbered=False)
     monkeypatch.setenv("FASTREAD_CACHE", str(folder))
     return folder
 
 
 @pytest.fixture(autouse=True)
-def _docstring_examples(request, doctest_namespace, tmp_path, monkeypatch):
+def _docstring_examples(request, doctest_namespace, monkeypatch):
     if not isinstance(request.node, pytest.DoctestItem):
         return
     doctest_namespace.update(fr=fr, np=np, warnings=warnings)
-    monkeypatch.chdir(tmp_path)
+    monkeypatch.chdir(request.getfixturevalue("tmp_path"))
     monkeypatch.setenv("FASTREAD_DALI_DEVICE", "cpu")
     for name in ("pets/cat/1.bmp", "pets/cat/2.bmp", "pets/dog/1.bmp"):
         Path(name).parent.mkdir(parents=True, exist_ok=True)

@@ -12,16 +12,22 @@ def output_of(*command: str | Path) -> str:
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
-def licences_of(library: Path) -> tuple[str, list[Path]]:
-    """Returns the system package that a library is from, and its licence files."""
+def packages_of(libraries: list[Path]) -> dict[str, str]:
+    """Returns the system package that each library is from, by the library's name."""
     if shutil.which("dpkg"):
-        package = output_of("dpkg", "--search", f"*/{library.name}").split(":")[0]
+        found = output_of("dpkg", "--search", *(f"*/{library.name}" for library in libraries))
+        return {line.rpartition("/")[2]: line.split(":")[0] for line in found.splitlines()}
+    query = ("rpm", "--query", "--file", "--queryformat=%{NAME}")
+    return {library.name: output_of(*query, library) for library in libraries}
+
+
+def licences_of(package: str) -> list[Path]:
+    if shutil.which("dpkg"):
         notice = Path("/usr/share/doc", package, "copyright")
         # Debian's notices point to one copy of each common licence.
         named = set(re.findall(r"/usr/share/common-licenses/[\w.-]*\w", notice.read_text()))
-        return package, [notice, *filter(Path.is_file, map(Path, sorted(named)))]
-    package = output_of("rpm", "--query", "--file", "--queryformat=%{NAME}", library)
-    return package, list(map(Path, output_of("rpm", "--query", "--licensefiles", package).split()))
+        return [notice, *filter(Path.is_file, map(Path, sorted(named)))]
+    return list(map(Path, output_of("rpm", "--query", "--licensefiles", package).split()))
 
 
 def add_licences(unpacked: Path) -> None:
@@ -30,9 +36,12 @@ def add_licences(unpacked: Path) -> None:
     ]
     by_name = {path.name: path for path in system}
     (folder,) = unpacked.glob("*.dist-info/licenses")
-    for bundled in unpacked.glob("*.libs/*"):
-        name = re.sub(r"-[0-9a-f]{8}\.", ".", bundled.name)  # auditwheel puts a hash in.
-        package, files = licences_of(by_name[name]) if name in by_name else ("", [])
+    # auditwheel puts a hash in each name.
+    names = [re.sub(r"-[0-9a-f]{8}\.", ".", bundled.name) for bundled in unpacked.glob("*.libs/*")]
+    packages = packages_of([by_name[name] for name in names if name in by_name])
+    for name in names:
+        package = packages.get(name, "")
+        files = licences_of(package) if package else []
         if not files:
             raise SystemExit(f"no licence was found for {name}; build against the system's package")
         (folder / package).mkdir(exist_ok=True)
@@ -47,7 +56,8 @@ def main() -> None:
     args = parser.parse_args()
     args.folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
-        output_of("auditwheel", "repair", "--wheel-dir", scratch, args.wheel)
+        # It is unpacked again at once, so it is not compressed.
+        output_of("auditwheel", "repair", "-z", "0", "--wheel-dir", scratch, args.wheel)
         output_of("wheel", "unpack", "--dest", scratch, *Path(scratch).glob("*.whl"))
         (unpacked,) = filter(Path.is_dir, Path(scratch).iterdir())
         add_licences(unpacked)

@@ -12,6 +12,7 @@ import pytest
 from processes import run_python
 from support import ROOT, example, write
 
+import bench.measure
 import fastread as fr
 from bench.check import fingerprint
 
@@ -61,9 +62,10 @@ def test_each_set_of_kernels_can_be_forced_and_gives_the_right_values(tmp_path, 
         np.testing.assert_array_equal(ours, expected, strict=True)
 
 
-def test_the_demo_trains_and_prints_both_rates():
-    command = [sys.executable, ROOT / "examples/digits.py", "--epochs", "4", "--seconds", "0.05"]
-    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+def test_the_demo_trains_and_prints_both_rates(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["digits.py", "--epochs", "4", "--seconds", "0.05"])
+    runpy.run_path(str(ROOT / "examples/digits.py"), run_name="__main__")
+    output = capsys.readouterr().out
     assert float(re.search(r"Test accuracy: ([\d.]+)%", output)[1]) > 93
     assert re.search(r"fastread +tuned tf.data +ratio\n +[\d,]+ +[\d,]+ +[\d.]+x", output)
 
@@ -74,18 +76,25 @@ def test_the_augmentation_demo_saves_a_picture_of_different_crops(tmp_path):
     assert len({crops[row, :, column].tobytes() for row in range(4) for column in range(6)}) == 24
 
 
-def test_the_benchmark_reports_a_ratio_of_the_rates_that_it_measured(tmp_path, monkeypatch):
+def test_the_benchmark_reports_a_ratio_of_the_rates_that_it_measured(tmp_path, monkeypatch, capsys):
+    def start(function, *args):
+        """Only the side that needs no TensorFlow gets a process, since importing that is slow."""
+        return in_fresh_process(function, *args) if "numpy" in args else (function(*args), 0)
+
+    in_fresh_process = bench.measure.in_fresh_process
+    monkeypatch.setattr(bench.measure, "in_fresh_process", start)
     monkeypatch.setenv("FASTREAD_BENCH_DATA", str(tmp_path))
     flags = ["--shrink", "64", "--rounds", "1", "--seconds", "0.2", "--json", tmp_path / "out.json"]
-    command = [sys.executable, "-m", "bench", "tabular-gzip", *flags]
-    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
-    assert "| tabular-gzip | tf.data-split" in done.stdout, done.stderr
+    monkeypatch.setattr(sys, "argv", ["bench", "tabular-gzip", *map(str, flags)])
+    with pytest.raises(SystemExit) as stop:
+        runpy.run_module("bench", run_name="__main__")
+    assert "| tabular-gzip | tf.data-split" in capsys.readouterr().out
     result = json.loads((tmp_path / "out.json").read_text())["workloads"]["tabular-gzip"]
     rates = {side: figures["rows_per_second"] for side, figures in result["sides"].items()}
     assert result["ratio"]["median"] == rates["fastread"] / max(
         rates["tf.data-parallel"], rates["tf.data-split"]
     )
-    assert done.returncode == (0 if result["met"] else 1)
+    assert stop.value.code == (0 if result["met"] else 1)
 
 
 def test_the_benchmarks_check_ignores_order_but_notices_any_change():

@@ -2,6 +2,10 @@ find_package(GTest REQUIRED)
 file(GLOB test_sources CONFIGURE_DEPENDS *.cc)
 add_executable(engine_tests ${test_sources})
 target_link_libraries(engine_tests PRIVATE fastread GTest::gtest_main ZLIB::ZLIB JPEG::JPEG)
+if(NOT FASTREAD_SANITIZE)
+  # Only the engine's speed matters here, and optimising would triple the time to compile.
+  target_compile_options(engine_tests PRIVATE -O0)
+endif()
 
 target_precompile_headers(engine_tests PRIVATE <gtest/gtest.h> <filesystem> <random> <thread>)
 add_dependencies(engine_tests fastread_curl)
