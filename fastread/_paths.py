@@ -38,10 +38,13 @@ def expand_paths(
     network: Network,
     wanted: Wanted = Wanted.RECORDS,
     on_doubt: Callable[[str], None] = _refuse,
+    *,
+    each_alone: bool = False,
 ) -> list[str]:
     """Returns the files that `paths` names. Any part that names none raises FileNotFoundError.
 
     `on_doubt` is told where a pattern or folder seems to find other files than were meant.
+    With `each_alone`, a name in a list may be a bucket's folder with no slash, as a lone one may.
     """
     search = _Search(network, wanted, on_doubt)
     if isinstance(paths, str | bytes | os.PathLike):
@@ -54,7 +57,7 @@ def expand_paths(
     if not specs:
         raise FileNotFoundError("paths is an empty list; give at least one file")
     search.several = len(specs) > 1
-    return [file for spec in specs for file in search.expand(spec)]
+    return [file for spec in specs for file in search.expand(spec, alone=each_alone)]
 
 
 def absolute_path(path: str) -> str:

@@ -28,7 +28,7 @@ def add_paths(parser: argparse.ArgumentParser, *, images: bool = False) -> None:
 
 def files_of(specs: list[str]) -> list[str]:
     """Returns the TFRecord files that the arguments name, and reports any doubt about them."""
-    return expand_paths(specs[0] if len(specs) == 1 else specs, Network(None), on_doubt=note)
+    return expand_paths(specs, Network(None), on_doubt=note, each_alone=True)
 
 
 def images_of(specs: list[str]) -> list[str]:

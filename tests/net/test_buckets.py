@@ -90,6 +90,11 @@ def test_every_spelling_of_paths_works_on_s3_with_paged_listings(moto, monkeypat
         files_read("s3://private/data/train@6")
 
 
+def test_the_command_takes_a_folder_with_no_slash_among_several_arguments(moto, command):
+    report = command("inspect", "s3://public/data", "s3://public/data/more", "--json").json
+    assert [file["path"] for file in report["files"]] == [f"s3://public/{n}" for n in NAMES[:6]]
+
+
 def test_a_doubtful_set_in_a_bucket_is_refused(moto):
     client = boto3.client(
         "s3", "us-east-1", aws_access_key_id="key", aws_secret_access_key="secret"
