@@ -73,6 +73,8 @@ def broken_sets(paths: list[str], would_find: Callable[[str], bool], digits: int
         if shard and len(shard["count"]) >= digits and int(shard["number"]) <= int(shard["count"]):
             sets[folder + slash, shard["stem"], shard["suffix"]].append(shard)
             anywhere[shard.group("stem", "count", "suffix")].append(int(shard["number"]))
+    # One set may be spread over several folders, which then share no number.
+    spread = {key: set(found) for key, found in anywhere.items() if len(set(found)) == len(found)}
     for (folder, stem, suffix), shards in sets.items():
         first, count = shards[0], int(shards[0]["count"])
         if other := next((shard for shard in shards if int(shard["count"]) != count), None):
@@ -81,9 +83,8 @@ def broken_sets(paths: list[str], would_find: Callable[[str], bool], digits: int
                 f"remove the stale one, {_CURE}"
             )
             continue
-        # One set may be spread over several folders, which then share no number.
-        spread = anywhere[first.group("stem", "count", "suffix")]
-        numbers = set(spread if len(set(spread)) == len(spread) else (int(s[2]) for s in shards))
+        here = {int(shard["number"]) for shard in shards}
+        numbers = spread.get(first.group("stem", "count", "suffix"), here)
         lowest = int(count in numbers and 0 not in numbers)
         lacking = (
             f"{folder}{stem}{n:0{len(first['number'])}}{first['of']}{first['count']}{suffix}"

@@ -109,6 +109,16 @@ def test_a_key_may_be_rare_or_always_empty(tmp_path, rare):
     assert rows_of(batch.values for batch in batches) == ([7] if rare else [])
 
 
+def test_a_rare_key_is_found_past_its_file_s_share_of_the_search(tmp_path):
+    plain = example(n=0)
+    write(tmp_path / "0", [plain] * 2500 + [example(ids=[7])])
+    for name in range(1, 50):
+        write(tmp_path / str(name), [plain])
+    source = fr.tfrecords(tmp_path, {"ids": fr.Int64((None,))})
+    assert source[0]["ids"].size == 0
+    assert source[2500]["ids"].tolist() == [7]
+
+
 def test_other_messages_do_not_pass_for_examples(tmp_path):
     inner = example(n=1)
     listed = b"".join(bytes([tag, len(inner)]) + inner for tag in (0x0A, 0x0A, 0x12))

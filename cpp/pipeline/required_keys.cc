@@ -24,7 +24,8 @@ struct SeenKeys {
     for (auto [field, keys] :
          {std::pair(kFeaturesField, &features), {kFeatureListsField, &lists}}) {
       for_each_entry(record, field, [keys](Bytes entry) {
-        if (!keys->contains(as_text(key_of(entry)))) keys->emplace(as_text(key_of(entry)));
+        const std::string_view key = as_text(key_of(entry));
+        if (!keys->contains(key)) keys->emplace(key);
       });
     }
     while (!record.empty()) {
@@ -59,6 +60,7 @@ void search_files(const FileSet& files, SeenKeys& seen, const Poll& poll, const 
   const uint64_t share = ceil_div(kMostRecordsSearched, files.size());
   for (const uint64_t most : {share, kMostRecordsSearched}) {
     seen.records = 0;
+    bool read_whole = true;
     for (size_t file = 0; file < files.size() && seen.records < kMostRecordsSearched; ++file) {
       RecordStream stream(files[file], file, false, poll);
       const uint64_t end = std::min(seen.records + most, kMostRecordsSearched);
@@ -70,8 +72,9 @@ void search_files(const FileSet& files, SeenKeys& seen, const Poll& poll, const 
         } catch (const Fault&) {  // NOLINT(bugprone-empty-catch): it is a bad row when it is read.
         }
       }
+      read_whole &= seen.records < end;
     }
-    if (files.size() == 1) return;
+    if (read_whole || files.size() == 1) return;
   }
 }
 
