@@ -66,6 +66,13 @@ PassStart begin_pass(int64_t loader, PassStart built_at, std::optional<uint64_t>
   return start;
 }
 
+void expect_whole_pass(PassStart start) {
+  if (start.position.row == 0 && start.epochs_done == 0) return;
+  throw std::invalid_argument(
+      "the loader was moved into a loop after this dataset of unknown length was built; build the "
+      "dataset after load_state_dict or set_step");
+}
+
 void note_fixed_pass(int64_t loader, Position built_at) {
   const std::scoped_lock lock(global_mutex());
   const auto found = pass_cursors().find(loader);

@@ -27,6 +27,10 @@ void move_passes(int64_t loader, PassStart start);
 PassStart begin_pass(int64_t loader, PassStart built_at, std::optional<uint64_t> epochs,
                      std::optional<uint64_t> token);
 
+// For a dataset of unknown length, which cannot start within a loop. Throws std::invalid_argument
+// if the pass does.
+void expect_whole_pass(PassStart start);
+
 // For a dataset whose passes all start at `built_at`. Throws std::invalid_argument if the loader
 // has been moved since its latest dataset was built.
 void note_fixed_pass(int64_t loader, Position built_at);

@@ -100,6 +100,7 @@ void bind_passes(py::module_& module) {
     const PassStart start = begin_pass(id, pass_start(at), epochs, std::nullopt);
     return StartTuple(start.position.epoch, start.position.row, start.epochs_done);
   });
+  module.def("expect_whole_pass", [](StartTuple at) { expect_whole_pass(pass_start(at)); });
   module.def("datasets_have_read", datasets_have_read, py::arg("id"), py::arg("forget"));
 }
 

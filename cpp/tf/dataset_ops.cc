@@ -72,11 +72,7 @@ class BeginPass {
   void compute(const Call& call) const {
     const auto token = call.inputs() == 0 ? std::nullopt : std::optional(call.input(0));
     const auto [position, epochs_done] = begin_pass(loader_, built_at_, epochs_, token);
-    if (whole_only_ && (position.row != 0 || epochs_done != 0)) {
-      throw std::invalid_argument(
-          "the loader was moved into a loop after this dataset of unknown length was built; build "
-          "the dataset after load_state_dict or set_step");
-    }
+    if (whole_only_) expect_whole_pass({position, epochs_done});
     const std::array start{position.epoch, position.row, epochs_done};
     for (size_t i = 0; i < start.size(); ++i) call.set_output(start[i], static_cast<int>(i));
   }

@@ -84,11 +84,8 @@ def _generated(loader: Loader, build: Any, signature: Any, fresh: bool) -> Any:
     def begin(_: Any) -> tuple[_native.Loop, Progress]:
         if fresh:
             start = Position(*_native.begin_pass(loader._id, built_at, loader.epochs))
-            if whole_only and (start.row or start.epochs_done):
-                raise ValueError(
-                    "the loader was moved into a loop after this dataset of unknown length was "
-                    "built; build the dataset after load_state_dict or set_step"
-                )
+            if whole_only:
+                _native.expect_whole_pass(start)
         else:
             _native.note_fixed_pass(loader._id, start := built_at)
         loop = loader._loop_at(start)
