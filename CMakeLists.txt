@@ -40,6 +40,22 @@ if(NOT (ZLIB_FOUND AND JPEG_FOUND AND PNG_FOUND))
           "zlib1g-dev libjpeg-dev libpng-dev, or zlib-devel libjpeg-turbo-devel libpng-devel")
 endif()
 
+# IJG's libjpeg cannot decode a region. jpegli can, behind libjpeg-turbo's headers, but more slowly.
+include(CheckCXXSymbolExists)
+set(CMAKE_REQUIRED_INCLUDES ${JPEG_INCLUDE_DIRS})
+check_cxx_symbol_exists(LIBJPEG_TURBO_VERSION_NUMBER "cstdio;jpeglib.h" JPEG_HEADERS_ARE_TURBO)
+if(NOT JPEG_HEADERS_ARE_TURBO)
+  unset(JPEG_HEADERS_ARE_TURBO CACHE)
+  message(FATAL_ERROR "The libjpeg in ${JPEG_INCLUDE_DIRS} is not libjpeg-turbo: install "
+          "libjpeg-turbo, and if you have both, set CMAKE_PREFIX_PATH to its folder")
+endif()
+get_target_property(jpeg_library JPEG::JPEG IMPORTED_LOCATION)
+file(STRINGS ${jpeg_library} turbo_notice REGEX "libjpeg-turbo" LIMIT_COUNT 1)
+if(NOT turbo_notice)
+  message(WARNING "${jpeg_library} is not libjpeg-turbo, so JPEGs will decode more slowly, and to "
+          "slightly different pixels: install libjpeg-turbo")
+endif()
+
 # The engine, which the Python module and the TensorFlow ops share.
 file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS
      cpp/base/*.cc cpp/io/*.cc cpp/net/*.cc cpp/image/*.cc cpp/tfrecord/*.cc cpp/pipeline/*.cc)
@@ -92,20 +108,23 @@ if(NOT TIFF_FOUND)
 endif()
 optional_library(TIFF cpp/image/tiff.cc tiffio.h tiff "libtiff-dev 4.5 or later" STATUS)
 
-# The engine is not linked to libcurl, but loads it through an empty library that is.
+# The engine is not linked to libcurl, but loads it through an empty library that is. The same goes
+# for libcrypto, which signs requests to S3.
 find_package(CURL 7.75 QUIET)
-if(CURL_FOUND AND NOT "CURL" IN_LIST FASTREAD_WITHOUT)
+find_package(OpenSSL QUIET COMPONENTS Crypto)
+if(CURL_FOUND AND OpenSSL_FOUND AND NOT "CURL" IN_LIST FASTREAD_WITHOUT)
   file(GLOB curl_sources CONFIGURE_DEPENDS cpp/net/curl/*.cc)
   list(FILTER curl_sources EXCLUDE REGEX "/anchor.cc$")
   target_sources(fastread PRIVATE ${curl_sources})
   target_compile_definitions(fastread PRIVATE FASTREAD_HAS_CURL)
-  target_include_directories(fastread SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
+  target_include_directories(fastread SYSTEM PRIVATE ${CURL_INCLUDE_DIRS} ${OPENSSL_INCLUDE_DIR})
   target_link_libraries(fastread PRIVATE ${CMAKE_DL_LIBS})
   add_library(fastread_curl MODULE cpp/net/curl/anchor.cc)
-  target_link_libraries(fastread_curl PRIVATE -Wl,--no-as-needed CURL::libcurl)
+  target_link_libraries(fastread_curl PRIVATE -Wl,--no-as-needed CURL::libcurl OpenSSL::Crypto)
   install(TARGETS fastread_curl LIBRARY DESTINATION fastread)
 else()
-  message(${missing_format} "Building without CURL; to read URLs, install libcurl4-openssl-dev")
+  message(${missing_format}
+          "Building without CURL; to read URLs, install libcurl4-openssl-dev and libssl-dev")
 endif()
 
 # Standard headers would be most of the build's time, so each folder is compiled as one unit. The

@@ -6,6 +6,7 @@ from typing import Any
 
 from fastread._checks import exact_array, number_type, whole_number
 from fastread._features import Int64, Keyed, Values
+from fastread._redaction import redacts_errors
 
 
 @dataclass(frozen=True, repr=False)
@@ -16,6 +17,7 @@ class Follower(Keyed):
     view: int | None = None
     upright: bool | None = None
 
+    @redacts_errors
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.view is not None:
@@ -54,6 +56,7 @@ class Mask(Follower):
     channel: str | None = None
     threshold: int | None = None
 
+    @redacts_errors
     def __post_init__(self) -> None:
         super().__post_init__()
         self._settle("dtype", number_type("dtype", self.dtype))
@@ -104,6 +107,7 @@ class Boxes(Follower):
     normalized: bool = True
     default: Any = None
 
+    @redacts_errors
     def __post_init__(self) -> None:
         super().__post_init__()
         self._settle_flags("truncate", "normalized")

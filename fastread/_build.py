@@ -15,7 +15,7 @@ __version__ = _native.VERSION
 
 
 def build_info() -> dict[str, Any]:
-    """Returns the version, the kernels and inflate library in use, and what can be read.
+    """Returns the version, the kernels and libraries in use, and what can be read.
 
     >>> info = fr.build_info()
     >>> info["kernels"] in info["supported_kernels"]
@@ -27,5 +27,6 @@ def build_info() -> dict[str, Any]:
         "supported_kernels": list(_native.SUPPORTED_KERNELS),
         "image_formats": list(_native.IMAGE_FORMATS),
         "inflate": _native.INFLATE,
+        "libjpeg_turbo": _native.LIBJPEG_IS_TURBO,
         "urls": _native.HAS_LIBCURL,
     }

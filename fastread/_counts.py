@@ -7,13 +7,16 @@ from typing import Any
 
 from fastread._checks import flag
 from fastread._net.http import Http
+from fastread._net.names import encode_name
 from fastread._net.network import Network
 from fastread._parts import Files
 from fastread._paths import Paths, absolute_path, expand_paths
 from fastread._progress import progress_bar
+from fastread._redaction import redacts_errors
 from fastread._staged_file import StagedFile
 
 
+@redacts_errors
 def count(paths: Paths, *, sidecar: bool = False, http: Http | None = None) -> int:
     """Returns the number of records in TFRecord files. It shows progress on a terminal.
 
@@ -34,8 +37,8 @@ def record_files(paths: list[str], network: Network, **options: Any) -> Files:
     """Returns the records of these files."""
     node = {
         "kind": "tfrecords",
-        "names": [os.fsencode(path) for path in paths],
-        "paths": [os.fsencode(absolute_path(path)) for path in paths],
+        "names": [encode_name(path) for path in paths],
+        "paths": [encode_name(absolute_path(path)) for path in paths],
     }
     return Files(paths, {**node, **options}, network)
 

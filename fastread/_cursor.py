@@ -1,6 +1,7 @@
 """Where a loader stands, and where its loops have got to."""
 
 import itertools
+import os
 import threading
 import weakref
 from collections.abc import Iterator
@@ -9,6 +10,12 @@ from fastread._state import Position
 
 ticks = itertools.count()
 """Orders the deliveries of all loops."""
+
+# One for all cursors, so that a fork can wait for it. A child would never get a lock that is held.
+_lock = threading.RLock()
+os.register_at_fork(
+    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+)
 
 
 class Progress:
@@ -39,7 +46,6 @@ class Cursor:
         self.step = step
         """What `start` was made from, if `set_step` made it."""
         self._loops: list[tuple[Progress, weakref.ref[object]]] = []
-        self._lock = threading.RLock()
         self._at_rest = Progress(start)
 
     def upcoming(self) -> Position:
@@ -56,7 +62,7 @@ class Cursor:
 
     def announce(self) -> None:
         """Notes that a loop is about to begin, so that a state is that of its start."""
-        with self._lock:
+        with _lock:
             if (upcoming := self.upcoming()) != self.start:
                 self.start, self.step = upcoming, None
             self._at_rest = Progress(self.start)
@@ -64,7 +70,7 @@ class Cursor:
 
     def begin(self, loop: object) -> Progress:
         """Returns the progress of a loop that starts now."""
-        with self._lock:
+        with _lock:
             self.announce()
             progress = Progress(self.start)
             self._loops.append((progress, weakref.ref(loop)))

@@ -19,6 +19,7 @@ from fastread._checks import (
     number_type,
     whole_number,
 )
+from fastread._redaction import redacts_errors
 
 Shape = tuple[int | str | None, ...]
 
@@ -61,6 +62,7 @@ class Keyed(Feature):
 
     key: str | bytes | None = field(default=None, kw_only=True)
 
+    @redacts_errors
     def __post_init__(self) -> None:
         if not isinstance(self.key, str | bytes | None):
             raise TypeError(f"key must be a string, not {self.key!r}")
@@ -76,6 +78,7 @@ class Values(Keyed):
     pad: Any = None
     truncate: bool = False
 
+    @redacts_errors
     def __post_init__(self) -> None:
         super().__post_init__()
         shape = _checked_shape(self.shape, names=False)
@@ -124,6 +127,7 @@ class Int64(Values):
     dtype: Any = "int64"
     offset: int = 0
 
+    @redacts_errors
     def __post_init__(self) -> None:
         self._settle("dtype", number_type("dtype", self.dtype))
         self._settle("offset", whole_number("offset", self.offset, -INT64_MAX - 1))
@@ -142,6 +146,7 @@ class Float(Values):
     dtype: Any = "float32"
     offset: float = 0
 
+    @redacts_errors
     def __post_init__(self) -> None:
         self._settle("dtype", _float_type("Float's dtype", self.dtype))
         self._settle("offset", exact_array("offset", self.offset, "float64").item())
@@ -183,6 +188,7 @@ class Raw(Keyed):
     std: Any = None
     default: Any = None
 
+    @redacts_errors
     def __post_init__(self) -> None:
         super().__post_init__()
         self._settle_empty_default()
@@ -233,6 +239,7 @@ class Sequence(Keyed):
     _: KW_ONLY
     default: Any = None
 
+    @redacts_errors
     def __post_init__(self) -> None:
         super().__post_init__()
         self._settle_empty_default()

@@ -13,14 +13,17 @@ from fastread._image import Image
 from fastread._leaves import Table
 from fastread._listing import list_classes
 from fastread._net.http import Http
+from fastread._net.names import is_url, joined_names
 from fastread._net.network import Network
 from fastread._parts import Files, View
 from fastread._paths import OnePath, Paths, expand_paths
+from fastread._redaction import redacts_errors
 from fastread._side_files import Wanted
 from fastread._source import Source
 from fastread._tree import Binder
 
 
+@redacts_errors
 def files(
     paths: Paths,
     features: Any,
@@ -88,6 +91,7 @@ class ImageFolder(Source):
         )
 
 
+@redacts_errors
 def image_folder(
     root: OnePath, image: Image | Any, *, classes: Iterable[str] | None = None
 ) -> ImageFolder:
@@ -105,6 +109,8 @@ def image_folder(
     >>> images.shape, labels, source.paths[2]
     ((3, 4, 4, 3), array([0, 0, 1]), 'pets/dog/1.bmp')
     """
+    if is_url(os.fsdecode(root)):
+        raise ValueError(f"{root!r} is a URL, not a local folder; use fr.files(..., columns=...)")
     return ImageFolder(list_classes(os.fsdecode(root), classes), image)
 
 
@@ -118,7 +124,7 @@ def _reads_images(features: Any) -> bool:
 
 def _literal(entries: list[Any]) -> list[str]:
     odd = [n for n, entry in enumerate(entries) if not isinstance(entry, str | bytes | os.PathLike)]
-    has_urls = odd and any(isinstance(entry, str) and "://" in entry for entry in entries)
+    has_urls = odd and any(isinstance(entry, str) and is_url(entry) for entry in entries)
     for number in odd:
         entry = entries[number]
         # Tables of URLs have empty cells, which are bad rows like their dead links.
@@ -131,7 +137,7 @@ def _literal(entries: list[Any]) -> list[str]:
 def _part(names: list[str], network: Network) -> Files:
     if not names:
         raise FileNotFoundError("paths is an empty list; give at least one file")
-    joined = os.fsencode("\0".join(names) + "\0")
+    joined = joined_names(names) + b"\0"
     if joined.count(0) != len(names):
         raise ValueError("a path holds a zero byte; check how the list was read")
     folder = os.path.join(os.getcwdb(), b"")

@@ -9,6 +9,7 @@ import numpy as np
 
 from fastread._checks import exact_array, expect_pixel_scale, fraction, number_type, whole_number
 from fastread._features import Keyed
+from fastread._redaction import redacts_errors
 
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
 IMAGENET_STD = (58.395, 57.12, 57.375)
@@ -72,6 +73,7 @@ class Image(Keyed):
     view: int = 0
     max_pixels: int = 180_000_000
 
+    @redacts_errors
     def __post_init__(self) -> None:
         super().__post_init__()
         self._settle("dtype", number_type("dtype", self.dtype))

@@ -7,13 +7,14 @@ from fastread._checks import whole_number
 from fastread._errors import DataError
 from fastread._features import Bytes, Feature, Float, Int64, Record, Sequence, Values
 from fastread._net.http import Http
-from fastread._net.network import redacted
 from fastread._paths import Paths
 from fastread._records import tfrecords
+from fastread._redaction import redacted, redacts_errors
 
 _FEATURES: dict[str, type[Values]] = {"Int64": Int64, "Float": Float, "Bytes": Bytes, "": Bytes}
 
 
+@redacts_errors
 def infer_features(
     paths: Paths, *, samples: int = 10_000, http: Http | None = None
 ) -> dict[str, Feature]:

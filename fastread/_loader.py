@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import numbers
 import os
 import secrets
@@ -17,6 +18,7 @@ from fastread._gpu.loop import decoders_for
 from fastread._iterator import Begin, LoopIterator
 from fastread._plan import encode_plan
 from fastread._ranks import RankCheck
+from fastread._redaction import redacts_errors
 from fastread._shard import resolve_shard
 from fastread._skipped_steps import position_of_step
 from fastread._source import Source
@@ -62,6 +64,7 @@ class Loader:
     ([4, 4, 2], [0, 1, 2, 3, 4, 5, 6, 7, 8, 9])
     """
 
+    @redacts_errors
     def __init__(
         self,
         source: Source,
@@ -164,6 +167,13 @@ class Loader:
         """The latest 100 rows that were skipped or replaced. `stats()` counts them all."""
         loaders = (self, *self._replicas.values())
         return [error for each in loaders for error in each._engine().errors()]
+
+    def __repr__(self) -> str:
+        defaults = inspect.signature(Loader).parameters
+        given = (f"{n}={v!r}" for n, v in self._options.items() if v != defaults[n].default)
+        epoch, row, _ = self._upcoming()
+        start = f"epoch {epoch}, row {row:,}" if row else f"epoch {epoch}"
+        return f"<fastread.Loader({', '.join(given)}) at {start}, of {self._source._summary()}>"
 
     def __len__(self) -> int:
         if self._epochs is None:
@@ -298,6 +308,7 @@ class Loader:
         split = [plan["world"], plan["batch_size"], plan["drop_remainder"]]
         return {
             "data": self._source._identity(),
+            **({"queries": queries} if (queries := self._source._queries()) else {}),
             "shuffle": plan["shuffle"],
             "seed": plan["seed"],
             "window": (plan["window"] or "default") if streams and plan["shuffle"] else None,
@@ -363,6 +374,7 @@ class Loader:
                 iterator.stop(reason)
 
 
+@redacts_errors
 def expect_loader(loader: Any) -> Loader:
     """Returns `loader`, if it is one."""
     if not isinstance(loader, Loader):

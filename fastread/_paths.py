@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from typing import NoReturn, TypeAlias
 
 from fastread._doubts import broken_sets, copies, mixed_splits
-from fastread._net.network import Network, redacted
+from fastread._net.names import is_url, joined_names
+from fastread._net.network import Network
 from fastread._side_files import (
     Wanted,
     begins_as_records,
@@ -24,6 +25,7 @@ Paths: TypeAlias = "OnePath | Iterable[OnePath]"
 
 _SHARDS = re.compile(r"(?P<stem>.*)@(?P<count>\d+)(?P<suffix>\.[^/@]*)?", re.DOTALL)
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*://")
+_WEB_URL = re.compile(r"\ufeff?\s*https?://", re.IGNORECASE)
 _IN_BUCKET = re.compile(r"(?P<bucket>(?:s3|gs)://[\w.-]+)(?:/(?P<name>.*))?", re.DOTALL)
 _NAMES_AN_ENDING = re.compile(r"\.[^*?/]+$|(^|/)[^*?/[]+$")
 _FILES_TRIED_BELOW = 1000
@@ -48,6 +50,7 @@ def expand_paths(
     """
     search = _Search(network, wanted, on_doubt)
     if isinstance(paths, str | bytes | os.PathLike):
+        network.check_hosts(_urls_in([os.fsdecode(paths)]))
         return search.expand(os.fsdecode(paths), alone=True)
     if not isinstance(paths, Iterable):
         raise TypeError(f"paths must be a path, a pattern or a list of them, not {paths!r}")
@@ -56,13 +59,20 @@ def expand_paths(
         specs.sort()  # A set's order differs from one process to the next, and so would the rows'.
     if not specs:
         raise FileNotFoundError("paths is an empty list; give at least one file")
+    network.check_hosts(_urls_in(specs))  # Before a listing sends any header.
     search.several = len(specs) > 1
     return [file for spec in specs for file in search.expand(spec, alone=each_alone)]
 
 
+def _urls_in(specs: list[str]) -> bytes:
+    """An HTTP URL may have commas of its own. In any other spec they part names."""
+    parts = ([spec] if _WEB_URL.match(spec) else spec.split(",") for spec in specs if ":" in spec)
+    return joined_names([part for each in parts for part in each if is_url(part)])
+
+
 def absolute_path(path: str) -> str:
     """Returns a URL as it is, and a path as it can be opened from any folder."""
-    return path if os.path.isabs(path) or _URL.match(path) else os.path.join(os.getcwd(), path)
+    return path if os.path.isabs(path) or is_url(path) else os.path.join(os.getcwd(), path)
 
 
 @dataclass
@@ -81,12 +91,14 @@ class _Search:
             return self._checked(spec, self._folder(spec), lambda _: True)
         if os.path.exists(spec):
             return [spec]
-        if url := _URL.match(spec):
-            if url[0].lower() in ("http://", "https://"):
-                return [spec]
+        if is_url(spec):  # Spaces at the end of an object's name may be part of it.
+            spec = spec.lstrip("\ufeff \t\r\n").rstrip("\r\n")
+            if _WEB_URL.match(spec) or not _URL.match(spec):  # The latter is a data: URL.
+                return [spec.rstrip()]
+        if _URL.match(spec):
             if not (inside := _IN_BUCKET.fullmatch(spec)):
                 raise ValueError(
-                    f"{redacted(spec)!r} cannot be read; give a path, or an http://, https://, "
+                    f"{spec!r} cannot be read; give a path, or an http://, https://, "
                     "s3://bucket/ or gs://bucket/ URL"
                 )
             if not re.search(r",\s*" + _URL.pattern, spec):

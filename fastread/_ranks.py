@@ -39,6 +39,7 @@ class RankCheck:
             names += ["seed", "window"] * self._plan["shuffle"]
             settings = {name: self._plan[name] for name in names}
             settings["data"] = self._source._identity()
+            settings["queries"] = self._source._queries()
             self.disagreement = _disagreement(rank, world, len(self._source), settings)
         if self.disagreement:
             raise ValueError(self.disagreement)
@@ -81,7 +82,9 @@ def _disagreement(rank: int, world: int, rows: int, settings: dict[str, Any]) ->
     other = (rank + 1) % world
     reply = _exchange(f"{name}/{rank}", json.dumps(settings), f"{name}/{other}", world)
     for option, theirs in json.loads(reply or "{}").items():
-        if theirs != settings[option] and option == "data":
+        if option == "queries" and None in (theirs, settings[option]):
+            continue  # One of the two reads a copy of the data.
+        if theirs != settings[option] and option in ("data", "queries"):
             return (
                 f"ranks {rank} and {other} have other files, or the same in another order, so rows "
                 "would be lost and others repeated; sort the paths, and seed any random split"

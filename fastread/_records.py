@@ -8,10 +8,12 @@ from fastread._counts import count_each, record_files
 from fastread._net.http import Http
 from fastread._net.network import Network
 from fastread._paths import Paths, expand_paths
+from fastread._redaction import redacts_errors
 from fastread._source import Source
 from fastread._tree import Binder
 
 
+@redacts_errors
 def tfrecords(
     paths: Paths,
     features: Any,

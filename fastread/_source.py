@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import textwrap
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -22,14 +23,16 @@ from fastread._gpu.decoder import Decoders
 from fastread._gpu.loop import decoders_for, gather
 from fastread._iterator import LoopIterator
 from fastread._layout import Layout
+from fastread._lazy import lazy
 from fastread._mapping import map_row, stack_rows
-from fastread._net.network import redacted
 from fastread._parts import Part, View
 from fastread._plan import encode_plan
+from fastread._redaction import redacted, redacts_errors
 from fastread._state import Position
 from fastread._tree import Mapped, map_tree, rebind, select
 
 _Self = TypeVar("_Self", bound="Source")
+_LONGEST_REPR = 300  # Of the features.
 
 
 class Source:
@@ -133,9 +136,10 @@ class Source:
         return self._with(None, Mapped(self._tree, function), self._features)
 
     def __repr__(self) -> str:
-        paths = self._parts[0].base.paths
-        more = f" and {len(paths) - 1} more" if len(paths) > 1 else ""
-        return f"<fastread.Source of {redacted(paths[0])!r}{more}>"
+        """It reads nothing, so the number of rows is shown only once it is known."""
+        mapped = ", then a map" if self._binders is None else ""
+        features = textwrap.shorten(repr(self._features), _LONGEST_REPR, placeholder=" ...")
+        return f"<fastread.{type(self).__name__} of {self._summary()}, as {features}{mapped}>"
 
     def __len__(self) -> int:
         rows = self._parts[0].native.rows()
@@ -178,15 +182,15 @@ class Source:
         vars(self).update(state)
         self._settle()
 
-    @functools.cached_property
+    @lazy
     def _layout(self) -> Layout:
         return Layout(self._tree)
 
-    @functools.cached_property
+    @lazy
     def _plan(self) -> dict[str, Any]:
         return {"source": [part.node for part in self._parts], "columns": self._layout.columns}
 
-    @functools.cached_property
+    @lazy
     def _reader(self) -> _native.Reader:
         plan = encode_plan({"columns": self._layout.columns})
         return _native.Reader(plan, [part.native for part in self._parts])
@@ -198,6 +202,16 @@ class Source:
         if complete:
             _ = self._reader
 
+    def _summary(self) -> str:
+        def files_of(paths: list[str]) -> str:
+            more = f" and {len(paths) - 1:,} more" if len(paths) > 1 else ""
+            return f"{redacted(paths[0])!r}{more}"
+
+        first = self._parts[0].native
+        rows = f"{first.rows():,} rows in " if first.counted() else ""
+        bases = dict.fromkeys(part.base for part in self._parts)
+        return rows + ", zipped with ".join(files_of(base.paths) for base in bases)
+
     def _warn_of_damage(self) -> None:
         for part in self._parts:
             for message in part.native.take_warnings():
@@ -205,6 +219,10 @@ class Source:
 
     def _identity(self) -> str:
         return hashlib.sha256(b"".join(part.identity for part in self._parts)).hexdigest()[:32]
+
+    def _queries(self) -> str | None:
+        hashes = b"".join(part.base.queries for part in self._parts)
+        return hashlib.sha256(hashes).hexdigest()[:16] if hashes else None
 
     def _with(self: _Self, binders: Any, tree: Any, features: Any) -> _Self:
         state = {**self.__getstate__(), "_binders": binders, "_tree": tree, "_features": features}
@@ -228,6 +246,7 @@ class Source:
             self._decoders = decoders_for(self._layout, max(rows, 64), None)
         return self._decoders
 
+    @redacts_errors
     def _row_numbers(self, rows: Any) -> NDArray[np.int64]:
         count = len(self)
         if isinstance(rows, slice):

@@ -1,29 +1,51 @@
 """A file that appears whole, or not at all."""
 
 import contextlib
+import errno
+import functools
 import os
 import secrets
+import shutil
+import stat
+import tempfile
+from typing import BinaryIO
+
+_ACCESS_LIST = "system.posix_acl_access"
+_NOT_SUPPORTED = (errno.ENOSYS, errno.EOPNOTSUPP, errno.EPERM, errno.EXDEV, errno.EINVAL)
 
 
 class StagedFile:
     """Until `commit` it has no name, so even a process that is killed leaves nothing behind.
 
-    On a file system with no nameless files, such as NFS, it has a hidden name meanwhile.
+    On a file system with no nameless files, such as NFS, it has a hidden name meanwhile. On one
+    that cannot rename, it lies in the temporary folder, and `commit` copies it. It takes the
+    permissions of the file that it replaces.
     """
 
     def __init__(self, path: str) -> None:
         self._path = path
         folder = os.path.dirname(path) or "."
-        self._hidden = os.path.join(folder, f".fastread-{secrets.token_hex(8)}.tmp")
+        self._hidden = _hidden_name(folder)
+        self._renames = can_rename(folder)
+        self._nameless = True
+        # All are unbuffered, so that a forked child has nothing of ours to flush when it exits.
+        if not self._renames:
+            expect_absent(path)
+            self._file: BinaryIO = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+            return
+        mode = 0o600 if os.path.exists(path) else 0o666
         try:
             os.stat("/proc/self/fd")  # Through which it gets its name.
-            descriptor = os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o666)
-            self._nameless = True
+            descriptor = os.open(folder, os.O_TMPFILE | os.O_WRONLY, mode)
         except OSError:
-            descriptor = os.open(self._hidden, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o666)
+            descriptor = os.open(self._hidden, os.O_CREAT | os.O_EXCL | os.O_WRONLY, mode)
             self._nameless = False
-        # Unbuffered, so that a forked child has nothing of ours to flush when it exits.
         self._file = open(descriptor, "wb", buffering=0)  # noqa: SIM115
+        self.take_permissions(path)
+
+    def take_permissions(self, model: str) -> None:
+        """Gives the file the permissions of `model`, if that exists."""
+        copy_permissions(model, self._file.fileno())
 
     def write(self, pending: bytearray) -> None:
         """Writes all of `pending`, and empties it."""
@@ -32,6 +54,12 @@ class StagedFile:
 
     def commit(self, *, durable: bool = True) -> None:
         """Puts the file in its place. A `durable` one is on the disk first."""
+        if not self._renames:
+            with self._file:
+                self._file.seek(0)
+                copy_into_place(self._file, self._path)
+            return
+        self.take_permissions(self._path)  # They may have changed meanwhile.
         descriptor = self._file.fileno()
         if durable:
             os.fsync(descriptor)
@@ -47,3 +75,71 @@ class StagedFile:
             self._file.close()
         with contextlib.suppress(OSError):
             os.remove(self._hidden)
+
+
+@functools.lru_cache(maxsize=1024)
+def can_rename(folder: str) -> bool:
+    """Tries it on an empty file. A mounted bucket, such as Mountpoint for S3's, may not."""
+    names = [_hidden_name(folder), _hidden_name(folder)]
+    os.close(os.open(names[0], os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+    try:
+        os.replace(*names)
+    except OSError as error:
+        if error.errno not in _NOT_SUPPORTED:
+            raise
+        return False
+    finally:
+        for name in names:
+            with contextlib.suppress(OSError):
+                os.remove(name)
+    return True
+
+
+def expect_absent(path: str) -> None:
+    """For a folder that cannot rename, where a failed copy would lose the old file too."""
+    if os.path.lexists(path):
+        raise FileExistsError(
+            f"cannot replace {path!r} safely, since its file system cannot rename files; delete it "
+            "first, or choose another name"
+        )
+
+
+def copy_into_place(content: BinaryIO, path: str) -> None:
+    """Writes a new file from its start to its end, which is all that a mounted bucket allows."""
+    file = open(path, "xb")  # noqa: SIM115
+    try:
+        with file:
+            shutil.copyfileobj(content, file, 1 << 20)
+            file.flush()
+            os.fsync(file.fileno())
+    except BaseException:
+        with contextlib.suppress(OSError):
+            os.remove(path)
+        raise
+
+
+def copy_permissions(model: str, file: int | str) -> None:
+    """Lets nobody read `file` who cannot read `model`. It does nothing if there is no `model`."""
+    try:
+        wanted = os.stat(model)
+    except FileNotFoundError:
+        return
+    # Only root may give a file away, and some file systems have no owners, lists or modes at all.
+    for owner in (wanted.st_uid, -1):
+        with contextlib.suppress(OSError):
+            os.chown(file, owner, wanted.st_gid)
+            break
+    mode = stat.S_IMODE(wanted.st_mode) & 0o777
+    with contextlib.suppress(OSError):
+        os.removexattr(file, _ACCESS_LIST)  # The folder may have given it one.
+    if os.stat(file).st_gid != wanted.st_gid:  # Its own group gets no more than everyone does.
+        mode &= ~0o070 | (mode & 0o007) << 3
+    else:
+        with contextlib.suppress(OSError):
+            os.setxattr(file, _ACCESS_LIST, os.getxattr(model, _ACCESS_LIST))
+    with contextlib.suppress(OSError):
+        os.chmod(file, mode)
+
+
+def _hidden_name(folder: str) -> str:
+    return os.path.join(folder, f".fastread-{secrets.token_hex(8)}.tmp")

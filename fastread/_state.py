@@ -36,6 +36,8 @@ def from_state(state: Any, order: Mapping[str, Any]) -> Position:
         # Between epochs, nothing depends on how the last one was split.
         if state.get(name) == own or (name == "split" and position.row == 0):
             continue
+        if name == "queries" and name not in state:  # It is optional, and data may move.
+            continue
         problem = _PROBLEMS.get(name) or f"has {name}={state.get(name)!r}, and this loader {own!r}"
         raise ValueError(
             f"this state {problem}. To begin its epoch anew, use set_epoch({position.epoch})"
@@ -45,6 +47,7 @@ def from_state(state: Any, order: Mapping[str, Any]) -> Position:
 
 _PROBLEMS = {
     "data": "is from other data: the files, their order or the rows taken are not the same",
+    "queries": "is from other data: the queries of its URLs are not the same",
     "split": (
         "lies within an epoch that was streamed with another world size, batch size or "
         "drop_remainder, and which rows a rank streams depends on those; use the same"

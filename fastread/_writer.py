@@ -12,7 +12,9 @@ from typing import Any
 
 from fastread import _native
 from fastread._encode import encode_example
+from fastread._net.names import is_url
 from fastread._paths import OnePath
+from fastread._redaction import redacts_errors
 from fastread._staged_file import StagedFile
 
 _WINDOW_BITS = {"": None, "NONE": None, "GZIP": 16 + zlib.MAX_WBITS, "ZLIB": zlib.MAX_WBITS}
@@ -26,6 +28,7 @@ class Writer:
 
     If the `with` block raises, or a write fails, `path` is left as it was. So it is if the writer
     is never closed, and the program then exits with status 1. A writer belongs to one process.
+    A file that is replaced keeps its permissions.
 
     Args:
         path: The file to make or replace.
@@ -38,7 +41,10 @@ class Writer:
     {'age': fr.Int64(), 'name': fr.Bytes(), 'weights': fr.Float(shape=(2,))}
     """
 
+    @redacts_errors
     def __init__(self, path: OnePath, *, compression: str | None = None) -> None:
+        if is_url(os.fsdecode(path)):
+            raise ValueError(f"cannot write to the URL {path!r}; write a local file, and upload it")
         bits = _window_bits(os.fsdecode(path), compression)
         self._deflate = None if bits is None else zlib.compressobj(wbits=bits)
         self._path = os.path.realpath(os.path.expanduser(os.fsdecode(path)))
@@ -49,7 +55,12 @@ class Writer:
             )
         if os.path.exists(self._path) and not os.path.isfile(self._path):
             raise ValueError(f"cannot write {self._path!r}: it is not a file; give a file's name")
-        self._file = StagedFile(self._path)
+        try:
+            self._file = StagedFile(self._path)
+        except OSError as error:
+            if error.filename is not None:  # It is a hidden name, which the user does not know.
+                error.filename = self._path
+            raise
         self._pid = os.getpid()
         self._open = weakref.finalize(self, _abandon, self._file, self._path, self._pid)
         self._pending = bytearray()

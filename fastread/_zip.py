@@ -5,9 +5,11 @@ from typing import Any
 
 from fastread._doubts import wrong_pairs
 from fastread._parts import Part
+from fastread._redaction import redacts_errors
 from fastread._source import Source
 
 
+@redacts_errors
 def zip(*sources: Source, **named: Source) -> Source:
     """Returns sources of one length side by side: as a tuple, or with names as a dict.
 

@@ -2,6 +2,8 @@
 
 #include <system_error>
 
+#include "base/redact.h"
+
 namespace fastread {
 namespace {
 
@@ -25,16 +27,18 @@ size_t character_length(std::string_view text) {
 }  // namespace
 
 std::string describe(const Place& place) {
-  std::string path = printable(place.path);
+  std::string path = printable(redacted_name(place.path));
   if (!place.record) return path;
   if (!place.offset) return concat(path, " (row ", *place.record, ')');
   return concat(path, ": record ", *place.record, " at byte ", *place.offset);
 }
 
 DataError::DataError(Place place, std::string_view problem)
-    : std::runtime_error(
-          concat(describe(place), ": ", place.key ? quote(*place.key) + " " : "", problem)),
-      place_(std::move(place)) {}
+    : std::runtime_error(concat(describe(place), ": ", place.key ? quote(*place.key) + " " : "",
+                                redacted_text(problem))),
+      place_(std::move(place)) {
+  place_.path = redacted_name(place_.path);
+}
 
 DataError Fault::at(Place place) const {
   place.key = key_;

@@ -24,6 +24,7 @@ struct Place {
 std::string describe(const Place& place);
 
 // Bad data. The message is the place, then `problem`, which should end with the cure.
+// The secrets of a URL are redacted, in the message and in place().
 class DataError : public std::runtime_error {
  public:
   DataError(Place place, std::string_view problem);

@@ -99,6 +99,9 @@ enum class Huffman : uint8_t {
 };
 // FASTREAD_HUFFMAN's choice. An unknown one throws std::invalid_argument.
 Huffman chosen_huffman();
+// Whether the libjpeg that this process has loaded is libjpeg-turbo. The system may put another,
+// such as jpegli, in the place of the one that the engine was compiled with.
+bool libjpeg_is_turbo();
 
 std::unique_ptr<ImageDecoder> jpeg_decoder_with(Huffman huffman);
 inline std::unique_ptr<ImageDecoder> jpeg_decoder() { return jpeg_decoder_with(chosen_huffman()); }

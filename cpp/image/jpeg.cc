@@ -2,6 +2,7 @@
 // its frames own nothing: all its memory hangs off the decompressor.
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 #include "base/error.h"
 #include "base/machine.h"
@@ -87,9 +88,8 @@ class JpegDecoder final : public ImageDecoder {
     jpeg_.err = jpeg_std_error(&errors_);
     errors_.error_exit = fail;
     errors_.emit_message = on_message;
-    jpeg_create_decompress(&jpeg_);
     progress_.progress_monitor = limit_scans;
-    jpeg_.progress = &progress_;
+    create();
   }
   ~JpegDecoder() override { jpeg_destroy_decompress(&jpeg_); }
 
@@ -97,11 +97,16 @@ class JpegDecoder final : public ImageDecoder {
     file_ = file;
     // libjpeg keeps tables from one image to the next, but a file that leaves one out must not get
     // another file's. They and the source are made again, in the arena.
-    std::ranges::fill(jpeg_.quant_tbl_ptrs, nullptr);
-    std::ranges::fill(jpeg_.dc_huff_tbl_ptrs, nullptr);
-    std::ranges::fill(jpeg_.ac_huff_tbl_ptrs, nullptr);
-    jpeg_.src = nullptr;
-    use_arena(jpeg_, arena);
+    if (turbo_) {
+      std::ranges::fill(jpeg_.quant_tbl_ptrs, nullptr);
+      std::ranges::fill(jpeg_.dc_huff_tbl_ptrs, nullptr);
+      std::ranges::fill(jpeg_.ac_huff_tbl_ptrs, nullptr);
+      jpeg_.src = nullptr;
+      use_arena(jpeg_, arena);
+    } else {
+      jpeg_destroy_decompress(&jpeg_);
+      create();
+    }
     jpeg_mem_src(&jpeg_, file.data(), file.size());
     jpeg_read_header(&jpeg_, TRUE);
     return {.size = {jpeg_.image_width, jpeg_.image_height},
@@ -113,7 +118,7 @@ class JpegDecoder final : public ImageDecoder {
   Pixels decode(const DecodeRequest& request, Arena& arena) override {
     const bool pays = huffman_ == Huffman::kOurs || jpeg_.src->bytes_in_buffer >= kLeastFastBytes;
     try {
-      return decode(request, arena, huffman_ != Huffman::kLibrary && pays);
+      return decode(request, arena, turbo_ && huffman_ != Huffman::kLibrary && pays);
     } catch (const huffman::NotUnderstood&) {
       close();
       open(file_, arena);
@@ -124,6 +129,11 @@ class JpegDecoder final : public ImageDecoder {
   void close() noexcept override { jpeg_abort_decompress(&jpeg_); }
 
  private:
+  void create() {
+    jpeg_create_decompress(&jpeg_);
+    jpeg_.progress = &progress_;
+  }
+
   Pixels decode(const DecodeRequest& request, Arena& arena, bool own_huffman) {
     const std::string_view scans =
         as_text({jpeg_.src->next_input_byte, jpeg_.src->bytes_in_buffer});
@@ -192,6 +202,9 @@ class JpegDecoder final : public ImageDecoder {
     return {left, wanted.top, size_t{left} + width, wanted.bottom};
   }
 
+  // The arena and our Huffman decoder rely on libjpeg-turbo's insides. Any other library is used
+  // through its public functions alone.
+  const bool turbo_ = libjpeg_is_turbo();
   Huffman huffman_;
   Bytes file_;
   huffman::Decompressor jpeg_;
@@ -200,6 +213,18 @@ class JpegDecoder final : public ImageDecoder {
 };
 
 }  // namespace
+
+bool libjpeg_is_turbo() {
+  // No function tells the library's name, but its copyright notice is among its messages.
+  jpeg_error_mgr errors{};
+  jpeg_std_error(&errors);
+  if (errors.jpeg_message_table == nullptr || errors.last_jpeg_message <= 0) return false;
+  const std::span messages(errors.jpeg_message_table,
+                           static_cast<size_t>(errors.last_jpeg_message));
+  return std::ranges::any_of(messages, [](const char* message) {
+    return message != nullptr && std::strstr(message, "libjpeg-turbo") != nullptr;
+  });
+}
 
 Huffman chosen_huffman() {
   const std::string_view forced = environment("FASTREAD_HUFFMAN");

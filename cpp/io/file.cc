@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
+#include <random>
 
 #include "base/error.h"
 
@@ -33,8 +34,12 @@ FileStamp stamp_of(const struct stat& status) {
 }
 
 int open_for_reading(const std::string& path) {
-  // O_NONBLOCK keeps a named pipe from hanging the call, and means nothing for a regular file.
-  const auto descriptor = TEMP_FAILURE_RETRY(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  // O_NONBLOCK keeps a named pipe from hanging the call. It also makes the call fail on a file that
+  // a Samba or NFS server holds a lease on, where a plain open waits for the lease to be given up.
+  auto descriptor = TEMP_FAILURE_RETRY(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (descriptor < 0 && errno == EWOULDBLOCK) {
+    descriptor = TEMP_FAILURE_RETRY(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  }
   if (descriptor < 0) cannot("open", errno);
   return static_cast<int>(descriptor);
 }
@@ -108,8 +113,9 @@ void File::read(uint64_t offset, MutableBytes out) const {
 }
 
 bool replace_file(const std::string& path, std::span<const Bytes> pieces) {
-  std::string temporary = path + ".XXXXXX";
-  const int descriptor = mkostemp(temporary.data(), O_CLOEXEC);
+  // mkstemp would make the file private, whatever the umask says.
+  const std::string temporary = concat(path, '.', std::hex, std::random_device()());
+  const int descriptor = open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (descriptor < 0) return false;
   bool sound = true;
   uint64_t size = 0;

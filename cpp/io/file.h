@@ -52,6 +52,7 @@ class File {
 };
 
 // Writes `pieces` to a temporary file beside `path`, and renames it. False if that fails.
+// The umask gives its permissions.
 bool replace_file(const std::string& path, std::span<const Bytes> pieces);
 
 }  // namespace fastread

@@ -34,7 +34,7 @@ std::string DownloadCache::path_of(std::string_view key) const {
 }
 
 bool DownloadCache::has(std::string_view key) const {
-  return !folder_.empty() && access(path_of(key).c_str(), R_OK) == 0;
+  return enabled() && access(path_of(key).c_str(), R_OK) == 0;
 }
 
 std::optional<Bytes> DownloadCache::load(std::string_view key,
@@ -53,11 +53,11 @@ std::optional<Bytes> DownloadCache::load(std::string_view key,
 }
 
 void DownloadCache::drop(std::string_view key) const {
-  if (!folder_.empty()) unlink(path_of(key).c_str());
+  if (enabled()) unlink(path_of(key).c_str());
 }
 
 void DownloadCache::save(std::string_view key, Bytes content) const {
-  if (folder_.empty()) return;
+  if (!enabled()) return;
   const std::filesystem::path path = path_of(key);
   const Trailer trailer = trailer_of(content);
   const std::array pieces{content, Bytes(trailer)};

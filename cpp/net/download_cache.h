@@ -15,6 +15,7 @@ class DownloadCache {
   // With an empty `folder`, it keeps nothing.
   explicit DownloadCache(std::string folder) : folder_(std::move(folder)) {}
 
+  bool enabled() const { return !folder_.empty(); }
   bool has(std::string_view key) const;
 
   // `reserve(size)` returns memory to read into.

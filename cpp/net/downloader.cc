@@ -1,6 +1,22 @@
 #include "net/downloader.h"
 
+#include "net/access.h"
+
 namespace fastread {
+
+Http::Http(HttpOptions options)
+    : options_(std::make_shared<const HttpOptions>(std::move(options))) {
+  for (const Bucket& bucket : options_->buckets) {
+    cache_scopes_.push_back(fastread::cache_scope(*options_, &bucket));
+  }
+  cache_scopes_.push_back(fastread::cache_scope(*options_, nullptr));
+}
+
+const std::string& Http::cache_scope(std::string_view url) const {
+  const Bucket* bucket = bucket_of(*options_, url);
+  if (bucket == nullptr) return cache_scopes_.back();
+  return cache_scopes_[static_cast<size_t>(bucket - options_->buckets.data())];
+}
 
 std::shared_ptr<Client> Http::client() const {
   const auto running = [&] { return client_process_.inherited() ? nullptr : client_.lock(); };

@@ -10,16 +10,18 @@ namespace fastread {
 // Options, and the client that runs while anyone uses them. Thread-safe, and usable after a fork.
 class Http {
  public:
-  explicit Http(HttpOptions options)
-      : options_(std::make_shared<const HttpOptions>(std::move(options))) {}
+  explicit Http(HttpOptions options);
 
   const HttpOptions& options() const { return *options_; }
   std::shared_ptr<Client> client() const;
+  // What the key of a cached reply to `url` ends with. See cache_scope().
+  const std::string& cache_scope(std::string_view url) const;
 
  private:
   friend class Downloader;
 
   std::shared_ptr<const HttpOptions> options_;
+  std::vector<std::string> cache_scopes_;  // Of each bucket, and then of other URLs.
   // Guarded by global_mutex().
   mutable std::weak_ptr<Client> client_;
   mutable ProcessMark client_process_;

@@ -12,10 +12,11 @@ namespace fastread {
 struct Attempt {
   std::string url;
   std::vector<std::string> headers;
-  std::string range = {};  // As in "0-63".
-  // Part of a large object: it must come as stored, and is worth a connection of its own.
-  bool bulk = false;
+  std::string range = {};     // As in "0-63".
+  bool bulk = false;          // Part of a large object, and so worth a connection of its own.
+  bool decode = false;        // Whether to ask for a content encoding, such as gzip, and undo it.
   bool literal_path = false;  // ".." is part of a name.
+  std::string ca_bundle = {};
   std::string aws_region = {};
   std::string aws_key = {};
   std::string aws_secret = {};
@@ -27,12 +28,13 @@ struct ReplyHead {
   std::string content_range = {};
   std::string etag = {};
   std::string last_modified = {};
+  bool compressed = false;  // Content-Encoding names a compression.
   Clock::duration retry_after = {};
 };
 
 // How an attempt ended.
 struct Ending {
-  enum Kind : uint8_t { kReplied, kBroken, kTimedOut, kHopeless };
+  enum Kind : uint8_t { kReplied, kBroken, kTimedOut, kUnknownEncoding, kHopeless };
   Kind kind = kReplied;
   std::string problem = {};   // Unless it was replied to. It ends with the cure.
   std::string location = {};  // Of a redirect, made absolute.

@@ -10,8 +10,8 @@ namespace fastread {
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the real one keeps them.
 std::unique_ptr<Client> make_client_thread(HttpOptions /*options*/) {
   throw std::invalid_argument(
-      "this build of fastread cannot read URLs; install libcurl4-openssl-dev (or libcurl-devel), "
-      "then install fastread again");
+      "this build of fastread cannot read URLs; install libcurl4-openssl-dev and libssl-dev (or "
+      "libcurl-devel and openssl-devel), then install fastread again");
 }
 
 bool has_libcurl() { return false; }

@@ -15,9 +15,12 @@ namespace fastread {
 // Where the objects of an s3:// or gs:// bucket are.
 struct Bucket {
   std::string prefix;  // As in "s3://name/".
-  std::string base;    // The HTTP URL that stands for the prefix, and the name of its Secret.
+  std::string base;    // The HTTP URL that stands for the prefix.
   std::string region;  // For S3.
   bool anonymous = false;
+  // The name of its Secret. A process that lacks that one uses the one named `base`.
+  std::string secret = {};
+  std::string ca_bundle = {};  // The certificates to trust, in place of the usual ones.
 };
 
 struct HttpOptions {
@@ -25,11 +28,16 @@ struct HttpOptions {
   size_t host_connections = 256;
   Clock::duration timeout = std::chrono::seconds(30);
   size_t retries = 3;
+  // Whether throttling, and an outage of a bucket or of a file that is being read, are waited out
+  // for as long as the timeout, whatever `retries` says.
+  bool patient = false;
   size_t redirects = 10;
   uint64_t max_bytes = 64 * kMiB;
   uint64_t buffer_bytes = 256 * kMiB;
   std::vector<std::string> headers = {};  // Those that any host may see.
   std::string secret = {};                // The name of the Secret that has the others.
+  // The hosts that get the secret headers. With none, each URL's own host does.
+  std::vector<std::string> header_hosts = {};
   std::string cache = {};
   std::vector<Bucket> buckets = {};
   // If set, it is asked before every connection, and no proxy is used.

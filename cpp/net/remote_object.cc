@@ -3,6 +3,8 @@
 #include <deque>
 
 #include "net/download_cache.h"
+#include "net/url.h"
+#include "net/url_identity.h"
 
 namespace fastread {
 namespace {
@@ -42,8 +44,13 @@ class RemoteObject::Stream final : public ByteStream {
   Bytes next_piece() {
     if (object_.version_.size == 0) return {};
     if (ahead_.empty()) {
-      ahead_.push_back(
-          downloader_.start({object_.url_, Request::kStream, 0, kUnknownSize, object_.version_}));
+      ahead_.push_back(downloader_.start({object_.url_,
+                                          Request::kStream,
+                                          0,
+                                          kUnknownSize,
+                                          object_.version_,
+                                          {},
+                                          object_.location_}));
     }
     wait([&] { return ahead_.front()->has_more(); });
     piece_ = ahead_.front()->take();
@@ -81,12 +88,13 @@ class RemoteObject::Stream final : public ByteStream {
   Download start_block(uint64_t at) {
     return downloader_.start({object_.url_, Request::kRange, at,
                               std::min(at + kBlockBytes, object_.version_.size), object_.version_,
-                              std::exchange(piece_, {})});
+                              std::exchange(piece_, {}), object_.location_});
   }
 
   std::string key_at(uint64_t at) const {
     const ObjectVersion& version = object_.version_;
-    return concat(object_.url_, '\n', version.validator(), '\n', version.size, '\n', at);
+    return concat(object_.url_, '\n', version.validator(), '\n', version.size, '\n', at,
+                  object_.range_scope());
   }
 
   const RemoteObject& object_;
@@ -101,10 +109,26 @@ class RemoteObject::Stream final : public ByteStream {
 };
 
 RemoteObject::RemoteObject(const Http& http, std::string url, const Poll& poll)
-    : http_(http), url_(std::move(url)) {
-  const Download head = Downloader(http).fetch({url_, Request::kRange, 0, kHeadBytes}, poll);
+    : http_(http), url_(std::move(url)), location_(std::make_shared<KnownLocation>()) {
+  const Download head = Downloader(http).fetch(
+      {.url = url_, .kind = Request::kRange, .end = kHeadBytes, .location = location_}, poll);
   head_ = as_text(head->content());
   version_ = head->version();
+}
+
+// A bucket has just let this account open the object, and gives all accounts the same bytes.
+std::string_view RemoteObject::range_scope() const {
+  const bool same_for_all = UrlParts(url_).in_bucket() && !version_.etag.empty();
+  return same_for_all ? std::string_view() : http_.cache_scope(url_);
+}
+
+std::string RemoteObject::index_key() const {
+  const UrlParts url(url_);
+  std::string key = url.in_bucket() ? url_ : stable_name(url_) + unsigned_query(url_);
+  // A reply that differs from one account to the next has an ETag of its own, but may have the
+  // same Last-Modified.
+  if (version_.etag.empty()) key.append(url.login).append(http_.cache_scope(url_));
+  return key;
 }
 
 std::unique_ptr<ByteStream> RemoteObject::stream(Poll poll) const {

@@ -16,6 +16,8 @@ class RemoteObject {
 
   const ObjectVersion& version() const { return version_; }
   Bytes head() const { return as_bytes(head_); }
+  // Names the object in the index cache. It stays the same when the URL is signed anew.
+  std::string index_key() const;
 
   // Reads several ranges at once where the server has them. It calls `poll` while it waits.
   std::unique_ptr<ByteStream> stream(Poll poll) const;
@@ -27,8 +29,12 @@ class RemoteObject {
  private:
   class Stream;
 
+  // What the cache keys of its ranges end with.
+  std::string_view range_scope() const;
+
   const Http& http_;
   std::string url_;
+  std::shared_ptr<KnownLocation> location_;
   ObjectVersion version_;
   std::string head_;
 };

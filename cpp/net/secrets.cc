@@ -1,6 +1,7 @@
 #include "net/secrets.h"
 
 #include <map>
+#include <utility>
 
 #include "base/error.h"
 #include "base/fork.h"
@@ -9,9 +10,14 @@
 namespace fastread {
 namespace {
 
+struct KeptSecret {
+  std::shared_ptr<const Secret> secret;
+  bool refused = false;
+};
+
 // Guarded by global_mutex(), and never destroyed: other threads may still look here at exit.
-std::map<std::string, std::shared_ptr<const Secret>>& secrets() {
-  static auto* const secrets = new std::map<std::string, std::shared_ptr<const Secret>>();
+std::map<std::string, KeptSecret>& secrets() {
+  static auto* const secrets = new std::map<std::string, KeptSecret>();
   return *secrets;
 }
 
@@ -20,13 +26,24 @@ std::map<std::string, std::shared_ptr<const Secret>>& secrets() {
 void set_secret(const std::string& name, Secret secret) {
   auto shared = std::make_shared<const Secret>(std::move(secret));
   const std::scoped_lock lock(global_mutex());
-  secrets()[name] = std::move(shared);
+  secrets()[name] = {std::move(shared)};
 }
 
 std::shared_ptr<const Secret> find_secret(const std::string& name) {
   const std::scoped_lock lock(global_mutex());
   const auto found = secrets().find(name);
-  return found == secrets().end() ? nullptr : found->second;
+  return found == secrets().end() ? nullptr : found->second.secret;
+}
+
+void note_refusal(const Secret& refused) {
+  const std::scoped_lock lock(global_mutex());
+  for (auto& [name, kept] : secrets()) kept.refused |= kept.secret.get() == &refused;
+}
+
+bool take_refusal(const std::string& name) {
+  const std::scoped_lock lock(global_mutex());
+  const auto found = secrets().find(name);
+  return found != secrets().end() && std::exchange(found->second.refused, false);
 }
 
 std::shared_ptr<const Secret> aws_secret_from_environment() {
@@ -34,6 +51,7 @@ std::shared_ptr<const Secret> aws_secret_from_environment() {
                 std::string(environment("AWS_ACCESS_KEY_ID")),
                 std::string(environment("AWS_SECRET_ACCESS_KEY"))};
   if (secret.aws_key.empty()) return nullptr;
+  secret.account = secret.aws_key;
   if (const auto token = environment("AWS_SESSION_TOKEN"); !token.empty()) {
     secret.headers.push_back(concat("x-amz-security-token: ", token));
   }

@@ -7,8 +7,10 @@
 
 #include "base/error.h"
 #include "base/event.h"
+#include "net/back_off.h"
 #include "net/exchange.h"
-#include "net/options.h"
+#include "net/route.h"
+#include "net/secrets.h"
 
 namespace fastread {
 
@@ -37,6 +39,12 @@ struct Request {
   uint64_t end = kUnknownSize;
   std::optional<ObjectVersion> version = {};  // That the object must still have.
   std::string spare = {};  // Memory to use again, which saves faulting new pages in.
+  std::shared_ptr<KnownLocation> location = {};
+  // For a listing, whose URL lies outside its bucket: the prefix of the bucket that is listed.
+  std::string listed_bucket = {};
+
+  // What decides the credentials that are sent.
+  const std::string& owner() const { return listed_bucket.empty() ? url : listed_bucket; }
 };
 
 // What the downloads of one reader share.
@@ -47,6 +55,9 @@ struct Tally {
   const uint64_t most_bytes;  // Past this, only those that are hurried go on.
   std::atomic<uint64_t> bytes{0};
   std::atomic<size_t> unfinished{0};
+  // Set once a server has sent a Content-Encoding that libcurl refuses, such as "aws-chunked".
+  // Later requests then ask for none, since each would otherwise have to be sent twice.
+  std::atomic<bool> avoids_encodings{false};
   Event progress;
 };
 
@@ -73,7 +84,7 @@ class Transfer {
   // The rest is for the client's thread.
   enum class Flow : uint8_t { kGoOn, kPause, kStop };
 
-  const std::string& url() const { return url_; }
+  const std::string& url() const { return route_.location().url; }
   bool abandoned() const { return abandoned_; }
   // Whether it must wait for the reader to make room.
   bool held_back();
@@ -86,39 +97,49 @@ class Transfer {
   void resume() { deadline_ = Clock::now() + time_left_; }
   // When to begin again, or nothing if it is done.
   std::optional<Deadline> end(const Ending& ending);
-  void fail(const std::string& problem);
+  // Its result is what end() returns for a transfer that is done.
+  std::nullopt_t give_up(Fault fault);
+  // In place of any attempt, for a URL that holds its own content. Throws a Fault if the
+  // request cannot take that.
+  void complete(std::string content);
 
  private:
-  void start_over();
+  bool whole() const { return request_.kind == Request::kWhole; }
+  bool needs_decoding() const { return whole() && !decode_ && head_.compressed; }
   void judge_range(const ReplyHead& head);
-  void add_secret(const std::string& name, Attempt& attempt) const;
   std::optional<Deadline> follow(const Ending& ending);
-  std::optional<Deadline> retry(const std::string& problem);
-  void refuse(const std::string& problem);
+  std::optional<Deadline> after_refusal();
+  std::optional<Deadline> switch_decoding();
+  std::optional<Deadline> retry(const std::string& problem, bool throttled = false);
+  std::optional<Deadline> pause_or_give_up(bool patient, Fault fault);
+  void refuse(Fault fault);
   void finish();
 
   Request request_;
   const std::shared_ptr<const HttpOptions> options_;
   const std::shared_ptr<Tally> tally_;
-  const Bucket* bucket_ = nullptr;
+  const Bucket* const bucket_;  // Whose credentials it sends. It may be null.
   std::atomic<bool> done_{false};
   std::atomic<bool> hurried_{false};
   std::atomic<bool> abandoned_{false};
   std::mutex body_mutex_;
   std::string body_;
 
-  std::string url_;
-  bool trusted_ = true;  // No redirect has left the first host.
-  size_t redirects_ = 0;
-  size_t failures_ = 0;
+  Route route_;
+  BackOff back_off_;
+  std::shared_ptr<const Secret> bucket_secret_;   // That the latest attempt sent.
+  std::optional<uint64_t> refused_replacements_;  // Of the first secret that was refused.
+  bool decode_ = false;
+  bool switched_decoding_ = false;
   Clock::duration time_left_;
   Deadline deadline_ = kNever;
   ReplyHead head_;
+  std::string error_page_;
   ObjectVersion version_;
   uint64_t position_;     // Of the next byte wanted.
   uint64_t milestone_;    // The position when progress was last seen.
   uint64_t to_skip_ = 0;  // Of this reply.
-  std::optional<std::string> problem_;
+  std::optional<Fault> fault_;
 };
 
 }  // namespace fastread

@@ -3,12 +3,10 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "base/text.h"
+
 namespace fastread {
 namespace {
-
-bool is_letter_or_digit(char c) {
-  return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
-}
 
 template <typename Keep>
 std::string escaped(std::string_view text, const Keep& keep) {
@@ -38,23 +36,37 @@ bool is_url(std::string_view entry) {
   entry = trimmed(entry);
   const auto scheme =
       static_cast<size_t>(std::ranges::find_if_not(entry, is_letter_or_digit) - entry.begin());
-  return scheme != 0 && entry.substr(scheme).starts_with("://");
+  return scheme != 0 && (entry.substr(scheme).starts_with("://") || is_data_url(entry));
 }
 
-std::string redacted(std::string_view entry) {
-  if (!is_url(entry)) return std::string(entry);
+bool is_data_url(std::string_view entry) {
   entry = trimmed(entry);
-  if (entry.starts_with("s3://") || entry.starts_with("gs://")) return std::string(entry);
-  const size_t host = entry.find("://") + 3;
-  std::string_view rest = entry.substr(host);
-  if (const size_t user = rest.substr(0, rest.find('/')).rfind('@');
-      user != std::string_view::npos) {
-    rest.remove_prefix(user + 1);
+  if (lower_case(entry.substr(0, 5)) != "data:") return false;
+  // A file can be named "data:1.png". A URL has a media type there, or else a comma at once.
+  const std::string type = lower_case(entry.substr(5, entry.find_first_of("/;,", 5) - 5));
+  return entry.size() > 5 + type.size() &&
+         (is_among(type, {"image", "text", "application", "audio", "video", "binary"}) ||
+          (type.empty() && entry[5] != '/'));
+}
+
+UrlParts::UrlParts(std::string_view entry) {
+  entry = trimmed(entry);
+  scheme = lower_case(entry.substr(0, entry.find(':')));
+  entry.remove_prefix(std::min(entry.find_first_not_of(":/", scheme.size()), entry.size()));
+  std::string_view authority = entry.substr(0, entry.find_first_of("/?#"));
+  path = entry.substr(authority.size());
+  if (!in_bucket()) {
+    path = path.substr(0, path.find('#'));
+    if (const size_t mark = path.find('?'); mark != kNowhere) query = path.substr(mark + 1);
+    path = path.substr(0, path.find('?'));
   }
-  const size_t query = rest.find_first_of("?#");
-  return std::string(entry.substr(0, host))
-      .append(rest.substr(0, query))
-      .append(query == std::string_view::npos ? "" : "?...");
+  if (const size_t at = authority.rfind('@'); at != kNowhere) {
+    login = authority.substr(0, at);
+    authority.remove_prefix(at + 1);
+  }
+  const size_t colon = authority.find(':', authority.starts_with('[') ? authority.find(']') : 0);
+  host = lower_case(authority.substr(0, colon));
+  port = colon != kNowhere ? authority.substr(colon + 1) : scheme == "http" ? "80" : "443";
 }
 
 std::string escaped_url(std::string_view url) {
@@ -67,12 +79,6 @@ std::string escaped_name(std::string_view name) {
   return escaped(name, [](char c) {
     return is_letter_or_digit(c) || std::string_view("-._~/").find(c) != std::string_view::npos;
   });
-}
-
-std::string lower_case(std::string_view text) {
-  std::string out(text);
-  for (char& c : out) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return out;
 }
 
 }  // namespace fastread

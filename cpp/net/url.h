@@ -9,19 +9,30 @@ namespace fastread {
 // Without the white space and byte-order mark that lists come with.
 std::string_view trimmed(std::string_view entry);
 
-// Whether the entry starts with a scheme and "://".
+// Whether the entry starts with a scheme and "://", or is a data: URL.
 bool is_url(std::string_view entry);
+// Whether the entry holds its own content, as in "data:image/png;base64,...".
+bool is_data_url(std::string_view entry);
 
-// Without the user, password, query and fragment, any of which can be secret. A path is unchanged,
-// and so is a bucket's URL, in which those characters are part of the name.
-std::string redacted(std::string_view entry);
+// The parts of a URL that has "://". They view the text that was given.
+struct UrlParts {
+  explicit UrlParts(std::string_view entry);
+
+  // s3:// and gs:// URLs have no query, since any character may be part of an object's name.
+  bool in_bucket() const { return scheme == "s3" || scheme == "gs"; }
+
+  std::string scheme;      // In lower case.
+  std::string_view login;  // The user and password.
+  std::string host;        // In lower case. For a bucket, its name.
+  std::string_view port;   // The scheme's usual one, if none is given.
+  std::string_view path;
+  std::string_view query;
+};
 
 // Escapes the spaces and other bytes that people leave raw after the host, and nothing else.
 std::string escaped_url(std::string_view url);
 
 // Escapes an object's name as S3's signature requires. Slashes stay.
 std::string escaped_name(std::string_view name);
-
-std::string lower_case(std::string_view text);
 
 }  // namespace fastread

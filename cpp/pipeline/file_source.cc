@@ -29,7 +29,9 @@ class FileSource final : public Source {
 
   const Http* downloads() const override { return http_.get(); }
   std::string_view url_to_download(const RecordRef& record) const override {
-    return is_remote(record) && !cache_.has(name(record)) ? name(record) : std::string_view();
+    return is_remote(record) && !(cache_.enabled() && cache_.has(cache_key(record)))
+               ? name(record)
+               : std::string_view();
   }
 
   void locate(std::span<const uint64_t> rows, RecordRef* out) const override {
@@ -53,7 +55,9 @@ class FileSource final : public Source {
 
   // Only now, so that an error page does not stay in the cache.
   void approve(std::span<const RecordRef> records, const Bytes* contents) const override {
-    if (records.front().data != nullptr) cache_.save(name(records.front()), *contents);
+    if (records.front().data != nullptr && cache_.enabled()) {
+      cache_.save(cache_key(records.front()), *contents);
+    }
   }
 
   std::string_view name(const RecordRef& record) const override {
@@ -62,7 +66,8 @@ class FileSource final : public Source {
   }
 
   Place place(const RecordRef& record) const override {
-    return {redacted(name(record)), std::nullopt, record.file};
+    return {std::string(is_remote(record) ? trimmed(name(record)) : name(record)), std::nullopt,
+            record.file};
   }
 
   // A whole file has no key, so it takes the key's place in the sentence.
@@ -74,6 +79,10 @@ class FileSource final : public Source {
   static RecordRef ref_of(uint64_t row) { return {.size = kGuessedBytes, .file = row}; }
 
   bool is_remote(const RecordRef& record) const { return http_ && is_url(name(record)); }
+
+  std::string cache_key(const RecordRef& record) const {
+    return std::string(name(record)) + http_->cache_scope(name(record));
+  }
 
   Bytes read_file(std::string_view name, ReadBuffer& buffer) const {
     if (trimmed(name).empty()) throw Fault("the entry is blank; remove it from the list");
@@ -88,8 +97,8 @@ class FileSource final : public Source {
   Bytes read_url(const RecordRef& record, ReadBuffer& buffer, const Poll& poll) const {
     if (record.data != nullptr) return transfer_of(record).content();
     const auto reserve = [&](size_t size) { return buffer.reserve(size); };
-    if (const std::optional<Bytes> cached = cache_.load(name(record), reserve)) return *cached;
-    cache_.drop(name(record));
+    if (const std::optional<Bytes> cached = cache_.load(cache_key(record), reserve)) return *cached;
+    cache_.drop(cache_key(record));
     const Download download = Downloader(*http_).fetch({std::string(name(record))}, poll);
     const MutableBytes copy(reserve(download->content().size()), download->content().size());
     copy_bytes(download->content(), copy.data());

@@ -48,6 +48,16 @@ void move_passes(int64_t loader, PassStart start) {
   if (found != pass_cursors().end()) found->second = {.next = start, .moved = true};
 }
 
+PassStart next_pass(int64_t loader) {
+  const std::scoped_lock lock(global_mutex());
+  return pass_cursor(loader, {}).next;
+}
+
+void set_next_pass(int64_t loader, PassStart start) {
+  const std::scoped_lock lock(global_mutex());
+  pass_cursor(loader, start).next = start;
+}
+
 PassStart begin_pass(int64_t loader, PassStart built_at, std::optional<uint64_t> epochs,
                      std::optional<uint64_t> token) {
   const std::scoped_lock lock(global_mutex());

@@ -22,6 +22,11 @@ void note_dataset(int64_t loader, PassStart start);
 // The user has moved the loader, so the next pass starts there.
 void move_passes(int64_t loader, PassStart start);
 
+// Where the next pass will start, and a way to pick that without moving the loader. The loader must
+// have a dataset.
+PassStart next_pass(int64_t loader);
+void set_next_pass(int64_t loader, PassStart start);
+
 // Claims the next pass, of that many epochs or with no end. `built_at` is where the first starts in
 // a process that has no such loader. Calls with the same `token` get the same pass.
 PassStart begin_pass(int64_t loader, PassStart built_at, std::optional<uint64_t> epochs,

@@ -14,11 +14,11 @@ constexpr std::string_view kTopFields =
     " max_errors max_error_share endless rank world rows rows_apart ";
 constexpr std::string_view kSourceFields =
     " kind names folder http paths verify counts salvage max_record_bytes base base_rows rows"
-    " picks ";
+    " picks secret ";
 constexpr std::string_view kHttpFields =
     " connections host_connections timeout retries redirects max_bytes buffer_bytes headers cache"
-    " secret buckets ";
-constexpr std::string_view kBucketFields = " prefix base region anonymous ";
+    " secret buckets patient header_hosts ";
+constexpr std::string_view kBucketFields = " prefix base region anonymous secret ca_bundle ";
 constexpr std::string_view kColumnFields =
     " kind branch key dtype required sequence shape shape_names default pad truncate refuse_empty"
     " offset stored mean std channels planar crop crop_fraction area aspect flip orient"

@@ -91,15 +91,20 @@ PassStart pass_start(StartTuple start) {
   return {{std::get<0>(start), std::get<1>(start)}, std::get<2>(start)};
 }
 
+StartTuple start_tuple(PassStart start) {
+  return {start.position.epoch, start.position.row, start.epochs_done};
+}
+
 void bind_passes(py::module_& module) {
   module.def("note_dataset", [](int64_t id, StartTuple at) { note_dataset(id, pass_start(at)); });
   module.def("move_passes", [](int64_t id, StartTuple at) { move_passes(id, pass_start(at)); });
   module.def("note_fixed_pass",
              [](int64_t id, StartTuple at) { note_fixed_pass(id, pass_start(at).position); });
   module.def("begin_pass", [](int64_t id, StartTuple at, std::optional<uint64_t> epochs) {
-    const PassStart start = begin_pass(id, pass_start(at), epochs, std::nullopt);
-    return StartTuple(start.position.epoch, start.position.row, start.epochs_done);
+    return start_tuple(begin_pass(id, pass_start(at), epochs, std::nullopt));
   });
+  module.def("next_pass", [](int64_t id) { return start_tuple(next_pass(id)); });
+  module.def("set_next_pass", [](int64_t id, StartTuple at) { set_next_pass(id, pass_start(at)); });
   module.def("expect_whole_pass", [](StartTuple at) { expect_whole_pass(pass_start(at)); });
   module.def("datasets_have_read", datasets_have_read, py::arg("id"), py::arg("forget"));
 }

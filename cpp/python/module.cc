@@ -56,6 +56,7 @@ PYBIND11_MODULE(_native, module) {
   chosen_huffman();
   environment_flag("FASTREAD_MMAP");
   module.attr("KERNELS") = kernels().name;
+  module.attr("LIBJPEG_IS_TURBO") = libjpeg_is_turbo();
   module.attr("INFLATE") = inflate_library();
   py::list supported;
   for (const Kernels* set : supported_kernels()) supported.append(set->name);

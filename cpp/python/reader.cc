@@ -83,6 +83,7 @@ void bind_reader(py::module_& module) {
            [](const Source& self) {
              return released([&](const Poll& poll) { return self.rows(poll); });
            })
+      .def("counted", &Source::counted)
       .def("files", files_of)
       .def("counts", counts_of)
       .def("fingerprint", fingerprint_of)

@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "base/error.h"
+#include "base/redact.h"
 
 namespace fastread::tf {
 namespace {
@@ -136,7 +137,7 @@ void registering(void (*register_ops)()) noexcept {
 Outcome current_failure() {
   Outcome outcome;
   const auto set = [&](Code code, const char* message) {
-    api().SetStatus(outcome.get(), code, message);
+    api().SetStatus(outcome.get(), code, redacted_text(message).c_str());
   };
   try {
     throw;

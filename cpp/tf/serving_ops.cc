@@ -41,7 +41,8 @@ class ReadUrl {
         contents.push_back(as_text(download->content()));
       } catch (const Fault& fault) {
         const size_t row = contents.size();
-        throw std::invalid_argument(fault.at({redacted(urls.text(row)), std::nullopt, row}).what());
+        throw std::invalid_argument(
+            fault.at({std::string(trimmed(urls.text(row))), std::nullopt, row}).what());
       }
     }
     call.set_output(0, urls.shape(), contents);

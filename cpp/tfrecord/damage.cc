@@ -4,15 +4,16 @@
 
 #include "base/error.h"
 #include "base/fork.h"
+#include "base/redact.h"
 
 namespace fastread {
 
-void DamageLog::add(const std::string& file, const Damage& damage) {
-  const std::string text =
-      concat(printable(file), ": lost ", damage.size ? concat(*damage.size, " bytes") : "data",
-             " at byte ", damage.offset, ": ", damage.problem);
+void DamageLog::add(const std::string& path, const std::string& name, const Damage& damage) {
+  const std::string text = concat(printable(redacted_name(name)), ": lost ",
+                                  damage.size ? concat(*damage.size, " bytes") : "data",
+                                  " at byte ", damage.offset, ": ", damage.problem);
   const std::scoped_lock lock(global_mutex());
-  if (!spans_.try_emplace({file, damage.offset}, damage).second) return;
+  if (!spans_.try_emplace({path, damage.offset}, damage).second) return;
   const size_t total = spans_.size();
   if (!deserves_warning(total)) return;
   warnings_.push_back(

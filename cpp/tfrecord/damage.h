@@ -18,8 +18,9 @@ struct Damage {
 // Each span once, however often it is met. Thread-safe, and usable after a fork.
 class DamageLog {
  public:
-  void add(const std::string& file, const Damage& damage);
-  // By file, and then by offset.
+  // `name` is what users are shown, which several URLs can share.
+  void add(const std::string& path, const std::string& name, const Damage& damage);
+  // By path, and then by offset.
   std::vector<std::pair<std::string, Damage>> all() const;
   // Those not yet shown.
   std::vector<std::string> take_warnings();

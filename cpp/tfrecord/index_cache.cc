@@ -70,7 +70,7 @@ std::string IndexCache::entry_path(const RecordFile& file) const {
   if (folder_.empty()) return {};
   std::error_code error;
   const std::string real =
-      file.remote() ? file.name() : std::filesystem::canonical(file.path(), error).string();
+      file.remote() ? file.index_key() : std::filesystem::canonical(file.path(), error).string();
   // Whether a file is sound depends on the limit too.
   const uint64_t start = file.salvaged() ? file.rules().most_record_bytes : 0;
   return concat(folder_, '/', std::hex, std::setw(16), std::setfill('0'),

@@ -7,7 +7,7 @@
 
 #include "base/hash.h"
 #include "base/kernels/kernels.h"
-#include "net/url.h"
+#include "base/redact.h"
 
 namespace fastread {
 namespace {
@@ -39,7 +39,7 @@ RecordFile::RecordFile(std::string name, std::string path, RecordRules rules)
 
 RecordFile::RecordFile(const std::string& url, const Http& http, const Poll& poll,
                        RecordRules rules)
-    : name_(redacted(url)), path_(url), rules_(rules) {
+    : name_(redacted_name(url)), path_(url), rules_(rules) {
   try {
     const RemoteObject& object = remote_.emplace(http, url, poll);
     stamp_ = {std::min(object.version().size, kLargestRemoteFile),

@@ -39,6 +39,8 @@ class RecordFile {
   std::optional<uint64_t> size() const;
   bool compressed() const { return compression_ != Compression::kNone; }
   bool remote() const { return remote_.has_value(); }
+  // For a remote file.
+  std::string index_key() const { return remote_ ? remote_->index_key() : path_; }
   // Otherwise it can only be read with stream().
   bool seekable() const { return !compressed() && !remote(); }
   // False if the server gives no way to tell that it has changed.

@@ -32,7 +32,7 @@ Bytes Salvager::next() {
   }
   if (!lost.problem.empty()) {
     met_damage_ = true;
-    file_.rules().damage->add(file_.name(), lost);
+    file_.rules().damage->add(file_.path(), file_.name(), lost);
   }
   given_ = frame.size();
   return frame;

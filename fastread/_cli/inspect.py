@@ -7,8 +7,8 @@ import fastread as fr
 from fastread._cli.data import add_paths, files_of, first_examples, image_formats, looks_like_mask
 from fastread._cli.output import add_json_flag, at_least_one, print_json, print_table
 from fastread._infer import features_from
-from fastread._net.network import redacted
 from fastread._progress import progress_bar
+from fastread._redaction import redacted
 
 _FILES_SHOWN = 20
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fastread._cli.lists import read_text
 from fastread._listing import checked_classes, classes_named, spelling
-from fastread._net.network import redacted
+from fastread._redaction import redacted
 from fastread._walk import entries_of, is_folder
 
 _WHOLE_NUMBER = re.compile(r"[+-]?[0-9]{1,18}([.,]00?)?")  # 1,000 is not 1.

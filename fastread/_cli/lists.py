@@ -15,7 +15,7 @@ from fastread._side_files import has_image_name
 
 DELIMITERS = {"tab": "\t", "semicolon": ";", "comma": ",", "bar": "|", "space": " ", "none": None}
 _LABEL_NAMES = ("label", "class", "category", "target")
-_URL = re.compile(r"[a-zA-Z0-9]+://")
+_URL = re.compile(r"[a-zA-Z0-9]+://|data:image/")
 
 Rows = list[tuple[int, list[str]]]
 """Each row's line number and cells."""

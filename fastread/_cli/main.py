@@ -1,6 +1,7 @@
 """Looks inside TFRecords and image folders, checks them, packs them and times them."""
 
 import argparse
+import io
 import os
 import signal
 import sys
@@ -23,6 +24,8 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: list[str] | None = None) -> int:
     """Returns 0, 1 if `verify` found a fault, or 2 if the command could not be carried out."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # The terminal's encoding may lack a character.
+        sys.stdout.reconfigure(errors="backslashreplace")
     parser = _Parser(prog="fastread", description=__doc__)
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(metavar="COMMAND", required=True)

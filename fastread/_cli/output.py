@@ -6,6 +6,8 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from fastread._redaction import redacted_text
+
 
 def add_json_flag(parser: argparse.ArgumentParser) -> None:
     """For a command that reports."""
@@ -20,8 +22,8 @@ def at_least_one(text: str) -> int:
 
 
 def safe(text: object) -> str:
-    """Returns it on one line, with all that is not printable escaped."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+    """Returns it on one line, with secrets redacted and all that is not printable escaped."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in redacted_text(str(text)))
 
 
 def note(text: str) -> None:

@@ -5,6 +5,7 @@ import glob
 import os
 import signal
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,10 @@ from fastread._cli.labels import given_classes, numbered
 from fastread._cli.lists import DELIMITERS, read_list
 from fastread._cli.output import add_json_flag, at_least_one, print_json, safe
 from fastread._listing import list_classes
-from fastread._net.network import redacted
+from fastread._net.names import is_url
 from fastread._progress import progress_bar
+from fastread._redaction import redacted
+from fastread._staged_file import can_rename, copy_into_place, copy_permissions, expect_absent
 
 _ROWS_IN_A_SHARD = 1250
 
@@ -43,6 +46,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if is_url(args.out):
+        raise ValueError(f"OUT is the URL {args.out!r}; pack into a local folder, and upload that")
     if not os.path.basename(args.out) or os.path.isdir(args.out):
         raise ValueError(
             f"OUT starts the shards' names; give one, as in {os.path.join(args.out, 'train')}"
@@ -57,10 +62,15 @@ def run(args: argparse.Namespace) -> int:
     shards = [f"{args.out}-{n:05}-of-{count:05}" for n in range(count)]
     folder = os.path.dirname(args.out) or "."
     os.makedirs(folder, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".fastread-", dir=folder) as stage:
+    renames = can_rename(folder)
+    if earlier and not renames:
+        expect_absent(earlier[0])
+    with tempfile.TemporaryDirectory(prefix=".fastread-", dir=folder if renames else None) as stage:
         staged = [os.path.join(stage, os.path.basename(shard)) for shard in shards]
         written = _write(staged, paths, labels, classes, args)
-        _swap(earlier, staged, shards)
+        for path, shard in zip(staged, shards, strict=True) if earlier else ():
+            copy_permissions(shard if os.path.exists(shard) else earlier[0], path)
+        _swap(earlier, staged, shards, os.replace if renames else _copy)
 
     skipped = len(paths) - written
     if args.json:
@@ -99,14 +109,21 @@ def _write(
     return written
 
 
-def _swap(earlier: list[str], staged: list[str], shards: list[str]) -> None:
+def _copy(staged: str, shard: str) -> None:
+    with open(staged, "rb") as content:
+        copy_into_place(content, shard)
+
+
+def _swap(
+    earlier: list[str], staged: list[str], shards: list[str], move: Callable[[str, str], None]
+) -> None:
     """The old shards all go first, so a crash here leaves an incomplete set, never a blend."""
     handlers = {how: signal.signal(how, signal.SIG_IGN) for how in (signal.SIGINT, signal.SIGTERM)}
     try:
         for path in earlier:
             os.remove(path)
         for path, shard in zip(staged, shards, strict=True):
-            os.replace(path, shard)
+            move(path, shard)
     finally:
         for how, handler in handlers.items():
             signal.signal(how, handler)
@@ -128,7 +145,7 @@ def _rows(args: argparse.Namespace) -> tuple[list[str], list[int] | None, list[s
 
 
 def _record(content: bytes, path: str, label: int | None, classes: list[str] | None) -> Any:
-    name = redacted(path) if "://" in path else os.path.basename(path)
+    name = redacted(path) if is_url(path) else os.path.basename(path)
     record: dict[str, Any] = {"image/encoded": content, "image/filename": name}
     if label is not None:
         record["image/class/label"] = label

@@ -18,6 +18,7 @@ from fastread._cli.data import (
     images_of,
     looks_like_mask,
 )
+from fastread._cli.lettering import lettered
 from fastread._cli.output import at_least_one, safe
 
 _CAPTION_HEIGHT, _GAP, _IGNORED = 16, 4, 255
@@ -147,13 +148,13 @@ def _cell(batch: dict[str, Any], row: int) -> Any:
         corners = (left, top, max(left, right - 1), max(top, bottom - 1))
         draw.rectangle(corners, outline=_colour(number), width=2)
         if "labels" in boxes:
-            text = _text(boxes["labels"][row][number])
-            draw.text(
-                (left + 3, top + 2), text, _colour(number), stroke_width=1, stroke_fill="black"
-            )
+            text, font = lettered(_text(boxes["labels"][row][number]))
+            outline: dict[str, Any] = {"stroke_width": 1, "stroke_fill": "black"}
+            draw.text((left + 3, top + 2), text, _colour(number), font, **outline)
     if "label" in batch:
         labels = np.array(batch["label"][row], dtype=object).ravel()[:20]
-        draw.text((1, len(pixels) + 2), ", ".join(map(_text, labels)), "black")
+        text, font = lettered(", ".join(map(_text, labels)))
+        draw.text((1, len(pixels) + 2), text, "black", font)
     return cell
 
 

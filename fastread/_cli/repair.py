@@ -1,13 +1,16 @@
 """Writing the sound records of damaged files to new ones."""
 
+import hashlib
 import os
 import warnings
 from collections import Counter
 from typing import Any
 
 import fastread as fr
-from fastread._net.network import redacted
+from fastread import _native
+from fastread._net.names import encode_name, is_url
 from fastread._progress import progress_bar
+from fastread._redaction import redacted
 
 _BYTES_IN_BATCH = 1 << 20
 
@@ -17,12 +20,7 @@ def destinations(files: list[str], folder: str) -> list[str]:
 
     Files keep their names, and as many of their folders as tell them apart.
     """
-    names = [
-        redacted(path).removesuffix("?...").partition("://")[2]
-        if "://" in path
-        else os.path.abspath(path)
-        for path in files
-    ]
+    names = [_name_of_url(path) if is_url(path) else os.path.abspath(path) for path in files]
     names = [os.path.normpath(f"/{name.lstrip('/')}") for name in names]
     common = os.path.commonpath([os.path.dirname(name) for name in names])
     paths = [os.path.join(folder, os.path.relpath(name, common)) for name in names]
@@ -34,6 +32,13 @@ def destinations(files: list[str], folder: str) -> list[str]:
         if os.path.lexists(path):
             raise FileExistsError(f"{path!r} exists already; give --repair an empty folder")
     return paths
+
+
+def _name_of_url(url: str) -> str:
+    """A query that says which file is meant may be secret, so the name gets a hash of it."""
+    name = redacted(url).removesuffix("?...").partition("://")[2]
+    query = _native.identifying_queries(encode_name(url))
+    return f"{name}-{hashlib.sha256(query).hexdigest()[:8]}" if query else name
 
 
 def repair(
@@ -60,6 +65,8 @@ def _copy(file: str, path: str, images: tuple[fr.Image, ...]) -> dict[str, Any]:
         fr.Loader(source, rows, on_error="skip", max_errors=None) as loader,
         fr.Writer(path, compression=compression) as writer,
     ):
+        if not is_url(file):  # The copy of a private file is private too.
+            writer._file.take_permissions(file)
         for records, *_ in loader:
             for record in records:
                 writer.write(record)

@@ -10,8 +10,9 @@ from fastread._cli.data import add_paths, files_of, first_examples, image_format
 from fastread._cli.output import add_json_flag, print_json, safe
 from fastread._cli.repair import destinations, repair
 from fastread._counts import record_files
-from fastread._net.network import Network, redacted
+from fastread._net.network import Network
 from fastread._progress import progress_bar
+from fastread._redaction import redacted
 from fastread._tree import Binder
 
 # A JPEG is decoded down to the bottom of its crop, and with no crop that is all of it. With
@@ -78,10 +79,21 @@ def _opened(files: list[str], features: Any, faults: list[fr.DataError]) -> fr.S
         try:
             source._parts[0].native.files()
         except fr.DataError as fault:
-            faults.append(fault)
-            files = [path for path in files if redacted(path) != fault.path]
+            # URLs that differ only in their queries are shown under one name.
+            suspects = [path for path in files if redacted(path) == fault.path]
+            found = {path: own for path in suspects if (own := _fault_at_opening(path))}
+            faults += found.values() or [fault]
+            files = [path for path in files if path not in (found or suspects)]
         else:
             return source
+    return None
+
+
+def _fault_at_opening(path: str) -> fr.DataError | None:
+    try:
+        record_files([path], Network(None)).native.files()
+    except fr.DataError as fault:
+        return fault
     return None
 
 

@@ -10,8 +10,9 @@ from urllib.parse import urlencode
 
 from fastread import _native
 from fastread._errors import DataError
+from fastread._net.headers import account_of
 from fastread._net.http import Http, http_node
-from fastread._net.renewal import keep_fresh
+from fastread._net.renewal import Credentials, keep_fresh
 from fastread._plan import encode_plan
 
 _SCOPE = "https://www.googleapis.com/auth/devstorage.read_only"
@@ -31,29 +32,29 @@ class GcsBucket:
         # An emulator gets credentials only if they were named outright.
         wanted = not custom or "GOOGLE_APPLICATION_CREDENTIALS" in os.environ
         self._credentials: Any = _default_credentials() if wanted and not http.anonymous else None
+        secret = None
         if self._credentials is not None:
-            keep_fresh(self._base, self._renew)
+            secret = keep_fresh(self._base, self._account(), self._fetch)
         self.node = {
             "prefix": f"gs://{name}/",
             "base": self._base,
             "region": "",
             "anonymous": self._credentials is None,
+            "secret": secret,
         }
 
     def list(self, prefix: str, *, deep: bool) -> Iterator[str]:
         """Yields the names that start with `prefix`; unless `deep`, with no further slash."""
-        options = {**http_node(self._http), "max_bytes": Http.max_bytes}
-        if self._credentials is not None:
-            options["secret"] = self._base
+        options = {**http_node(self._http), "max_bytes": Http.max_bytes, "buckets": [self.node]}
         query = {"prefix": prefix, "fields": "items(name),nextPageToken"}
         if not deep:
             query["delimiter"] = "/"
         while True:
             try:
-                reply = _native.download(
-                    encode_plan(options), f"{self._listing}?{urlencode(query)}"
+                url = f"{self._listing}?{urlencode(query)}"
+                page = json.loads(
+                    _native.download_listing(encode_plan(options), f"gs://{self._name}/", url)
                 )
-                page = json.loads(reply)
             except (DataError, ValueError) as error:
                 hint = (
                     ""
@@ -66,11 +67,19 @@ class GcsBucket:
                 return
             query["pageToken"] = page["nextPageToken"]
 
-    def _renew(self) -> float:
+    def _account(self) -> str:
+        """Returns what stays the same from one of these credentials' tokens to the next."""
+        self._fetch(False)  # A machine's credentials learn their address with their first token.
+        lasting = ("service_account_email", "refresh_token", "info", "token")
+        return account_of(
+            next(filter(None, (getattr(self._credentials, n, None) for n in lasting)))
+        )
+
+    def _fetch(self, refused: bool) -> Credentials:
         from google.auth.exceptions import GoogleAuthError
         from google.auth.transport.requests import Request
 
-        if not self._credentials.valid:
+        if refused or not self._credentials.valid:
             try:
                 self._credentials.refresh(Request())
             except GoogleAuthError as error:
@@ -80,10 +89,10 @@ class GcsBucket:
                 ) from None
         headers: dict[str, str] = {}
         self._credentials.apply(headers)
-        _native.set_secret(self._base, [f"{k}: {v}" for k, v in headers.items()], "", "")
         now = datetime.datetime.now(datetime.timezone.utc).replace(tzinfo=None)
         expiry = self._credentials.expiry
-        return 1 if expiry and (expiry - now).total_seconds() < 120 else 30
+        soon = expiry and (expiry - now).total_seconds() < 120
+        return Credentials(headers, check_after=1 if soon else 30)
 
 
 def _default_credentials() -> Any:

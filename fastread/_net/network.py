@@ -1,16 +1,15 @@
 """One source's use of the network."""
 
-import os
 import re
 from collections.abc import Iterator
 from typing import Any, Protocol
 
 from fastread import _native
 from fastread._net.gcs import GcsBucket
+from fastread._net.headers import expect_one_host
 from fastread._net.http import Http, http_node
 from fastread._net.s3 import S3Bucket
 
-_LISTED_URL = rb"\0(?:\xef\xbb\xbf)?\s*[a-zA-Z0-9]+://"
 _LISTED_BUCKET = rb"\0(?:\xef\xbb\xbf)?\s*((?:s3|gs)://[\w.-]+)/"
 
 
@@ -38,14 +37,15 @@ class Network:
             self._buckets[url] = (S3Bucket if scheme == "s3" else GcsBucket)(name, self.http)
         return self._buckets[url]
 
+    def check_hosts(self, names: bytes) -> None:
+        """Raises ValueError if a secret header would go to several hosts."""
+        if self.http.headers and self.http.header_hosts is None:
+            expect_one_host(self.http.headers, names)
+
     def node(self, names: bytes) -> dict[str, Any] | None:
         """Returns the plan's options for these names, which zero bytes part, if any is a URL."""
-        if b"://" not in names or not re.search(_LISTED_URL, b"\0" + names):
+        if b":" not in names or not _native.has_url(names):
             return None
+        self.check_hosts(names)
         urls = sorted({found[1] for found in re.finditer(_LISTED_BUCKET, b"\0" + names)})
         return {**http_node(self.http), "buckets": [self.bucket(u.decode()).node for u in urls]}
-
-
-def redacted(path: str) -> str:
-    """Returns a URL without the parts that can be secret, and any other path as it is."""
-    return os.fsdecode(_native.redacted(os.fsencode(path)))

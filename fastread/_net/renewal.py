@@ -1,51 +1,104 @@
 """Keeping the engine's credentials fresh. Its threads never call into Python to ask for them."""
 
 import os
+import re
+import secrets
 import threading
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
-# Gives the engine the current credentials, and returns the seconds until it should run again, or
-# `None` if they never change.
-Renew = Callable[[], float | None]
+from fastread import _native
+from fastread._checks import as_bytes
+from fastread._redaction import redacted
 
 _PAUSE_AFTER_FAILURE = 10.0
-_renewals: dict[str, Renew] = {}
+_POLL_SECONDS = 0.2  # Between looks at whether a server has refused the credentials.
 
 
-def keep_fresh(name: str, renew: Renew) -> None:
-    """Runs `renew` now, and then whenever it asks, until another takes its `name`.
+class Credentials(NamedTuple):
+    """What the engine sends to a bucket."""
 
-    That outlasts the source, since a TensorFlow graph may still be reading.
+    headers: Mapping[str, str]
+    aws_keys: tuple[str, str] = ("", "")
+    check_after: float | None = None
+    """The seconds until they should be asked for again, or `None` if they never change."""
+
+
+# Returns the current credentials; or if it is told that a server has refused those, new ones.
+Fetch = Callable[[bool], Credentials]
+
+_secret_names: dict[tuple[str, str], str] = {}
+_renewals: dict[str, "_Renewal"] = {}
+
+
+def expect_one_line(credentials: Credentials) -> Credentials:
+    """Returns the credentials, unless they could not be sent in a header."""
+    texts = (*credentials.headers.values(), *credentials.aws_keys)
+    if any(re.search(r"[\r\n\0]", text) for text in texts):
+        raise ValueError("the bucket's key or token holds a line break; remove it")
+    return credentials
+
+
+def keep_fresh(base: str, account: str, fetch: Fetch) -> str:
+    """Gives the engine one account's credentials for the bucket at `base`, and returns their name.
+
+    They are renewed for as long as the process lasts, since a TensorFlow graph may still be
+    reading when its source is gone.
     """
+    name = _secret_names.setdefault((base, account), secrets.token_hex(8))
+    renewal = _Renewal(name, base, account, fetch)
+    pause = renewal.renew(refused=False)
     _renewals.pop(name, None)
-    if (pause := renew()) is not None:
-        _renewals[name] = renew
-        _start(name, renew, pause)
+    if pause is not None:
+        _renewals[name] = renewal
+        renewal.start(pause)
+    return name
 
 
-def _start(name: str, renew: Renew, pause: float) -> None:
-    arguments = (name, renew, pause)
-    threading.Thread(target=_repeat, args=arguments, name="fastread-renew", daemon=True).start()
+class _Renewal:
+    def __init__(self, name: str, base: str, account: str, fetch: Fetch) -> None:
+        self._name, self._base, self._account, self._fetch = name, base, account, fetch
+        self._replacements = 0
 
+    def renew(self, *, refused: bool) -> float | None:
+        headers, keys, pause = expect_one_line(self._fetch(refused))
+        self._replacements += refused
+        # A graph from another process knows no name of this one's, and so asks by the base.
+        for name in (self._name, self._base):
+            _native.set_secret(
+                name,
+                [as_bytes(f"{header}: {value}") for header, value in headers.items()],
+                self._account,
+                (as_bytes(keys[0]), as_bytes(keys[1])),
+                None if pause is None else self._replacements,
+            )
+        return pause
 
-def _repeat(name: str, renew: Renew, pause: float | None) -> None:
-    while pause is not None:
-        time.sleep(pause)
-        if _renewals.get(name) is not renew:
-            return
-        try:
-            pause = renew()
-        except Exception as error:  # The old ones may last until this passes.
-            pause = _PAUSE_AFTER_FAILURE
-            problem = f"the credentials for {name} could not be renewed ({type(error).__name__})"
-            warnings.warn(f"{problem}; trying again", RuntimeWarning, stacklevel=1)
+    def start(self, pause: float) -> None:
+        threading.Thread(target=self._run, args=[pause], name="fastread-renew", daemon=True).start()
+
+    def _run(self, pause: float | None) -> None:
+        while pause is not None:
+            refused, due = False, time.monotonic() + pause
+            while not refused and time.monotonic() < due:
+                time.sleep(_POLL_SECONDS)
+                if _renewals.get(self._name) is not self:
+                    return
+                refused = _native.take_refusal(self._name) | _native.take_refusal(self._base)
+            try:
+                pause = self.renew(refused=refused)
+            except Exception as error:  # The old ones may last until this passes.
+                pause = _PAUSE_AFTER_FAILURE
+                problem = f"could not be renewed ({type(error).__name__}); trying again"
+                message = f"the credentials for {redacted(self._base)} {problem}"
+                warnings.warn(message, RuntimeWarning, stacklevel=1)
 
 
 def _restart() -> None:
-    for name, renew in _renewals.items():
-        _start(name, renew, 1)
+    for renewal in _renewals.values():
+        renewal.start(1)
 
 
 os.register_at_fork(after_in_child=_restart)

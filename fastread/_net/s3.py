@@ -1,13 +1,27 @@
 """S3 and its look-alikes. botocore finds the endpoint, region and credentials, and lists."""
 
 import contextlib
+import os
+import random
+import time
 from collections.abc import Iterator
 from importlib.util import find_spec
 from typing import Any
 
-from fastread import _native
-from fastread._net.http import Http
-from fastread._net.renewal import keep_fresh
+from fastread._net.headers import account_of, headers_for
+from fastread._net.http import Http, retries_of
+from fastread._net.renewal import Credentials, expect_one_line, keep_fresh
+
+# The engine trusts the first of these that is set. botocore by itself knows only one of them.
+_CA_VARIABLES = ("CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE")
+_CURES = {
+    "AccessDenied": (
+        "check the credentials, or name each object; if the requester pays, pass "
+        "Http(headers={'x-amz-request-payer': 'requester'})"
+    ),
+    "ExpiredToken": "log in again",
+    "RequestTimeTooSkewed": "set this machine's clock",
+}
 
 
 class _Built(Exception):
@@ -28,17 +42,21 @@ class S3Bucket:
         self._http = http
         self._session = botocore.session.get_session()
         with self._plain_errors():
+            self._ca_bundle = self._session.get_config_variable("ca_bundle") or None
             self._credentials: Any = None if http.anonymous else self._session.get_credentials()
+            if self._credentials is not None:  # botocore's own error would show them.
+                expect_one_line(self._fetch(False))
             region = self._region()
             self._client = self._make_client(region)
-            self._base = self._find_base()
-            if self._credentials is not None:
-                keep_fresh(self._base, self._renew)
+            base = self._find_base(region)
+            secret = self._credentials and keep_fresh(base, self._account(), self._fetch)
         self.node = {
             "prefix": f"s3://{name}/",
-            "base": self._base,
+            "base": base,
             "region": region,
             "anonymous": self._credentials is None,
+            "secret": secret,
+            "ca_bundle": self._ca_bundle and os.fsencode(os.path.abspath(self._ca_bundle)),
         }
 
     def list(self, prefix: str, *, deep: bool) -> Iterator[str]:
@@ -55,17 +73,41 @@ class S3Bucket:
             signature_version="s3v4" if self._credentials else UNSIGNED,
             connect_timeout=self._http.timeout,
             read_timeout=self._http.timeout,
-            retries={"mode": "standard", "max_attempts": self._http.retries},
+            retries={"mode": "standard", "max_attempts": retries_of(self._http)},
         )
-        return self._session.create_client("s3", region, config=options)
+        verify = self._ca_bundle or next(filter(None, map(os.getenv, _CA_VARIABLES)), None)
+        client = self._session.create_client("s3", region, verify=verify, config=options)
+        client.meta.events.register("before-sign.s3", self._add_headers)
+        if self._http.retries is None:
+            client.meta.events.register_first("needs-retry.s3", self._pause_for_busy_server)
+        return client
 
-    def _find_base(self) -> str:
+    def _add_headers(self, request: Any, **_: Any) -> None:
+        entry = f"s3://{self._name}/"
+        given = headers_for(self._http.headers or {}, self._http.header_hosts, entry, request.url)
+        for name, value in given.items():
+            # An object's key of encryption has no place in a listing.
+            if not name.lower().startswith("x-amz-server-side-encryption"):
+                del request.headers[name]
+                request.headers[name] = value.decode("latin-1")
+
+    def _pause_for_busy_server(
+        self, response: Any, attempts: int, request_dict: Any, **_: Any
+    ) -> float | None:
+        """Waits out throttling and outages as the engine does. `None` leaves it to botocore."""
+        if response is None or response[0].status_code not in (429, 500, 502, 503, 504):
+            return None
+        since = request_dict["context"].setdefault("fastread_first_failure", time.monotonic())
+        in_time = time.monotonic() - since < self._http.timeout
+        return random.uniform(0.125, 0.25) * float(2 ** min(attempts - 1, 4)) if in_time else None
+
+    def _find_base(self, region: str) -> str:
         """Has botocore build a request, and stops it. A presigned URL would lack the region."""
 
         def stop(request: Any, **_: Any) -> None:
             raise _Built(request.url)
 
-        client = self._make_client(self._client.meta.region_name)
+        client = self._make_client(region)
         client.meta.events.register("before-sign.s3.GetObject", stop)
         try:
             client.get_object(Bucket=self._name, Key="x")
@@ -77,7 +119,7 @@ class S3Bucket:
         """S3 tells a bucket's region even to those whom it refuses."""
         from botocore.exceptions import ClientError
 
-        client = self._make_client(None)
+        client = self._make_client(os.environ.get("AWS_REGION") or None)
         try:
             reply = client.head_bucket(Bucket=self._name)
         except ClientError as error:
@@ -86,29 +128,51 @@ class S3Bucket:
         own = client.meta.region_name
         return str(told or (own if own not in (None, "aws-global") else "us-east-1"))
 
-    def _renew(self) -> float | None:
-        now = self._credentials.get_frozen_credentials()
-        headers = [f"x-amz-security-token: {now.token}"] if now.token else []
-        _native.set_secret(self._base, headers, now.access_key, now.secret_key)
+    def _account(self) -> str:
+        """Keys that renew themselves change within a run, so these are known by their origin."""
         if not hasattr(self._credentials, "refresh_needed"):
-            return None
-        return 1 if self._credentials.refresh_needed(120) else 30
+            return account_of(self._credentials.access_key, self._credentials.secret_key)
+        return account_of(
+            os.getuid(),
+            self._credentials.method,
+            getattr(self._credentials, "account_id", None),
+            os.environ.get("AWS_ROLE_ARN"),
+            self._session.get_scoped_config(),
+        )
+
+    def _fetch(self, refused: bool) -> Credentials:
+        import botocore.session
+
+        if refused:  # A new session reads the credentials' files and programs again.
+            found = botocore.session.get_session().get_credentials()
+            self._credentials = found or self._credentials
+        now = self._credentials.get_frozen_credentials()
+        keys = now.access_key, now.secret_key
+        headers = {"x-amz-security-token": now.token} if now.token else {}
+        if hasattr(self._credentials, "refresh_needed"):
+            return Credentials(headers, keys, 1 if self._credentials.refresh_needed(120) else 30)
+        # A token from a file expires unannounced, and another program may write a new one there.
+        return Credentials(headers, keys, 30 if now.token else None)
 
     @contextlib.contextmanager
     def _plain_errors(self) -> Iterator[None]:
-        from botocore.exceptions import BotoCoreError, ClientError
+        from botocore.exceptions import BotoCoreError, ClientError, SSLError
 
+        bucket = f"s3://{self._name}"
         try:
             yield
         except ClientError as error:
             code = error.response.get("Error", {}).get("Code")
             if code == "NoSuchBucket":
-                raise FileNotFoundError(f"there is no s3://{self._name}; check the name") from None
-            raise PermissionError(
-                f"s3://{self._name} could not be listed ({code}); check the credentials, or name "
-                "each object"
-            ) from None
+                raise FileNotFoundError(f"there is no {bucket}; check the name") from None
+            status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+            problem = f"{bucket} could not be listed ({code})"
+            if status == 429 or status >= 500:
+                raise ConnectionError(f"{problem}; try again later") from None
+            cure = _CURES.get(code, "check the credentials, or name each object")
+            raise PermissionError(f"{problem}; {cure}") from None
         except BotoCoreError as error:
-            raise ConnectionError(
-                f"s3://{self._name} could not be opened ({error}); check the AWS settings"
-            ) from None
+            cure = "check the AWS settings"
+            if isinstance(error, SSLError):
+                cure = "if the certificate's issuer is to be trusted, name it in AWS_CA_BUNDLE"
+            raise ConnectionError(f"{bucket} could not be opened ({error}); {cure}") from None

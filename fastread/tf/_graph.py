@@ -29,7 +29,9 @@ class Graph:
             "epochs_done": start.epochs_done,
             "whole_only": int(steps is None and loader.epochs is not None),
         }
-        plan = encode_plan({**loader._plan, "rows": None if steps is None else len(loader.source)})
+        sources = [part.node_for_graph for part in loader.source._parts]
+        rows = None if steps is None else len(loader.source)
+        plan = encode_plan({**loader._plan, "source": sources, "rows": rows})
         # TensorFlow copies attributes many times for each iterator, and file lists can be long.
         self._reading = {**self._position, "plan": zlib.compress(plan, 1)}
 

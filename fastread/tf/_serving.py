@@ -7,9 +7,11 @@ from fastread._image import Image
 from fastread._leaves import image_leaf
 from fastread._net.http import Http, http_node
 from fastread._plan import encode_plan
+from fastread._redaction import redacts_errors
 from fastread.tf._library import ops, tf
 
 
+@redacts_errors
 def read_url(
     urls: Any, *, allow_private: bool = False, timeout: float = 10, max_bytes: int = 32 * 2**20
 ) -> Any:
@@ -37,6 +39,7 @@ def read_url(
     return contents
 
 
+@redacts_errors
 def decode_image(contents: Any, image: Image, *, seed: Any = None) -> Any:
     """Decodes a string tensor of image files exactly as a loader does for `image`.
 

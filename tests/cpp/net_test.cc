@@ -6,7 +6,6 @@
 
 #include "net/address.h"
 #include "net/downloader.h"
-#include "net/url.h"
 #include "server.h"
 
 namespace fastread {
@@ -73,13 +72,6 @@ TEST(Addresses, TheirNeighboursArePublic) {
         "64:ff9b::11.0.0.1", "2002:b00:1::",    "2001:200::",      "2a00::1"}) {
     EXPECT_TRUE(is_public(text)) << text;
   }
-}
-
-TEST(Urls, RedactingKeepsTheHostAndPathAlone) {
-  EXPECT_EQ(redacted("https://me:p@ss?@host:1/a@b?key=1#x"), "https://host:1/a@b?...");
-  EXPECT_EQ(redacted("http://host?key=a/b"), "http://host?...");
-  EXPECT_EQ(redacted("s3://bucket/a?b"), "s3://bucket/a?b");
-  EXPECT_EQ(redacted("folder/a@b?c"), "folder/a@b?c");
 }
 
 TEST(Client, EveryRedirectsAddressIsJudged) {

@@ -28,7 +28,9 @@ const Table* Decompressor::table(const JHUFF_TBL* given, bool dc, int number) {
 }
 
 void Decompressor::take_over(size_t left, size_t right, Arena& arena) {
-  if (!kKnownLibrary || arith_code != FALSE || jpeg_has_multiple_scans(this) != FALSE) return;
+  if (!kKnownLibrary || entropy == nullptr || arith_code != FALSE ||
+      jpeg_has_multiple_scans(this) != FALSE)
+    return;
   std::array<BlockCoding, Scan::kMostBlocks> codings{};
   const auto blocks = static_cast<size_t>(blocks_in_MCU);
   for (size_t block = 0; block < blocks; ++block) {

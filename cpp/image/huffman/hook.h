@@ -12,9 +12,9 @@ class Decompressor : public jpeg_decompress_struct {
  public:
   Decompressor() : jpeg_decompress_struct{} {}
 
-  // Right after jpeg_start_decompress. It leaves alone all but a sequential, Huffman-coded image of
-  // one scan. From here on, reading rows may throw NotUnderstood. Columns [left, right) of the
-  // output are wanted.
+  // Right after libjpeg-turbo's jpeg_start_decompress. It leaves alone all but a sequential,
+  // Huffman-coded image of one scan. From here on, reading rows may throw NotUnderstood. Columns
+  // [left, right) of the output are wanted.
   void take_over(size_t left, size_t right, Arena& arena);
 
  private:

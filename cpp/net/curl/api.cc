@@ -35,11 +35,16 @@ CurlApi load_curl() {
   void* library = dlopen(path.c_str(), RTLD_NOW | (names_are_taken() ? RTLD_DEEPBIND : 0));
   if (library == nullptr) cannot_load();
   CurlApi api{};
-#define FASTREAD_FIND(name)                                                       \
-  api.name = reinterpret_cast<decltype(api.name)>(dlsym(library, "curl_" #name)); \
-  if (api.name == nullptr) cannot_load();
-  FASTREAD_CURL_FUNCTIONS(FASTREAD_FIND)
-#undef FASTREAD_FIND
+  const auto find = [&]<typename Function>(Function& function, const char* name) {
+    function = reinterpret_cast<Function>(dlsym(library, name));
+    if (function == nullptr) cannot_load();
+  };
+#define FASTREAD_FIND_CURL(name) find(api.name, "curl_" #name);
+#define FASTREAD_FIND_CRYPTO(name) find(api.name, #name);
+  FASTREAD_CURL_FUNCTIONS(FASTREAD_FIND_CURL)
+  FASTREAD_CRYPTO_FUNCTIONS(FASTREAD_FIND_CRYPTO)
+#undef FASTREAD_FIND_CURL
+#undef FASTREAD_FIND_CRYPTO
   if (api.global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK) cannot_load();
   return api;
 }

@@ -2,6 +2,7 @@
 // while they wait.
 #include "net/client.h"
 
+#include <locale.h>  // NOLINT(modernize-deprecated-headers): POSIX's functions are in this one.
 #include <signal.h>  // NOLINT(modernize-deprecated-headers): POSIX's functions are in this one.
 
 #include <map>
@@ -9,11 +10,28 @@
 #include <unordered_map>
 
 #include "base/workers.h"
+#include "net/curl/data_url.h"
 #include "net/curl/reactor.h"
 #include "net/curl/slot.h"
+#include "net/url.h"
 
 namespace fastread {
 namespace {
+
+// libcurl reads a host's name in its thread's locale, and URLs are UTF-8 whatever the process has.
+class Utf8Locale {
+ public:
+  Utf8Locale() { uselocale(locale_); }
+  Utf8Locale(const Utf8Locale&) = delete;
+  Utf8Locale& operator=(const Utf8Locale&) = delete;
+  ~Utf8Locale() {
+    uselocale(LC_GLOBAL_LOCALE);
+    if (locale_ != nullptr) freelocale(locale_);
+  }
+
+ private:
+  locale_t locale_ = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+};
 
 class CurlClient final : public Client {
  public:
@@ -64,6 +82,7 @@ class CurlClient final : public Client {
   // NOLINTNEXTLINE(bugprone-exception-escape): curl() cannot throw once there is a reactor.
   void run() noexcept {
     name_this_thread("fastread-http");
+    const Utf8Locale locale;
     sigset_t broken_pipe;
     sigemptyset(&broken_pipe);
     sigaddset(&broken_pipe, SIGPIPE);
@@ -89,6 +108,11 @@ class CurlClient final : public Client {
     Queue::node_type entry = waiting_.extract(waiting_.begin());
     const std::shared_ptr<Transfer> transfer = entry.mapped();
     try {
+      if (is_data_url(transfer->url())) {
+        transfer->complete(content_of_data_url(transfer->url()));
+        --load_;
+        return;
+      }
       const Origin origin(transfer->url());
       const std::string name = origin.host + ':' + origin.port;
       Host& host = hosts_[name];
@@ -108,8 +132,11 @@ class CurlClient final : public Client {
         offer_place(name);
         throw;
       }
+    } catch (const Fault& fault) {
+      transfer->give_up(fault);
+      --load_;
     } catch (const std::exception& error) {
-      transfer->fail(error.what());
+      transfer->give_up(Fault(error.what()));
       --load_;
     }
   }

@@ -3,16 +3,16 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "base/machine.h"
+#include "base/text.h"
+#include "net/curl/aws_signature.h"
 #include "net/url.h"
 
 namespace fastread {
 namespace {
 
-// The SHA-256 of no bytes, which S3 wants to be told.
-constexpr const char* kEmptyBody =
-    "x-amz-content-sha256: e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855";
 constexpr long kBulkBufferBytes = 512 * kKiB;
 constexpr long kBufferBytes = 64 * kKiB;
 constexpr curl_off_t kLongestRetryAfter = 1'000'000;
@@ -45,6 +45,13 @@ bool is_transient(CURLcode result) {
   return std::ranges::count(kTransient, result) != 0;
 }
 
+bool names_compression(std::string_view content_encoding) {
+  const std::string codings = lower_case(content_encoding);
+  return std::ranges::any_of(split_at(codings, ", \t"), [](std::string_view coding) {
+    return is_among(coding, {"gzip", "x-gzip", "deflate", "br", "zstd", "compress", "x-compress"});
+  });
+}
+
 }  // namespace
 
 Origin::Origin(const std::string& url) {
@@ -61,6 +68,10 @@ Origin::Origin(const std::string& url) {
   }
   host = part_of(parts, CURLUPART_HOST);
   port = part_of(parts, CURLUPART_PORT);
+  if (std::ranges::any_of(host, [](char c) { return (c & 0x80) != 0; }) &&
+      (curl().version_info(CURLVERSION_NOW)->features & CURL_VERSION_IDN) == 0) {
+    throw Fault("this libcurl takes only ASCII host names; write the host in its xn-- form");
+  }
 }
 
 Authorities::Authorities() : folder(environment("SSL_CERT_DIR")) {
@@ -85,10 +96,12 @@ Slot::Slot(const HttpOptions& options, const Authorities& authorities,
 
 // Exceptions must not pass through libcurl, so each callback turns one into a failed transfer.
 void Slot::begin(Transfer& transfer) {
-  const Attempt attempt = transfer.begin();
+  Attempt attempt = transfer.begin();
+  if (!attempt.aws_key.empty()) sign_for_s3(attempt, std::time(nullptr));
   transfer_ = &transfer;
   head_ = {};
   has_head_ = paused_ = stopped_ = refused_ = false;
+  for_s3_ = !attempt.aws_region.empty();
   detail_[0] = 0;
   curl().easy_reset(handle());
   headers_.reset();
@@ -107,10 +120,10 @@ void Slot::begin(Transfer& transfer) {
 #endif
   set(CURLOPT_BUFFERSIZE, attempt.bulk ? kBulkBufferBytes : kBufferBytes);
   if (!attempt.range.empty()) set(CURLOPT_RANGE, attempt.range.c_str());
+  if (attempt.decode) set(CURLOPT_ACCEPT_ENCODING, "");
   if (attempt.bulk) {
     set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
   } else {
-    set(CURLOPT_ACCEPT_ENCODING, "");
     // Waits to learn whether a connection that is being made can be shared, which TLS soon tells.
     set(CURLOPT_PIPEWAIT, long{lower_case(attempt.url.substr(0, 6)) == "https:"});
   }
@@ -137,16 +150,15 @@ void Slot::begin(Transfer& transfer) {
 }
 
 void Slot::set_security(const Attempt& attempt) {
-  if (!authorities_.file.empty()) {
+  if (!attempt.ca_bundle.empty()) {
+    std::error_code ignored;
+    const bool folder = std::filesystem::is_directory(attempt.ca_bundle, ignored);
+    set(CURLOPT_CAINFO, folder ? nullptr : attempt.ca_bundle.c_str());
+    set(CURLOPT_CAPATH, folder ? attempt.ca_bundle.c_str() : nullptr);
+  } else if (!authorities_.file.empty()) {
     set(CURLOPT_CAINFO, authorities_.file.c_str());
     // With no folder, libcurl parses the file once and not for every connection.
     set(CURLOPT_CAPATH, authorities_.folder.empty() ? nullptr : authorities_.folder.c_str());
-  }
-  if (!attempt.aws_key.empty()) {
-    add_header(kEmptyBody);
-    set(CURLOPT_AWS_SIGV4, concat("aws:amz:", attempt.aws_region, ":s3").c_str());
-    set(CURLOPT_USERNAME, attempt.aws_key.c_str());
-    set(CURLOPT_PASSWORD, attempt.aws_secret.c_str());
   }
   if (options_.may_connect) set(CURLOPT_PROXY, "");  // A proxy would hide the address.
   set(CURLOPT_OPENSOCKETDATA, this);
@@ -156,7 +168,11 @@ void Slot::set_security(const Attempt& attempt) {
       });
 }
 
-void Slot::add_header(const std::string& line) {
+void Slot::add_header(std::string line) {
+  // To libcurl, "Name:" means no such header, and "Name;" an empty one.
+  const size_t colon = line.find(':');
+  if (colon != kNowhere && trimmed(line.substr(colon + 1)).empty())
+    line.replace(colon, kNowhere, ";");
   curl_slist* longer = curl().slist_append(headers_.get(), line.c_str());
   if (longer == nullptr) throw std::bad_alloc();
   if (!headers_) headers_.reset(longer);
@@ -178,6 +194,7 @@ void Slot::receive_header(std::string_view line) {
     if (name == "etag") head_.etag = value;
     if (name == "last-modified") head_.last_modified = value;
     if (name == "content-range") head_.content_range = value;
+    if (name == "content-encoding") head_.compressed |= names_compression(value);
   }
   if (!trimmed(line).empty()) return;
   curl().easy_getinfo(handle(), CURLINFO_RESPONSE_CODE, &head_.status);
@@ -214,10 +231,12 @@ Ending Slot::ending(CURLcode result) {
             "it leads to a loopback, private or link-local address; if that is meant, pass "
             "allow_private=True"};
   }
+  if (result == CURLE_BAD_CONTENT_ENCODING) return {Ending::kUnknownEncoding};
   if (result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE) {
     return {Ending::kHopeless,
             concat("the server's certificate could not be verified (", printable(detail_.data()),
-                   "); if its issuer is to be trusted, name it in CURL_CA_BUNDLE")};
+                   "); if its issuer is to be trusted, name it in ",
+                   for_s3_ ? "AWS_CA_BUNDLE" : "CURL_CA_BUNDLE")};
   }
   // libcurl's longer messages can quote the URL.
   return {is_transient(result) ? Ending::kBroken : Ending::kHopeless,

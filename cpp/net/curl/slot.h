@@ -48,7 +48,7 @@ class Slot {
     curl().easy_setopt(handle(), option, value);
   }
   void set_security(const Attempt& attempt);
-  void add_header(const std::string& line);
+  void add_header(std::string line);
   void receive_header(std::string_view line);
   size_t receive(Bytes data);
   curl_socket_t open_socket(const curl_sockaddr& address);
@@ -65,6 +65,7 @@ class Slot {
   bool has_head_ = false;
   bool paused_ = false;
   bool stopped_ = false;
+  bool for_s3_ = false;
   bool refused_ = false;  // An address was.
 };
 

@@ -1,0 +1,27 @@
+// How long a transfer waits before it tries again, and when it gives up.
+#pragma once
+
+#include <optional>
+
+#include "net/options.h"
+
+namespace fastread {
+
+class BackOff {
+ public:
+  // Counts a failure, and returns the pause before the next try, or nothing to give up.
+  //
+  // There are options.retries tries, or with `patient` as many as options.timeout has room for.
+  // The pause is at least `retry_after`, and less than `time_left` if that is given.
+  std::optional<Clock::duration> after_failure(const HttpOptions& options, bool patient,
+                                               Clock::duration retry_after,
+                                               std::optional<Clock::duration> time_left);
+  size_t failures() const { return failures_; }
+  void note_progress() { failures_ = 0; }
+
+ private:
+  size_t failures_ = 0;
+  Deadline first_failure_;
+};
+
+}  // namespace fastread

@@ -1,0 +1,101 @@
+#include "net/url_identity.h"
+
+#include "base/hash.h"
+#include "base/redact.h"
+#include "base/text.h"
+#include "net/url.h"
+
+namespace fastread {
+namespace {
+
+std::string_view parameter_name(std::string_view parameter) {
+  return parameter.substr(0, parameter.find('='));
+}
+
+// The parameters of URLs that S3, Google Cloud Storage, CloudFront and their look-alikes sign.
+bool is_signing_parameter(std::string_view name) {
+  if (const size_t dash = name.find('-', 2); name.starts_with("x-") && dash != kNowhere) {
+    return is_among(name.substr(dash + 1),
+                    {"algorithm", "credential", "date", "expires", "signedheaders", "signature",
+                     "signature-version", "security-token", "content-sha256"});
+  }
+  return is_among(name, {"signature", "sig", "expires", "policy", "key-pair-id", "keyname",
+                         "awsaccesskeyid", "googleaccessid", "ossaccesskeyid"});
+}
+
+// Azure's have such short names that they count only beside its `sig`.
+bool is_azure_signing_parameter(std::string_view name) {
+  return is_among(name, {"sv", "ss", "srt", "sp", "se", "st", "spr", "sr", "si", "sip", "skoid",
+                         "sktid", "skt", "ske", "sks", "skv"});
+}
+
+std::string filtered_query(std::string_view entry, bool keep_credentials) {
+  if (entry.find('?') == kNowhere || !is_url(entry) || is_data_url(entry)) return {};
+  const std::vector<std::string_view> parameters = split_at(UrlParts(entry).query, "&");
+  const bool azure = std::ranges::count(parameters, "sig", parameter_name) != 0;
+  std::string kept;
+  for (const std::string_view parameter : parameters) {
+    const std::string name = lower_case(parameter_name(parameter));
+    if (is_signing_parameter(name) || (azure && is_azure_signing_parameter(name))) continue;
+    if (!keep_credentials && is_secret_parameter(name)) continue;
+    kept.append(kept.empty() ? "" : "&").append(parameter);
+  }
+  return kept;
+}
+
+size_t count_distinct(std::vector<uint64_t> hashes) {
+  std::ranges::sort(hashes);
+  return hashes.size() - std::ranges::unique(hashes).size();
+}
+
+}  // namespace
+
+bool holds_secret(std::string_view entry) {
+  if (entry.find_first_of("@=") == kNowhere || !is_url(entry) || is_data_url(entry)) return false;
+  const UrlParts url(entry);
+  // An unescaped password with "/" in it leaves its first part where the port should be.
+  if (!url.login.empty() || !std::ranges::all_of(url.port, is_ascii_digit)) return true;
+  const size_t first = entry.find_first_of("?;#");
+  return first != kNowhere && std::ranges::any_of(split_at(entry.substr(first + 1), "?&;#"),
+                                                  is_secret_parameter, parameter_name);
+}
+
+std::string stable_name(std::string_view entry) {
+  if (!is_url(entry) || is_data_url(entry)) return std::string(entry);
+  entry = trimmed(entry);
+  if (entry.starts_with("s3://") || entry.starts_with("gs://")) return std::string(entry);
+  const size_t host = entry.find("://") + 3;
+  std::string_view rest = entry.substr(host);
+  if (const size_t user = rest.substr(0, rest.find('/')).rfind('@'); user != kNowhere) {
+    rest.remove_prefix(user + 1);
+  }
+  const size_t query = rest.find_first_of("?#");
+  return std::string(entry.substr(0, host))
+      .append(rest.substr(0, query))
+      .append(query == kNowhere ? "" : "?...");
+}
+
+std::string unsigned_query(std::string_view entry) { return filtered_query(entry, true); }
+
+std::string identifying_queries(const std::vector<std::string_view>& entries) {
+  struct Variant {
+    std::string queries;
+    std::vector<uint64_t> hashes;
+  };
+  Variant without;
+  Variant with;
+  for (const std::string_view entry : entries) {
+    const uint64_t name = hash_text(stable_name(entry));
+    for (Variant* variant : {&without, &with}) {
+      const std::string query = filtered_query(entry, variant == &with);
+      variant->queries.append(query).push_back('\0');
+      variant->hashes.push_back(hash_text(query, name));
+    }
+  }
+  const bool needed =
+      count_distinct(std::move(with.hashes)) > count_distinct(std::move(without.hashes));
+  std::string& queries = needed ? with.queries : without.queries;
+  return queries.size() == entries.size() ? "" : std::move(queries);
+}
+
+}  // namespace fastread
