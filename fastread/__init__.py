@@ -27,6 +27,7 @@ from fastread._image import IMAGENET_MEAN, IMAGENET_STD, Image
 from fastread._infer import infer_features
 from fastread._loader import Loader
 from fastread._net.http import Http
+from fastread._pytrees import register_pytrees
 from fastread._ragged import Ragged
 from fastread._records import tfrecords
 from fastread._source import Source
@@ -68,12 +69,15 @@ __all__ = [
     "tfrecords",
 ]
 
+register_pytrees()
+
 if TYPE_CHECKING:
+    from fastread import keras as keras
     from fastread import tf as tf
     from fastread import torch as torch
 else:
 
     def __getattr__(name: str) -> ModuleType:
-        if name in ("tf", "torch"):
+        if name in ("keras", "tf", "torch"):
             return importlib.import_module(f"fastread.{name}")
         raise AttributeError(f"module 'fastread' has no attribute {name!r}")

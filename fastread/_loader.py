@@ -207,12 +207,7 @@ class Loader:
         (1, [array([8, 9])])
         """
         step = whole_number("step", step, 0, 2**62)
-        if self._plan["on_error"] == "skip" and self.shard[1] == 1:
-            epoch, row, _ = position_of_step(self, step)
-        else:
-            epoch, within = divmod(step, max(self.steps_per_epoch, 1))
-            row = self._engine().start_of(within)
-        self._move_to(Position(epoch, row, epoch % self._epochs if self._epochs else 0), step)
+        self._move_to(self._position_after(Position(), step), step)
 
     def state_dict(self) -> dict[str, Any]:
         """Returns the position after the batches delivered so far, as a small dict for JSON.
@@ -320,6 +315,20 @@ class Loader:
         within = self._epochs is not None and position.epochs_done < self._epochs
         return position if within else position._replace(epochs_done=0)
 
+    def _position_after(self, start: Position, steps: int) -> Position:
+        """Returns the position after that many batches from `start`, in whichever loop that is."""
+        if not steps:
+            return start
+        if start.row:
+            steps += self.steps_per_epoch - self._engine().steps_from(start.row)
+        if self._plan["on_error"] == "skip" and self.shard[1] == 1:
+            epoch, row, _ = position_of_step(self, start.epoch, steps)
+        else:
+            more, within = divmod(steps, max(self.steps_per_epoch, 1))
+            epoch, row = start.epoch + more, self._engine().start_of(within)
+        done = start.epochs_done + epoch - start.epoch
+        return Position(epoch, row, done % self._epochs if self._epochs else 0)
+
     def _upcoming(self) -> Position:
         return self._cursor.upcoming()
 
@@ -336,12 +345,25 @@ class Loader:
         loaders = (self, *self._replicas.values())
         return any([_native.datasets_have_read(each._id, forget) for each in loaders])  # noqa: C419
 
-    def _begin(self, build: Callable[[Any], Any], *, for_framework: bool = False) -> LoopIterator:
+    def _begin(
+        self,
+        build: Callable[[Any], Any],
+        *,
+        for_framework: bool = False,
+        stops_at_last_batch: bool = False,
+        prepare: Callable[[], None] = lambda: None,
+    ) -> LoopIterator:
+        """`prepare` runs at the loop's first read, and may still move the loader."""
+
         def begin(iterator: LoopIterator) -> tuple[_native.Loop, Progress]:
             self._ranks.check(for_framework=for_framework)
+            prepare()
             progress = self._cursor.begin(iterator)
             self._iterators.add(iterator)
-            return self._loop_at(progress.start), progress
+            loop = self._loop_at(progress.start)
+            if stops_at_last_batch and self._epochs is not None:
+                loop.judge_epochs_at_last_batch()
+            return loop, progress
 
         self._cursor.announce()
         self._datasets_have_read(forget=True)

@@ -16,17 +16,17 @@ _NEGLIGIBLE = 1e-15  # As the chance that a shuffle fills a batch with bad rows.
 _MOST_EPOCHS = 100_000
 
 
-def position_of_step(loader: Loader, step: int) -> Position:
-    """Returns the position after that many batches, reading only those that may be missing."""
+def position_of_step(loader: Loader, first_epoch: int, step: int) -> Position:
+    """Returns the position that many batches on, reading only those that may be missing."""
     rows, steps, plan = len(loader.source), loader.steps_per_epoch, loader._plan
     most_bad = plan.get("max_errors", int(plan.get("max_error_share", 1) * rows))
     with loader._copy(max_errors=None, epochs=1, shard=(0, 1)) as probe:
-        for epoch in itertools.count():
+        for epoch in itertools.count(first_epoch):
             sure = _sure_steps(probe, most_bad)
             if sure == steps or step < sure:
                 more, within = divmod(step, max(steps, 1))
                 return Position(epoch + more, probe._engine().start_of(within))
-            if epoch and step > steps * _MOST_EPOCHS:
+            if epoch > first_epoch and step > steps * _MOST_EPOCHS:
                 break
             ends = _ends_of_steps(probe, epoch, sure)
             found = list(itertools.islice(ends, step - sure + 2))
@@ -36,11 +36,11 @@ def position_of_step(loader: Loader, step: int) -> Position:
             if not count:
                 return Position(epoch)  # Every row is bad, which reading will report.
             if not plan["shuffle"]:  # All epochs are alike.
-                epoch, step = divmod(step, count)
+                more, step = divmod(step, count)
                 row = found[step - sure] if step >= sure else probe._engine().start_of(step)
-                return Position(epoch, row)
+                return Position(epoch + more, row)
             step -= count
-            if epoch == 0 and sure == 0 and not plan["drop_remainder"]:
+            if epoch == first_epoch and sure == 0 and not plan["drop_remainder"]:
                 most_bad = probe.stats()["errors"]
     raise ValueError(
         f"with on_error='skip', set_step would have to read over {_MOST_EPOCHS:,} epochs; use "

@@ -42,6 +42,7 @@ def entries() -> Iterator[str]:
     )
     names = {
         "fr": (fr, [*fr.__all__, "zip"]),
+        "fr.keras": (fr.keras, fr.keras.__all__),
         "fr.tf": (fr.tf, fr.tf.__all__),
         "fr.torch": (fr.torch, fr.torch.__all__),
     }

@@ -1,12 +1,12 @@
 """A loader as a tf.data.Dataset."""
 
-import weakref
 from typing import Any
 
 from fastread import _native
 from fastread._checks import flag
 from fastread._loader import Loader, expect_loader
 from fastread._ranks import expect_not_sharded_again
+from fastread._trainers.keras_fit import FitFollower
 from fastread.tf._cardinality import with_cardinality
 from fastread.tf._graph import Graph
 from fastread.tf._in_order import map_in_order, untransformed
@@ -44,17 +44,41 @@ def dataset(loader: Loader, *, reshuffle_each_iteration: bool = True) -> Any:
             "epochs=None needs at least one batch, but an epoch of this loader has none; check the "
             "files"
         )
-    engine = loader._engine()
     _native.note_dataset(loader._id, loader._upcoming())
     batches = _sized(_batches(loader, steps, fresh=fresh), loader, steps, fresh=fresh)
     if loader.shard[1] > 1:  # tf.distribute would shard it again, and lose the rest.
         options = tf.data.Options()
         options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
         batches = batches.with_options(options)
-        _guard_against_keras(batches)
-    # The op would rebuild the engine from the plan, but this one has its files open and counted.
-    batches._fastread_engine = engine
-    return batches
+    return _LoaderDataset(batches, loader, fresh=fresh)
+
+
+class _LoaderDataset(tf.data.Dataset):  # type: ignore[misc]
+    """The same dataset, with what Keras needs. A dataset made from it is an ordinary one."""
+
+    def __init__(self, batches: Any, loader: Loader, *, fresh: bool) -> None:
+        self._batches = batches
+        # While the loader lives, the ops use its engine, which has its files open and counted.
+        self._loader = loader
+        self._follower = FitFollower(loader, tf_data=True, fixed=not fresh)
+        super().__init__(batches._variant_tensor)
+
+    def __iter__(self) -> Any:
+        self._follower.follow(self)
+        return super().__iter__()
+
+    @property
+    def element_spec(self) -> Any:
+        return self._batches.element_spec
+
+    def rebatch(self, *args: Any, **options: Any) -> Any:
+        """Keras rebatches, and then shards. Its distribution may be set after this is built."""
+        if self._loader.shard[1] > 1:
+            expect_not_sharded_again()
+        return super().rebatch(*args, **options)
+
+    def _inputs(self) -> list[Any]:
+        return [self._batches]
 
 
 def _steps_if_counted(loader: Loader, *, fresh: bool) -> int | None:
@@ -101,15 +125,3 @@ def _sized(batches: Any, loader: Loader, steps: int | None, *, fresh: bool) -> A
         return with_cardinality(batches, count)
     known = tf.get_static_value(batches.cardinality()) == count
     return batches if known else batches.apply(tf.data.experimental.assert_cardinality(count))
-
-
-def _guard_against_keras(batches: Any) -> None:
-    """The distribution may be set after the dataset is built. Keras rebatches, and then shards."""
-    rebatch = weakref.WeakMethod(batches.rebatch)  # A cycle would keep the engine alive.
-
-    def guarded(*args: Any, **options: Any) -> Any:
-        expect_not_sharded_again()
-        method: Any = rebatch()
-        return method(*args, **options)
-
-    batches.rebatch = guarded

@@ -1,5 +1,6 @@
 """A loader as an iterable of tensors."""
 
+import weakref
 from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
 from typing import Any
@@ -10,6 +11,9 @@ from fastread._checks import flag
 from fastread._loader import Loader, expect_loader
 from fastread._numbers import is_narrow_float
 from fastread._ragged import Ragged
+from fastread._state import Position, to_state
+from fastread._trainers import torch_loops
+from fastread._trainers.stack import callers
 from fastread._tree import map_tree
 
 if find_spec("torch") is None:
@@ -21,9 +25,30 @@ import torch
 class Dataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
     """What `dataset` returns. Each loop is one of the loader's."""
 
+    batch_sampler = None  # Lightning reads this from whatever has a `sampler`.
+    # These are set as it is read. A pickle leaves them out.
+    _placed_for: "weakref.ref[Any] | None" = None  # The trainer's run that it has been placed for.
+    _before_latest: Position | None = None  # The position before the latest batch.
+
     def __init__(self, loader: Loader, pin_memory: bool) -> None:
         self.loader = loader
         self.pin_memory = pin_memory
+
+    def __repr__(self) -> str:
+        return f"<fastread.torch.dataset of {self.loader!r}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"loader": self.loader, "pin_memory": self.pin_memory}
+
+    def __getattr__(self, name: str) -> Any:
+        """To resume, Hugging Face's Trainer rebuilds its DataLoader from these attributes.
+
+        Lightning must not see them, or it would try to rebuild this dataset as a DataLoader.
+        """
+        parts = {"dataset": self, "batch_size": None, "drop_last": False, "prefetch_factor": None}
+        if name in parts and any(callers("accelerate", "skip_first_batches")):
+            return parts[name]
+        raise AttributeError(f"a fastread.torch.dataset has no attribute {name!r}")
 
     def __len__(self) -> int:
         return len(self.loader)
@@ -34,10 +59,9 @@ class Dataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
                 "fastread reads on its own threads, and each worker would repeat the rows; loop "
                 "over the dataset itself, or give DataLoader batch_size=None and num_workers=0"
             )
-        layout = self.loader.source._layout
-        return self.loader._begin(
-            lambda outputs: map_tree(self._tensor, layout.batch(outputs)), for_framework=True
-        )
+        if self.loader.shard[1] > 1:
+            torch_loops.expect_not_split_by_accelerate()
+        return self.loader._begin(self._batch, for_framework=True, prepare=self._follow_trainer)
 
     @property
     def sampler(self) -> "Dataset | None":
@@ -47,14 +71,30 @@ class Dataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
     def set_epoch(self, epoch: int) -> None:
         """As `Loader.set_epoch`."""
         self.loader.set_epoch(epoch)
+        self._placed_for = None  # A trainer counts loops, which may each be several epochs.
 
     def state_dict(self) -> dict[str, Any]:
         """As `Loader.state_dict`. Lightning saves it in its checkpoints."""
-        return self.loader.state_dict()
+        state = self.loader.state_dict()
+        if self._before_latest is not None and torch_loops.lightning_holds_a_batch():
+            return to_state(self.loader._fitted(self._before_latest), self.loader._order())
+        return state
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """As `Loader.load_state_dict`."""
         self.loader.load_state_dict(state)
+
+    def _follow_trainer(self) -> None:
+        place = torch_loops.trainer_place()
+        if place is None or (self._placed_for is not None and self._placed_for() is place.run):
+            return
+        self._placed_for = weakref.ref(place.run)
+        if (start := torch_loops.start_for(self.loader, place)) != self.loader._upcoming():
+            self.loader._move_to(start)
+
+    def _batch(self, outputs: Any) -> Any:
+        self._before_latest = self.loader._cursor.latest().position()
+        return map_tree(self._tensor, self.loader.source._layout.batch(outputs))
 
     def _tensor(self, array: Any) -> Any:
         if isinstance(array, Ragged):
@@ -77,6 +117,8 @@ def dataset(loader: Loader, *, pin_memory: bool = False) -> Dataset:
     It needs no `DataLoader`. Images with `device="gpu"` are CUDA tensors, a ragged feature is a
     `Ragged` of tensors, and bytes stay a NumPy array. With `pin_memory`, tensors are copied into
     pinned memory if there is an accelerator, for `.to(device, non_blocking=True)`.
+
+    Under Lightning and Hugging Face's `Trainer`, it resumes where the trainer does.
 
     >>> source = fr.tfrecords("train.tfrecord", {"label": fr.Int64()})
     >>> next(iter(fr.torch.dataset(fr.Loader(source, 3))))

@@ -5,6 +5,7 @@ import os
 import sys
 from pathlib import Path
 
+import accelerate
 import torch
 
 import fastread as fr
@@ -36,6 +37,16 @@ assert "shard='auto'" in refusal()
 assert "same seed" in refusal(shard="auto", seed=torch.distributed.get_rank())
 assert "another order" in refusal(source.take([torch.distributed.get_rank(), 9]), shard="auto")
 assert refusal(shard=(0, 1)) is refusal(shard="auto", seed=5) is None
+
+# Accelerate splits whatever it is given among the ranks, in one of two ways.
+for dispatch in (True, False):
+    settings = accelerate.DataLoaderConfiguration(dispatch_batches=dispatch)
+    accelerator = accelerate.Accelerator(cpu=True, dataloader_config=settings)
+    try:
+        list(accelerator.prepare(torch.utils.data.DataLoader(dataset)))
+        sys.exit("a sharded loader was sharded again")
+    except ValueError as error:
+        assert "get_train_dataloader" in str(error)
 result = {"forms": found, "weight": model.module.weight.item(), "state": dataset.state_dict()}
 Path(sys.argv[2], f"rank-{torch.distributed.get_rank()}").write_text(json.dumps(result))
 torch.distributed.destroy_process_group()

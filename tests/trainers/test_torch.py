@@ -1,11 +1,11 @@
-"""fr.torch.dataset, Lightning and JAX."""
+"""fr.torch.dataset and JAX, in plain loops."""
 
 import jax
-import lightning
 import numpy as np
 import pytest
 import torch
 from pictures import picture
+from processes import run_python
 from support import N, example, numbered, rows_of, write
 
 import fastread as fr
@@ -90,43 +90,38 @@ def test_a_map_may_give_bfloat16(loader):
     )
 
 
-class Recorder(lightning.LightningModule):
-    def __init__(self):
-        super().__init__()
-        self.weight, self.seen = torch.nn.Parameter(torch.ones(())), []
-
-    def training_step(self, batch, _):
-        self.seen.append(batch.tolist())
-        return (self.weight * batch).mean()
-
-    def configure_optimizers(self):
-        return torch.optim.SGD(self.parameters(), 0.1)
-
-
-@pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
-def test_lightning_trains_on_it_and_resumes_within_and_between_epochs(loader, tmp_path):
-    def fit(checkpoint=None, callbacks=()):
-        model, quiet = Recorder(), {"logger": False, "enable_progress_bar": False}
-        trainer = lightning.Trainer(
-            accelerator="cpu",
-            max_epochs=3,
-            callbacks=[*callbacks],
-            default_root_dir=tmp_path,
-            **quiet,
-        )
-        trainer.fit(model, fr.torch.dataset(loader._copy()), ckpt_path=checkpoint)
-        return model.seen
-
-    saver = lightning.pytorch.callbacks.ModelCheckpoint(
-        tmp_path, "{step}", every_n_train_steps=2, save_top_k=-1
-    )
-    expected = [batch.tolist() for _ in range(3) for batch in loader]
-    at_ends = lightning.pytorch.callbacks.ModelCheckpoint(tmp_path, "{epoch}", save_top_k=-1)
-    assert fit(callbacks=[saver, at_ends]) == expected
-    assert fit(tmp_path / "epoch=1.ckpt") == expected[12:]
-    for step in (6, 8):
-        assert fit(tmp_path / f"step={step}.ckpt") == expected[step:]
-
-
 def test_jax_takes_the_batches_as_they_are(loader):
     assert sum(int(jax.jit(jax.numpy.sum)(batch)) for batch in loader) == sum(range(22))
+
+
+def nested(convert):
+    inner = fr.Ragged(convert([5.0, 6.0, 7.0]), convert([0, 2, 2, 3]))
+    return fr.Ragged(inner, convert([0, 1, 3]))
+
+
+def test_a_ragged_goes_through_jit():
+    def doubled(ragged):
+        inner = fr.Ragged(2 * ragged.values.values, ragged.values.row_splits)
+        return fr.Ragged(inner, ragged.row_splits), ragged.row_lengths()
+
+    result, lengths = jax.jit(doubled)(jax.device_put(nested(np.array)))
+    assert (result.to_list(), lengths.tolist()) == ([[[10, 12]], [[], [14]]], [1, 2])
+
+
+def test_a_ragged_of_tensors_is_mapped_over_and_moved_whole():
+    ragged = nested(torch.tensor)
+    halves = torch.utils._pytree.tree_map(lambda t: t / 2 if t.is_floating_point() else t, ragged)
+    assert halves.to_list() == [[[2.5, 3]], [[], [3.5]]]
+    leaves = torch.utils._pytree.tree_leaves(ragged.to("meta", torch.float16))
+    kinds = [(leaf.device.type, leaf.dtype) for leaf in leaves]
+    assert kinds == [("meta", torch.float16), ("meta", torch.int64), ("meta", torch.int64)]
+
+
+@pytest.mark.parametrize("imports", ["jax, fastread as fr, torch", "torch, fastread as fr, jax"])
+def test_a_ragged_is_a_pytree_whichever_is_imported_first(imports):
+    code = f"""
+        import {imports}
+        ragged = fr.Ragged("values", "splits")
+        print(*jax.tree.leaves(ragged), *torch.utils._pytree.tree_leaves(ragged))
+    """
+    assert run_python(code, imports=False).stdout == "values splits values splits\n"

@@ -1,0 +1,109 @@
+"""Following Keras's `fit`."""
+
+import json
+import sys
+import weakref
+from typing import Any
+
+from fastread import _native
+from fastread._loader import Loader
+from fastread._state import Position
+from fastread._trainers.stack import callers
+
+# Where each loader stood when a fit began, by the folder of that fit's BackupAndRestore. A fit that
+# is restored in the same process counts from there, since the broken one has moved the loader.
+_origins: "weakref.WeakKeyDictionary[Loader, dict[str, Position]]" = weakref.WeakKeyDictionary()
+
+
+def keras_call(dataset: object) -> dict[str, Any]:
+    """Returns the variables of the `fit`, `evaluate` or `predict` that reads `dataset`, or none.
+
+    `first_epoch` is added: the `initial_epoch` that the user gave, which Keras overwrites.
+    """
+    frame = next(callers("keras", "fit", "evaluate", "predict"), None)
+    if frame is None or frame.f_back is None or frame.f_locals.get("x") is not dataset:
+        return {}
+    given = frame.f_back.f_locals.get("kwargs", {})  # Keras wraps these three in a decorator.
+    return {**frame.f_locals, "first_epoch": given.get("initial_epoch", 0)}
+
+
+class FitFollower:
+    """Starts each `fit` at the position that Keras's first epoch stands for.
+
+    With `tf_data`, it moves the next pass over the loader's TensorFlow datasets, and otherwise the
+    loader itself. A `fixed` dataset cannot be moved, so it refuses to be restored.
+    """
+
+    def __init__(self, loader: Loader, *, tf_data: bool, fixed: bool = False) -> None:
+        self._loader, self._tf_data, self._fixed = loader, tf_data, fixed
+        self._run: weakref.ref[Any] | None = None
+        self._found_at: Position | None = None  # Until the run's first epoch has been placed.
+
+    def follow(self, dataset: object) -> None:
+        """For whenever Keras is about to loop over `dataset`."""
+        call = keras_call(dataset)
+        if "initial_epoch" not in call or "epoch_iterator" not in call:
+            return
+        if self._run is None or self._run() is not call["epoch_iterator"]:
+            self._run, self._found_at = weakref.ref(call["epoch_iterator"]), self._position()
+        # Until its first epoch, Keras only takes a batch to build the model with.
+        if "epoch" not in call or self._found_at is None:
+            return
+        found_at, self._found_at = self._found_at, None
+        if self._fixed:
+            _expect_no_replay(self._loader, call)
+        elif (start := _start_of(self._loader, found_at, call)) != self._position():
+            self._move(start)
+
+    def _position(self) -> Position:
+        loader = self._loader
+        return Position(*_native.next_pass(loader._id)) if self._tf_data else loader._upcoming()
+
+    def _move(self, start: Position) -> None:
+        if self._tf_data:
+            _native.set_next_pass(self._loader._id, start)
+        else:
+            self._loader._move_to(start)
+
+
+def _start_of(loader: Loader, origin: Position, call: dict[str, Any]) -> Position:
+    """`origin` is where the loader stood when the fit was called."""
+    backup, batches = _backup_of(call), 0
+    if backup is not None:
+        origins = _origins.setdefault(loader, {})
+        if call["self"]._initial_epoch is None:
+            origins[str(backup.backup_dir)] = origin
+        else:
+            origin = origins.setdefault(str(backup.backup_dir), origin)
+            batches = _batches_into_epoch(backup)
+    # A loader that has been moved or read from stands at `initial_epoch` already.
+    epochs = max(call["epoch"] - (call["first_epoch"] if origin != Position() else 0), 0)
+    if call["steps_per_epoch"]:
+        batches += epochs * call["steps_per_epoch"]
+    elif epochs and loader.epochs is not None:
+        origin = Position(origin.epoch - origin.epochs_done + epochs * loader.epochs)
+    return loader._position_after(origin, batches)
+
+
+def _expect_no_replay(loader: Loader, call: dict[str, Any]) -> None:
+    spans_epochs = loader.epochs is None or call["steps_per_epoch"]
+    if spans_epochs and _backup_of(call) and call["epoch"] > call["first_epoch"]:
+        raise ValueError(
+            "BackupAndRestore has resumed this fit, but a dataset with "
+            "reshuffle_each_iteration=False would replay its first batches; give fit "
+            "fr.keras.dataset(loader)"
+        )
+
+
+def _backup_of(call: dict[str, Any]) -> Any:
+    kind = sys.modules["keras"].callbacks.BackupAndRestore
+    return next((each for each in call["callbacks"].callbacks if isinstance(each, kind)), None)
+
+
+def _batches_into_epoch(backup: Any) -> int:
+    """Keras begins that epoch again, but the restored weights have seen these batches of it."""
+    files = sys.modules["keras.src.utils.file_utils"]
+    if backup.save_freq == "epoch" or not files.exists(backup._training_metadata_path):
+        return 0
+    with files.File(backup._training_metadata_path, "r") as file:
+        return int(json.load(file)["batch"]) + 1
