@@ -10,7 +10,7 @@ CPP_FILES := $(shell find cpp tests bench examples -name '*.cc' -o -name '*.[ch]
 # Packages are installed without bytecode, so Python must keep what it compiles at first use.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all bench gpu wheel check-packages build lint format clean
+.PHONY: demo test test-all test-s3 bench gpu wheel check-packages build lint format clean
 .PHONY: compile-tests test-engine test-python sanitize samples test-thread test-address fuzzers fuzz
 
 demo: $(VENV)/.demo build
@@ -26,6 +26,10 @@ test:
 
 test-all: test
 	@$(MAKE) --no-print-directory -j 1 sanitize fuzz ARGS="--seconds 60"
+
+# Against a real S3 server, and with an old and a new libcurl.
+test-s3: $(VENV)/.test build
+	scripts/test-s3 $(ARGS)
 
 bench: $(VENV)/.bench build
 	python -m bench $(ARGS)

@@ -208,7 +208,7 @@ class Source:
             return f"{redacted(paths[0])!r}{more}"
 
         first = self._parts[0].native
-        rows = f"{first.rows():,} rows in " if first.counted() else ""
+        rows = f"{first.rows():,} row{'s' * (first.rows() != 1)} in " if first.counted() else ""
         bases = dict.fromkeys(part.base for part in self._parts)
         return rows + ", zipped with ".join(files_of(base.paths) for base in bases)
 

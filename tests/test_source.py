@@ -148,3 +148,25 @@ def test_a_folder_may_hold_more_files_than_can_be_open(tmp_path, access):
             print(sorted(np.concatenate(batches)) == list(range(600)))
     """
     assert run_python(code, tmp_path).stdout.split() == ["True"] * 3
+
+
+def test_a_repr_tells_what_is_read_and_reads_nothing(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in "ab":
+        with fr.Writer(name) as writer:
+            for n in range(600):
+                writer.write({"n": n})
+    source = fr.tfrecords("[ab]", {"n": fr.Int64()})
+    loader = fr.Loader(source, 32, shuffle=True, on_error="skip")
+    assert repr(source) == "<fastread.Source of 'a' and 1 more, as {'n': fr.Int64()}>"
+    assert not source._reader.counted()
+    loader.set_step(39)
+    assert repr(loader) == (
+        "<fastread.Loader(batch_size=32, shuffle=True, on_error='skip') at epoch 1, row 32, of "
+        "1,200 rows in 'a' and 1 more>"
+    )
+    pairs = fr.zip(source.take([1]), fr.files(["b"], fr.Record())).map(print)
+    assert repr(pairs) == (
+        "<fastread.Source of 1 row in 'a' and 1 more, zipped with 'b', as ({'n': fr.Int64()}, "
+        "fr.Record()), then a map>"
+    )

@@ -90,6 +90,11 @@ class Http:
         if self.header_hosts is not None:
             settle("header_hosts", checked_hosts(self.header_hosts))
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A pickle of version 1 has no header_hosts, and holds the default of `retries` as a number.
+        by_default = "header_hosts" not in state and state["retries"] == _USUAL_RETRIES
+        vars(self).update(state, **({"retries": None} if by_default else {}))
+
 
 def retries_of(http: Http) -> int:
     """Returns the further tries after a failure that is not waited out."""

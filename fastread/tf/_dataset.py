@@ -6,6 +6,7 @@ from fastread import _native
 from fastread._checks import flag
 from fastread._loader import Loader, expect_loader
 from fastread._ranks import expect_not_sharded_again
+from fastread._redaction import redacts_errors
 from fastread._trainers.keras_fit import FitFollower
 from fastread.tf._cardinality import with_cardinality
 from fastread.tf._graph import Graph
@@ -16,6 +17,7 @@ from fastread.tf._tensors import has_rows, output_dtypes, to_batch
 from fastread.tf._through_python import flat_outputs, mapped_batches
 
 
+@redacts_errors
 def dataset(loader: Loader, *, reshuffle_each_iteration: bool = True) -> Any:
     """Returns a `tf.data.Dataset` of the loader's batches, fed by a native op.
 

@@ -11,6 +11,7 @@ from fastread._checks import flag
 from fastread._loader import Loader, expect_loader
 from fastread._numbers import is_narrow_float
 from fastread._ragged import Ragged
+from fastread._redaction import redacts_errors
 from fastread._state import Position, to_state
 from fastread._trainers import torch_loops
 from fastread._trainers.stack import callers
@@ -111,6 +112,7 @@ class Dataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
         return tensor.pin_memory() if self.pin_memory else tensor
 
 
+@redacts_errors
 def dataset(loader: Loader, *, pin_memory: bool = False) -> Dataset:
     """Returns an iterable of the loader's batches as tensors, with no copy.
 

@@ -46,11 +46,11 @@ class Handler(BaseHTTPRequestHandler):
             self.wfile.write(body[:cut])
         self.close_connection |= cut is not None
 
-    def serve(self, *, ranges=True, cut=None):
-        body = self.server.files.get(self.name)
+    def serve(self, *, ranges=True, cut=None, body=None, version=None):
+        body = body or self.server.files.get(self.name)
         if body is None:
             return self.reply(404, b"<html>not here</html>")
-        headers = {"ETag": f'"{zlib.crc32(body)}"'}
+        headers = dict(version or {"ETag": f'"{zlib.crc32(body)}"'})
         wanted = ranges and re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers["Range"] or "")
         if not wanted:
             return self.reply(200, body, headers, cut=cut)
@@ -113,6 +113,11 @@ def status(code, **headers):
     return lambda handler: handler.reply(code, b"<html>no</html>", named)
 
 
+def s3_error(code, name):
+    body = f"<Error><Code>{name}</Code><Message>TOKEN</Message></Error>".encode()
+    return lambda handler: handler.reply(code, body)
+
+
 CONFIGURATION = """
 daemon off; master_process off; pid nginx.pid; error_log error.log;
 events {{ worker_connections 1000; }}
@@ -125,6 +130,7 @@ http {{
     listen 127.0.0.1:{plain}; listen 127.0.0.1:{tls} ssl http2;
     ssl_certificate cert.pem; ssl_certificate_key key.pem;
     root www;
+    location = /bucket {{ return 200; }}
     location /gzip/ {{ alias www/; gzip on; gzip_types *; }}
     location /whole/ {{ alias www/; max_ranges 0; }}
     location ~ ^/moved/(.*) {{ return 301 https://127.0.0.1:{tls}/$1; }}

@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import sys
+from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
@@ -17,6 +18,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from moto.server import ThreadedMotoServer
 from processes import eventually, run_python
+from servers import s3_error, status
 from support import N, numbered, rows_of
 
 import fastread as fr
@@ -122,7 +124,8 @@ def signed_by(handler, secret):
     request.context["timestamp"] = handler.headers["X-Amz-Date"] or ""
     signer = S3SigV4Auth(Credentials("", secret), "s3", "eu-north-1")
     text = signer.string_to_sign(request, signer.canonical_request(request))
-    return scope.split("/")[0] if signer.signature(text, request) == signature else None
+    covered = all(n.lower() in headers for n in handler.headers if n.lower().startswith("x-amz-"))
+    return scope.split("/")[0] if covered and signer.signature(text, request) == signature else None
 
 
 @pytest.fixture
@@ -133,9 +136,11 @@ def strict_s3(server, monkeypatch, contents):
         token = handler.headers["X-Amz-Security-Token"]
         if signed_by(handler, "SECRET/+") == server.key and token == f"TOKEN-{server.key}":
             return handler.serve()
+        if server.refusal and handler.command == "GET":
+            return server.refusal(handler)
         return handler.reply(403, b"", {"x-amz-bucket-region": "eu-north-1"})
 
-    server.default, server.key = serve, "KEY1"
+    server.default, server.key, server.refusal = serve, "KEY1", None
     server.add("bucket/é +%41&=#/../a", contents[NAMES[5]])
     monkeypatch.setenv("AWS_ENDPOINT_URL", server.url)
     return ["s3://bucket/é +%41&=#/../a"]
@@ -174,16 +179,149 @@ def is_readable(source):
 
 
 def test_a_graph_in_another_process_takes_s3_credentials_from_its_environment(
-    strict_s3, monkeypatch, tmp_path
+    strict_s3, keys, tmp_path
 ):
-    keys = {"ACCESS_KEY_ID": "KEY1", "SECRET_ACCESS_KEY": "SECRET/+", "SESSION_TOKEN": "TOKEN-KEY1"}
-    for name, value in keys.items():
-        monkeypatch.setenv(f"AWS_{name}", value)
     (tmp_path / "plan").write_bytes(fr._plan.encode_plan(fr.tfrecords(strict_s3, N)._plan))
     code = "print(fr._native.Reader(open(sys.argv[1], 'rb').read(), []).rows())"
     assert run_python(code, tmp_path / "plan").stdout == "3\n"
     result = run_python(code, tmp_path / "plan", check=False, AWS_ACCESS_KEY_ID="")
     assert "not stored in graphs" in result.stderr
+
+
+@pytest.fixture
+def keys(monkeypatch):
+    for name, value in {"ACCESS_KEY_ID": "KEY1", "SECRET_ACCESS_KEY": "SECRET/+"}.items():
+        monkeypatch.setenv(f"AWS_{name}", value)
+    monkeypatch.setenv("AWS_SESSION_TOKEN", "TOKEN-KEY1")
+
+
+# `make test-s3` names an old and a new one.
+@pytest.mark.parametrize("libcurl", os.environ.get("FASTREAD_TEST_LIBCURLS", "").split(os.pathsep))
+def test_requests_are_signed_with_any_libcurl_and_any_headers(server, strict_s3, keys, libcurl):
+    code = """
+        headers = {"X-Amz-Meta-A": " a   b ", "x-amz-meta-b": "", "Authorization": "other"}
+        print(fr.tfrecords(sys.argv[1:2], fr.Int64(key="n"), http=fr.Http(headers=headers))[0])
+        print(sys.argv[2] + "/libcurl" in open("/proc/self/maps").read())
+    """
+    assert run_python(code, *strict_s3, libcurl, LD_LIBRARY_PATH=libcurl).stdout == "15\nTrue\n"
+
+
+def test_a_redirect_within_the_endpoint_is_signed_with_its_query(server, strict_s3, keys):
+    server.add("bucket/b", b"content")
+    server.add("bucket/a", b"", status(307, Location="/bucket/b?z=1&a-b=%2F&a"))
+    assert fr.files(["s3://bucket/a"], fr.Record())[0] == b"content"
+
+
+def test_two_accounts_in_one_process_keep_their_own_keys_and_cache_entries(
+    server, strict_s3, keys, monkeypatch, tmp_path
+):
+    http = fr.Http(cache=tmp_path / "kept")
+    allowed = fr.files(strict_s3, fr.Index(), http=http)
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "KEY2")
+    others = [fr.files(strict_s3, fr.Record(), http=replace(http, anonymous=a)) for a in (0, 1)]
+    assert allowed.with_features(fr.Record())[0]
+    for source in others:
+        with pytest.raises(fr.DataError, match="403"):
+            source[0]
+
+
+def test_an_expired_token_is_replaced_by_the_one_that_is_now_in_the_file(
+    server, strict_s3, tmp_path
+):
+    def log_in(key):
+        lines = [f"access_key_id={key}", "secret_access_key=SECRET/+", f"session_token=TOKEN-{key}"]
+        (tmp_path / ".aws/credentials").write_text("\naws_".join(["[default]", *lines]))
+        server.key = key
+
+    (tmp_path / ".aws").mkdir()
+    log_in("KEY1")
+    server.refusal = s3_error(400, "ExpiredToken")
+    source = fr.files(strict_s3, fr.Record())
+    log_in("KEY2")
+    assert source[0]
+    server.key = "KEY3"
+    with pytest.raises(fr.DataError, match=r"ExpiredToken: .* log in again"):
+        next(iter(fr.Loader(source, 1, on_error="skip", max_errors=None)))
+
+
+@pytest.mark.parametrize(
+    ("code", "name", "cure"),
+    [
+        (404, "NoSuchKey", "nothing is there"),
+        (403, "InvalidObjectState", "restore it"),
+        (403, "RequestTimeTooSkewed", "clock"),
+        (301, "PermanentRedirect", "AWS_REGION"),
+        (400, "Unheard0f", "check the URL"),
+    ],
+)
+def test_an_error_is_named_by_its_code_and_shows_no_more(server, strict_s3, code, name, cure):
+    source = fr.files(["s3://bucket/a"], fr.Record())
+    server.default = s3_error(code, name)
+    with pytest.raises(
+        fr.DataError, match=f"{name}: the server answered {code}; .*{cure}"
+    ) as raised:
+        source[0]
+    assert "TOKEN" not in str(raised.value)
+
+
+def test_a_key_with_a_line_break_is_refused_unseen(strict_s3, keys, monkeypatch):
+    monkeypatch.setenv("AWS_SESSION_TOKEN", "TOKEN\n")
+    with pytest.raises(
+        ValueError, match=r"^the bucket's key or token holds a line break; remove it$"
+    ):
+        fr.files(strict_s3, fr.Record())
+
+
+LISTING = b"<ListBucketResult><Contents><Key>a</Key></Contents></ListBucketResult>"
+
+
+def test_a_listing_gets_the_headers_and_outlasts_throttling(server, other, strict_s3, keys):
+    def paid(handler):
+        if handler.headers["x-amz-request-payer"] and signed_by(handler, "SECRET/+"):
+            return handler.reply(200, LISTING if "list-type" in handler.path else b"content")
+        return s3_error(403, "AccessDenied")(handler)
+
+    server.add("bucket", None, server.default, *[s3_error(503, "SlowDown")] * 4)
+    server.default = paid
+    headers = {"x-amz-request-payer": "requester", "X-Key": "key"}
+    with pytest.raises(ValueError, match="several hosts"):
+        fr.tfrecords(f"s3://bucket/*,{other.url}/a", N, http=fr.Http(headers=headers))
+    assert not server.seen
+    http = fr.Http(headers=headers, header_hosts=[other.url])
+    assert fr.files("s3://bucket/*", fr.Record(), http=http)[:].tolist() == [b"content"]
+    assert not any("X-Key" in seen.headers for seen in server.seen)
+    with pytest.raises(PermissionError, match=r"AccessDenied.*x-amz-request-payer"):
+        fr.files("s3://bucket/*", fr.Record())
+
+
+@pytest.mark.parametrize("named_in", ["AWS_CA_BUNDLE", "CURL_CA_BUNDLE", "config"])
+def test_s3_trusts_the_authority_that_aws_or_curl_is_told_of(
+    nginx, monkeypatch, tmp_path, named_in
+):
+    for name in ("CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("AWS_ENDPOINT_URL", nginx.https)
+    (nginx.www / "bucket").mkdir()
+    (nginx.www / "bucket/a").write_text("content")
+    with pytest.raises(ConnectionError, match="AWS_CA_BUNDLE"):
+        fr.files(["s3://bucket/a"], fr.Record(), http=fr.Http(retries=0))
+    if named_in == "config":
+        (tmp_path / ".aws").mkdir()
+        (tmp_path / ".aws/config").write_text(f"[default]\nca_bundle = {nginx.certificate}")
+    else:
+        monkeypatch.setenv(named_in, str(nginx.certificate))
+    assert fr.files(["s3://bucket/a"], fr.Record())[0] == b"content"
+
+
+def test_spaces_that_end_a_name_are_part_of_it_if_there_is_such_an_object(moto):
+    client = boto3.client("s3", "us-east-1", aws_access_key_id="k", aws_secret_access_key="s")
+    for name in ("spaces/a", "spaces/a ", "spaces/b"):
+        client.put_object(Bucket="public", Key=name, Body=name.encode(), ACL="public-read")
+    listed = fr.files("s3://public/spaces/*", fr.Record())
+    typed = fr.files(
+        [f"s3://public/spaces/{name}" for name in ("a\r\n", "a \n", "b  ")], fr.Record()
+    )
+    assert listed[:].tolist() == typed[:].tolist() == [b"spaces/a", b"spaces/a ", b"spaces/b"]
 
 
 def test_anonymous_sends_no_credentials(server, strict_s3, monkeypatch):
@@ -208,7 +346,7 @@ def gcs(server, monkeypatch, contents):
     def serve(handler):
         if handler.name == "/token":
             handler.rfile.read(int(handler.headers["Content-Length"]))
-            reply = {"access_token": server.token, "expires_in": 100}
+            reply = {"access_token": server.token, "expires_in": server.lifetime}
             return handler.reply(200, json.dumps(reply).encode())
         if handler.headers["Authorization"] != (server.token and f"Bearer {server.token}"):
             return handler.reply(401)
@@ -223,7 +361,7 @@ def gcs(server, monkeypatch, contents):
             page["nextPageToken"] = str(start + 2)
         return handler.reply(200, json.dumps(page).encode())
 
-    server.default, server.token = serve, None
+    server.default, server.token, server.lifetime = serve, None, 100
     for name, content in contents.items():
         server.add(f"bucket/{name}", content)
     monkeypatch.setenv("STORAGE_EMULATOR_HOST", server.url)
@@ -237,7 +375,9 @@ def test_every_spelling_of_paths_works_on_gcs_with_paged_listings(gcs, server):
         files_read("gs://bucket/*")
 
 
-def test_gcs_tokens_come_from_google_auth_and_are_renewed(gcs, server, tmp_path, monkeypatch):
+@pytest.fixture
+def account(gcs, server, tmp_path, monkeypatch):
+    """A service account, whose tokens the stand-in issues."""
     key = rsa.generate_private_key(65537, 2048).private_bytes(
         Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()
     )
@@ -251,8 +391,25 @@ def test_gcs_tokens_come_from_google_auth_and_are_renewed(gcs, server, tmp_path,
     (tmp_path / "account.json").write_text(json.dumps(account))
     monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(tmp_path / "account.json"))
     server.token = "TOKEN1"
+
+
+def test_gcs_tokens_come_from_google_auth_and_are_renewed_before_they_expire(account, server):
     source = fr.tfrecords("gs://bucket/data/more/*", N)
     assert source[0] == 15
-    server.token = "TOKEN2"
-    assert eventually(lambda: is_readable(source))
+    issued = len(server.requests("token"))
+    assert eventually(lambda: len(server.requests("token")) > issued)
     assert b"TOKEN" not in fr._plan.encode_plan(source._plan)
+
+
+def test_a_token_that_gcs_refuses_early_is_replaced_once(account, server):
+    server.lifetime = 3600
+    http = fr.Http(headers={"x-goog-user-project": "mine"}, retries=0)
+    source = fr.files("gs://bucket/data/train*", fr.Record(), http=http)
+    assert server.requests("storage/v1/b/bucket/o")[0].headers["x-goog-user-project"] == "mine"
+    server.token = "TOKEN2"
+    assert all(source[:])
+    assert len(server.requests("token")) == 2
+    server.faults[f"/bucket/{NAMES[0]}"] = [status(401)] * 99
+    with pytest.raises(fr.DataError, match="401; check the credentials"):
+        source[0]
+    assert len(server.requests("token")) <= 4
