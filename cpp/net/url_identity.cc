@@ -29,18 +29,26 @@ bool is_azure_signing_parameter(std::string_view name) {
                          "sktid", "skt", "ske", "sks", "skv"});
 }
 
-std::string filtered_query(std::string_view entry, bool keep_credentials) {
+struct QueryParts {
+  std::string not_signing;
+  std::string not_secret;  // Of the former, the parameters that seem to be no credentials either.
+};
+
+QueryParts query_parts(std::string_view entry) {
   if (entry.find('?') == kNowhere || !is_url(entry) || is_data_url(entry)) return {};
   const std::vector<std::string_view> parameters = split_at(UrlParts(entry).query, "&");
   const bool azure = std::ranges::count(parameters, "sig", parameter_name) != 0;
-  std::string kept;
+  const auto add = [](std::string& query, std::string_view parameter) {
+    query.append(query.empty() ? "" : "&").append(parameter);
+  };
+  QueryParts parts;
   for (const std::string_view parameter : parameters) {
     const std::string name = lower_case(parameter_name(parameter));
     if (is_signing_parameter(name) || (azure && is_azure_signing_parameter(name))) continue;
-    if (!keep_credentials && is_secret_parameter(name)) continue;
-    kept.append(kept.empty() ? "" : "&").append(parameter);
+    add(parts.not_signing, parameter);
+    if (!is_secret_parameter(name)) add(parts.not_secret, parameter);
   }
-  return kept;
+  return parts;
 }
 
 size_t count_distinct(std::vector<uint64_t> hashes) {
@@ -75,26 +83,29 @@ std::string stable_name(std::string_view entry) {
       .append(query == kNowhere ? "" : "?...");
 }
 
-std::string unsigned_query(std::string_view entry) { return filtered_query(entry, true); }
+std::string unsigned_query(std::string_view entry) { return query_parts(entry).not_signing; }
 
 std::string identifying_queries(const std::vector<std::string_view>& entries) {
   struct Variant {
     std::string queries;
-    std::vector<uint64_t> hashes;
+    std::vector<uint64_t> hashes;  // Of each entry's name and query.
+
+    void add(uint64_t name, std::string_view query) {
+      queries.append(query).push_back('\0');
+      hashes.push_back(hash_text(query, name));
+    }
   };
-  Variant without;
-  Variant with;
+  Variant without_credentials;
+  Variant with_credentials;
   for (const std::string_view entry : entries) {
     const uint64_t name = hash_text(stable_name(entry));
-    for (Variant* variant : {&without, &with}) {
-      const std::string query = filtered_query(entry, variant == &with);
-      variant->queries.append(query).push_back('\0');
-      variant->hashes.push_back(hash_text(query, name));
-    }
+    const QueryParts parts = query_parts(entry);
+    with_credentials.add(name, parts.not_signing);
+    without_credentials.add(name, parts.not_secret);
   }
-  const bool needed =
-      count_distinct(std::move(with.hashes)) > count_distinct(std::move(without.hashes));
-  std::string& queries = needed ? with.queries : without.queries;
+  const bool needed = count_distinct(std::move(with_credentials.hashes)) >
+                      count_distinct(std::move(without_credentials.hashes));
+  std::string& queries = needed ? with_credentials.queries : without_credentials.queries;
   return queries.size() == entries.size() ? "" : std::move(queries);
 }
 

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import accelerate
+import pytest
 import torch
 
 import fastread as fr
@@ -42,11 +43,8 @@ assert refusal(shard=(0, 1)) is refusal(shard="auto", seed=5) is None
 for dispatch in (True, False):
     settings = accelerate.DataLoaderConfiguration(dispatch_batches=dispatch)
     accelerator = accelerate.Accelerator(cpu=True, dataloader_config=settings)
-    try:
+    with pytest.raises(ValueError, match="get_train_dataloader"):
         list(accelerator.prepare(torch.utils.data.DataLoader(dataset)))
-        sys.exit("a sharded loader was sharded again")
-    except ValueError as error:
-        assert "get_train_dataloader" in str(error)
 result = {"forms": found, "weight": model.module.weight.item(), "state": dataset.state_dict()}
 Path(sys.argv[2], f"rank-{torch.distributed.get_rank()}").write_text(json.dumps(result))
 torch.distributed.destroy_process_group()

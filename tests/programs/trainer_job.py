@@ -9,7 +9,7 @@ import sys
 import tempfile
 
 import torch
-import torch._dynamo  # noqa: F401  Each child would import this.
+import torch._dynamo  # Each child would import this.
 from lives import die, in_child
 from transformers import PrinterCallback, Trainer, TrainingArguments
 
