@@ -40,13 +40,15 @@ class Progress:
 class Cursor:
     """Follows the loops that have begun since the loader was last moved."""
 
-    def __init__(self, start: Position = Position(), step: int | None = None) -> None:  # noqa: B008
-        self.start = start
+    def __init__(self, moved_to: Position | None = None, step: int | None = None) -> None:
+        self.moved_to = moved_to
+        """Where the loader was moved to, or `None` if it never was."""
+        self.start = moved_to or Position()
         """Where the latest loop began, or the first will."""
         self.step = step
         """What `start` was made from, if `set_step` made it."""
         self._loops: list[tuple[Progress, weakref.ref[object]]] = []
-        self._at_rest = Progress(start)
+        self._at_rest = Progress(self.start)
 
     def upcoming(self) -> Position:
         """Returns where the next loop starts."""

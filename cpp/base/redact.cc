@@ -89,22 +89,25 @@ std::string without_secret_parameters(std::string_view text) {
   return std::string(text);
 }
 
-// Drops the "user:password@" of a URL that was given with no scheme.
-std::string_view without_bare_password(std::string_view name) {
-  const std::string_view rest = name.substr(name.starts_with("//") ? 2 : 0);
-  const std::string_view authority = authority_of(rest);
-  const size_t at = authority.rfind('@');
-  const bool has_password = at != kNowhere && authority.find(':') < at;
-  return has_password && rest.find('/') != kNowhere ? rest.substr(at + 1) : name;
+// Drops the "user:password@" of a URL that was given with no scheme, and perhaps joined to a
+// folder.
+std::string without_bare_password(std::string_view name) {
+  for (size_t start = 0, slash = 0; (slash = name.find('/', start)) != kNowhere;
+       start = slash + 1) {
+    const std::string_view part = name.substr(start, slash - start);
+    const size_t at = authority_of(part).rfind('@');
+    if (at != kNowhere && part.find(':') < at) {
+      return std::string(name.substr(0, start)).append(name.substr(start + at + 1));
+    }
+  }
+  return std::string(name);
 }
 
 // Where the name that starts at `start` ends. If `quote` is not 0, that character closes it.
 size_t end_of_name(std::string_view message, size_t start, char quote) {
   for (size_t at = start; quote != 0 && at < message.size(); ++at) {
-    if (message[at] == '\\')
-      ++at;
-    else if (message[at] == quote)
-      return at;
+    if (message[at] == quote) return at;
+    if (message[at] == '\\') ++at;
   }
   size_t end = std::min(message.find_first_of(" \n", start), message.size());
   while (end > start && std::string_view(":,;)").find(message[end - 1]) != kNowhere) --end;
@@ -143,8 +146,7 @@ std::string redacted_name(std::string_view name) {
       rest = {};
     }
   }
-  shown =
-      without_secret_parameters(shown.empty() ? without_bare_password(rest) : shown.append(rest));
+  shown = without_secret_parameters(without_bare_password(shown.append(rest)));
   if (shown.size() > kLongestShownName) return shown.substr(0, kShownOfLongName) + "...";
   // A mirror of a web site has real files with such names, which errors must name in full.
   return shown != name && access(std::string(name).c_str(), F_OK) == 0 ? std::string(name) : shown;

@@ -25,7 +25,9 @@ std::optional<Clock::duration> BackOff::after_failure(const HttpOptions& options
   const Clock::duration jitter(below(mix(static_cast<uint64_t>(now.time_since_epoch().count())),
                                      static_cast<uint64_t>(half.count())));
   const Clock::duration pause = std::max(half, retry_after) + jitter;
-  const bool in_time = time_left ? pause < *time_left : retry_after <= options.timeout;
+  // A last try with no time for a reply would be reported as a slow download.
+  const bool in_time =
+      time_left ? pause + kFirstBackOff / 2 < *time_left : retry_after <= options.timeout;
   const bool still_patient = patient && (time_left || now - first_failure_ < options.timeout);
   if (!in_time || (failures_ > options.retries && !still_patient)) return std::nullopt;
   return pause;

@@ -128,6 +128,7 @@ void Transfer::receive_head(const ReplyHead& head) {
   }
   if (!is_success(head.status)) return;
   route_.note_success();
+  refused_replacements_.reset();
   if (request_.kind == Request::kStream) return;
   const uint64_t most = whole() ? options_->max_bytes : request_.end - request_.begin;
   const uint64_t length = head.length.value_or(0);

@@ -128,7 +128,7 @@ class Transfer {
   Route route_;
   BackOff back_off_;
   std::shared_ptr<const Secret> bucket_secret_;   // That the latest attempt sent.
-  std::optional<uint64_t> refused_replacements_;  // Of the first secret that was refused.
+  std::optional<uint64_t> refused_replacements_;  // Of the first secret refused since a success.
   bool decode_ = false;
   bool switched_decoding_ = false;
   Clock::duration time_left_;

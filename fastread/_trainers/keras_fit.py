@@ -6,6 +6,7 @@ import weakref
 from typing import Any
 
 from fastread import _native
+from fastread._cursor import Cursor
 from fastread._loader import Loader
 from fastread._state import Position
 from fastread._trainers.stack import callers
@@ -18,12 +19,14 @@ _origins: "weakref.WeakKeyDictionary[Loader, dict[str, Position]]" = weakref.Wea
 def keras_call(dataset: object) -> dict[str, Any]:
     """Returns the variables of the `fit`, `evaluate` or `predict` that reads `dataset`, or none.
 
-    `first_epoch` is added: the `initial_epoch` that the user gave, which Keras overwrites.
+    `first_epoch` is added: the `initial_epoch` that the user gave, which a backup overwrites.
     """
     frame = next(callers("keras", "fit", "evaluate", "predict"), None)
     if frame is None or frame.f_back is None or frame.f_locals.get("x") is not dataset:
         return {}
-    given = frame.f_back.f_locals.get("kwargs", {})  # Keras wraps these three in a decorator.
+    restored = frame.f_locals["self"]._initial_epoch
+    # Keras wraps these three functions in a decorator, which still has the user's arguments.
+    given = frame.f_back.f_locals.get("kwargs", {}) if restored else frame.f_locals
     return {**frame.f_locals, "first_epoch": given.get("initial_epoch", 0)}
 
 
@@ -38,18 +41,22 @@ class FitFollower:
         self._loader, self._tf_data, self._fixed = loader, tf_data, fixed
         self._run: weakref.ref[Any] | None = None
         self._found_at: Position | None = None  # Until the run's first epoch has been placed.
+        self._cursor: Cursor | None = None  # The loader's, when the run began.
 
     def follow(self, dataset: object) -> None:
-        """For whenever Keras is about to loop over `dataset`."""
+        """For whenever Keras asks for the length of `dataset`, or is about to loop over it."""
         call = keras_call(dataset)
         if "initial_epoch" not in call or "epoch_iterator" not in call:
             return
         if self._run is None or self._run() is not call["epoch_iterator"]:
             self._run, self._found_at = weakref.ref(call["epoch_iterator"]), self._position()
+            self._cursor = self._loader._cursor
         # Until its first epoch, Keras only takes a batch to build the model with.
         if "epoch" not in call or self._found_at is None:
             return
         found_at, self._found_at = self._found_at, None
+        if self._loader._cursor is not self._cursor:  # A callback of the user's has moved it.
+            return
         if self._fixed:
             _expect_no_replay(self._loader, call)
         elif (start := _start_of(self._loader, found_at, call)) != self._position():
@@ -76,13 +83,24 @@ def _start_of(loader: Loader, origin: Position, call: dict[str, Any]) -> Positio
         else:
             origin = origins.setdefault(str(backup.backup_dir), origin)
             batches = _batches_into_epoch(backup)
-    # A loader that has been moved or read from stands at `initial_epoch` already.
-    epochs = max(call["epoch"] - (call["first_epoch"] if origin != Position() else 0), 0)
+    moved_to = loader._cursor.moved_to
+    if moved_to is None and origin == Position():
+        return _after_epochs(loader, origin, call["epoch"], call, batches)
+    if moved_to == origin == _after_epochs(loader, Position(), call["epoch"], call, 0):
+        return loader._position_after(origin, batches)  # The user has resumed it already.
+    # A loader that has been moved or read from stands at `initial_epoch`.
+    return _after_epochs(loader, origin, max(call["epoch"] - call["first_epoch"], 0), call, batches)
+
+
+def _after_epochs(
+    loader: Loader, start: Position, epochs: int, call: dict[str, Any], batches: int
+) -> Position:
+    """Returns the position that many of Keras's epochs, and then that many batches, on."""
     if call["steps_per_epoch"]:
         batches += epochs * call["steps_per_epoch"]
     elif epochs and loader.epochs is not None:
-        origin = Position(origin.epoch - origin.epochs_done + epochs * loader.epochs)
-    return loader._position_after(origin, batches)
+        start = Position(start.epoch - start.epochs_done + epochs * loader.epochs)
+    return loader._position_after(start, batches)
 
 
 def _expect_no_replay(loader: Loader, call: dict[str, Any]) -> None:

@@ -1,5 +1,7 @@
 """Following the training loops of Lightning and of Hugging Face's `Trainer`."""
 
+import sys
+import weakref
 from collections.abc import Iterator
 from types import FrameType
 from typing import Any, NamedTuple
@@ -9,6 +11,7 @@ from fastread._state import Position
 from fastread._trainers.stack import callers
 
 _LIGHTNING_LOOPS = ("lightning.pytorch.loops", "pytorch_lightning.loops")
+_TRAINERS = ("lightning", "lightning_fabric", "pytorch_lightning", "accelerate", "transformers")
 
 
 class TrainerPlace(NamedTuple):
@@ -21,12 +24,41 @@ class TrainerPlace(NamedTuple):
     """How many of the epoch's batches it counts as done, and will not skip by itself."""
 
 
-def trainer_place() -> TrainerPlace | None:
-    """Returns the place of the trainer that is asking for training batches, if one is."""
-    return _lightning_place() or _hugging_face_place()
+class TrainerFollower:
+    """Starts the first loop of each training run where the trainer stands.
+
+    It leaves alone a loader that the user has moved since. It also leaves alone a dataset that the
+    user's own code chains, mixes or repeats, of which the trainer's counts say nothing.
+    """
+
+    def __init__(self, loader: Loader) -> None:
+        self._loader = loader
+        self._run: weakref.ref[Any] | None = None  # That the loader has been placed for.
+        self._cursor = loader._cursor  # Each move gives the loader a new one.
+
+    def note_move_by_trainer(self) -> None:
+        """Has the next loop placed again. A trainer counts loops, which may be several epochs."""
+        self._run, self._cursor = None, self._loader._cursor
+
+    def follow(self, dataset: object) -> None:
+        """For the first read of each of the dataset's loops."""
+        place = _lightning_place(dataset) or _hugging_face_place(dataset)
+        if place is None or (self._run is not None and self._run() is place.run):
+            return
+        self._run = weakref.ref(place.run)
+        if self._loader._cursor is not self._cursor:
+            return
+        if (start := _start_for(self._loader, place)) != self._loader._upcoming():
+            self._loader._move_to(start)
+            self._cursor = self._loader._cursor
 
 
-def start_for(loader: Loader, place: TrainerPlace) -> Position:
+def called_by_trainer() -> bool:
+    """Says whether the function that calls this was itself called by a trainer's own code."""
+    return sys._getframe(2).f_globals.get("__name__", "").partition(".")[0] in _TRAINERS
+
+
+def _start_for(loader: Loader, place: TrainerPlace) -> Position:
     """Returns where the trainer's loop is to start. Each of its epochs is one loop."""
     upcoming, first_epoch = loader._upcoming(), place.epoch * (loader.epochs or 0)
     if not (first_epoch or place.batches):
@@ -65,7 +97,11 @@ def _lightning_frames(*functions: str) -> Iterator[FrameType]:
         yield from callers(package, *functions)
 
 
-def _lightning_place() -> TrainerPlace | None:
+def _reads(data_loader: object, dataset: object) -> bool:
+    return data_loader is dataset or getattr(data_loader, "dataset", None) is dataset
+
+
+def _lightning_place(dataset: object) -> TrainerPlace | None:
     # The innermost loop tells training from a validation within it.
     loop = next((frame.f_locals["self"] for frame in _lightning_frames("run")), None)
     if type(loop).__name__ not in ("_FitLoop", "_TrainingEpochLoop"):
@@ -74,6 +110,8 @@ def _lightning_place() -> TrainerPlace | None:
     if not any(_lightning_frames("__next__")):
         return None
     fit = loop.trainer.fit_loop  # type: ignore[union-attr]
+    if not any(_reads(each, dataset) for each in fit._combined_loader.flattened):
+        return None
     done = fit.epoch_loop.batch_progress
     if fit._data_fetcher.length is None:
         return TrainerPlace(fit._data_fetcher, 0, done.total.processed)
@@ -88,8 +126,10 @@ def _lightning_place() -> TrainerPlace | None:
     return TrainerPlace(fit._data_fetcher, epoch, batches)
 
 
-def _hugging_face_place() -> TrainerPlace | None:
+def _hugging_face_place(dataset: object) -> TrainerPlace | None:
     if not any(callers("transformers.trainer", "get_batch_samples")):
         return None
     frame = next(callers("transformers.trainer", "_run_epoch", "_inner_training_loop"), None)
-    return frame and TrainerPlace(frame.f_locals["self"].state, frame.f_locals["epoch"])
+    if frame is None or not _reads(frame.f_locals["train_dataloader"], dataset):
+        return None
+    return TrainerPlace(frame.f_locals["self"].state, frame.f_locals["epoch"])

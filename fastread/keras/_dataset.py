@@ -46,6 +46,7 @@ class Dataset(data_adapter.DataAdapter):  # type: ignore[misc]
     @property
     def num_batches(self) -> int | None:
         """Batches in one of Keras's epochs, or `None` for no end. Keras asks for this first."""
+        self._follower.follow(self)
         call = keras_call(self)
         if call.get("y") is not None or call.get("sample_weight") is not None:
             raise ValueError("a loader's batches hold their own targets and weights; pass only x")

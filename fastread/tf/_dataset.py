@@ -69,6 +69,10 @@ class _LoaderDataset(tf.data.Dataset):  # type: ignore[misc]
         self._follower.follow(self)
         return super().__iter__()
 
+    def cardinality(self) -> Any:
+        self._follower.follow(self)
+        return super().cardinality()
+
     @property
     def element_spec(self) -> Any:
         return self._batches.element_spec

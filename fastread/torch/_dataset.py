@@ -1,6 +1,5 @@
 """A loader as an iterable of tensors."""
 
-import weakref
 from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
 from typing import Any
@@ -27,19 +26,21 @@ class Dataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
     """What `dataset` returns. Each loop is one of the loader's."""
 
     batch_sampler = None  # Lightning reads this from whatever has a `sampler`.
-    # These are set as it is read. A pickle leaves them out.
-    _placed_for: "weakref.ref[Any] | None" = None  # The trainer's run that it has been placed for.
-    _before_latest: Position | None = None  # The position before the latest batch.
 
     def __init__(self, loader: Loader, pin_memory: bool) -> None:
         self.loader = loader
         self.pin_memory = pin_memory
+        self._follower = torch_loops.TrainerFollower(loader)
+        self._before_latest: Position | None = None  # The position before the latest batch.
 
     def __repr__(self) -> str:
         return f"<fastread.torch.dataset of {self.loader!r}>"
 
     def __getstate__(self) -> dict[str, Any]:
         return {"loader": self.loader, "pin_memory": self.pin_memory}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Dataset.__init__(self, state["loader"], state["pin_memory"])
 
     def __getattr__(self, name: str) -> Any:
         """To resume, Hugging Face's Trainer rebuilds its DataLoader from these attributes.
@@ -62,7 +63,9 @@ class Dataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
             )
         if self.loader.shard[1] > 1:
             torch_loops.expect_not_split_by_accelerate()
-        return self.loader._begin(self._batch, for_framework=True, prepare=self._follow_trainer)
+        return self.loader._begin(
+            self._batch, for_framework=True, prepare=lambda: self._follower.follow(self)
+        )
 
     @property
     def sampler(self) -> "Dataset | None":
@@ -72,7 +75,8 @@ class Dataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
     def set_epoch(self, epoch: int) -> None:
         """As `Loader.set_epoch`."""
         self.loader.set_epoch(epoch)
-        self._placed_for = None  # A trainer counts loops, which may each be several epochs.
+        if torch_loops.called_by_trainer():
+            self._follower.note_move_by_trainer()
 
     def state_dict(self) -> dict[str, Any]:
         """As `Loader.state_dict`. Lightning saves it in its checkpoints."""
@@ -84,14 +88,7 @@ class Dataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """As `Loader.load_state_dict`."""
         self.loader.load_state_dict(state)
-
-    def _follow_trainer(self) -> None:
-        place = torch_loops.trainer_place()
-        if place is None or (self._placed_for is not None and self._placed_for() is place.run):
-            return
-        self._placed_for = weakref.ref(place.run)
-        if (start := torch_loops.start_for(self.loader, place)) != self.loader._upcoming():
-            self.loader._move_to(start)
+        self._follower.note_move_by_trainer()
 
     def _batch(self, outputs: Any) -> Any:
         self._before_latest = self.loader._cursor.latest().position()

@@ -136,6 +136,7 @@ def test_a_graph_reads_secret_urls_in_this_process_and_holds_none(server, tmp_pa
             "a,http://a.test/b,http://c.test/d?...",
         ),
         ("host.test/a?size=1&access_token=1", "host.test/a?..."),
+        ("/home/me:pass@host/a?u=http://b", "/home/host/a?u=http://b"),
         ("data:image/png;base64,AAAA", "data:image/png;base64,..."),
         *((path, path) for path in ("folder/a@b?c", "12:30@cam.jpg", "//a/b#1", "a?w=1", "\ud800")),
     ],

@@ -63,7 +63,8 @@ def new_loader(**options):
 
 def fit(case, folder, kill_after=-1):
     loader = new_loader(**case.get("loader", {}))
-    loader.set_epoch(case.get("set_epoch", 0))
+    if "set_epoch" in case:
+        loader.set_epoch(case["set_epoch"])
     kind = fr.tf.dataset if "tf" in case else fr.keras.dataset
     dataset = kind(loader, **case.get("tf", {}))
     backup = keras.callbacks.BackupAndRestore(folder, case.get("save_freq", "epoch"))
@@ -78,7 +79,10 @@ def fit(case, folder, kill_after=-1):
             )
         except KeyError:
             model = new_model()
-    model.fit(dataset, callbacks=[Killer(kill_after, die), backup], **options)
+    callbacks = [Killer(kill_after, die), backup]
+    if "own_epochs" in case:
+        callbacks.append(keras.callbacks.LambdaCallback(lambda n, _: loader.set_epoch(n + 20)))
+    model.fit(dataset, callbacks=callbacks, **options)
     return rows_seen(model)
 
 

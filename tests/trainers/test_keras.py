@@ -32,6 +32,7 @@ CASES = {
             0,
             80,
         ),
+        "initial_epoch and moved to 0": ({"fit": {"initial_epoch": 3}, "set_epoch": 0}, 0, 10),
         "tried again in one process": ({"raise_after": 7}, 0, 40),
         "initial_epoch": ({"fit": {"initial_epoch": 1}, "kills": [4]}, 1, 30),
         "initial_epoch and moved": (
@@ -43,6 +44,7 @@ CASES = {
     "tensorflow": {
         **ON_EVERY_BACK_END,
         "tf.data": ({"tf": {}, "kills": [7]}, 0, 40),
+        "moved by a callback": ({"tf": {}, "kills": [7], "own_epochs": True}, 20, 40),
         "endless tf.data": ({"tf": {}, **ENDLESS}, 0, 28),
         "fixed tf.data": ({"tf": {"reshuffle_each_iteration": False}, **ENDLESS}, None, None),
     },

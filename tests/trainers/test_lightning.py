@@ -105,6 +105,24 @@ def test_a_fit_that_is_killed_and_resumed_trains_on_the_rows_of_an_unbroken_one(
     assert fit(Recorder()) == rows_of(fr.Loader(source, 4, shuffle=True, epochs=4))
 
 
+def test_datasets_that_the_user_chains_or_moves_are_left_alone(source):
+    class Mover(Recorder):
+        def on_train_epoch_start(self):
+            moved.set_epoch(50)
+
+    def shuffled():
+        return fr.Loader(source, 4, shuffle=True)
+
+    model = Recorder()
+    chain = torch.utils.data.ChainDataset([fr.torch.dataset(shuffled()) for _ in range(2)])
+    trainer(max_epochs=1).fit(model, torch.utils.data.DataLoader(chain, batch_size=None))
+    assert model.trained == rows_of(shuffled()) * 2
+    model, moved, expected = Mover(), fr.torch.dataset(shuffled()), shuffled()
+    trainer(max_epochs=2).fit(model, moved)
+    expected.set_epoch(50)
+    assert model.trained == rows_of(expected) * 2
+
+
 @pytest.mark.parametrize("precision", ["32-true", "64-true"])
 def test_ragged_batches_are_trained_on_and_weigh_as_many_rows_as_they_have(tmp_path, precision):
     class Ragged(Recorder):
