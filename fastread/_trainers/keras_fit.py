@@ -19,15 +19,17 @@ _origins: "weakref.WeakKeyDictionary[Loader, dict[str, Position]]" = weakref.Wea
 def keras_call(dataset: object) -> dict[str, Any]:
     """Returns the variables of the `fit`, `evaluate` or `predict` that reads `dataset`, or none.
 
-    `first_epoch` is added: the `initial_epoch` that the user gave, which a backup overwrites.
+    Two are added: whether a backup has been `restored`, and `first_epoch`, the `initial_epoch` that
+    the user gave, which a backup overwrites.
     """
     frame = next(callers("keras", "fit", "evaluate", "predict"), None)
     if frame is None or frame.f_back is None or frame.f_locals.get("x") is not dataset:
         return {}
-    restored = frame.f_locals["self"]._initial_epoch
+    restored = getattr(frame.f_locals["self"], "_initial_epoch", None)
     # Keras wraps these three functions in a decorator, which still has the user's arguments.
     given = frame.f_back.f_locals.get("kwargs", {}) if restored else frame.f_locals
-    return {**frame.f_locals, "first_epoch": given.get("initial_epoch", 0)}
+    added = {"first_epoch": given.get("initial_epoch", 0), "restored": restored is not None}
+    return {**frame.f_locals, **added}
 
 
 class FitFollower:
@@ -78,7 +80,7 @@ def _start_of(loader: Loader, origin: Position, call: dict[str, Any]) -> Positio
     backup, batches = _backup_of(call), 0
     if backup is not None:
         origins = _origins.setdefault(loader, {})
-        if call["self"]._initial_epoch is None:
+        if not call["restored"]:
             origins[str(backup.backup_dir)] = origin
         else:
             origin = origins.setdefault(str(backup.backup_dir), origin)

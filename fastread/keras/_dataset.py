@@ -12,9 +12,14 @@ from fastread._trainers.keras_fit import FitFollower, keras_call
 from fastread._tree import map_tree
 
 if find_spec("keras") is None:
-    raise ModuleNotFoundError("fastread.keras needs Keras 3: pip install keras", name="keras")
+    raise ModuleNotFoundError("fastread.keras needs Keras: pip install keras", name="keras")
 
 import keras
+
+# Earlier releases take no data adapter but their own.
+if tuple(map(int, keras.__version__.split(".")[:2])) < (3, 7):
+    raise ImportError("fastread.keras needs Keras 3.7 or later: pip install --upgrade keras")
+
 from keras.src.trainers.data_adapters import data_adapter, data_adapter_utils, tf_dataset_adapter
 
 
