@@ -132,4 +132,11 @@ def _hugging_face_place(dataset: object) -> TrainerPlace | None:
     frame = next(callers("transformers.trainer", "_run_epoch", "_inner_training_loop"), None)
     if frame is None or not _reads(frame.f_locals["train_dataloader"], dataset):
         return None
-    return TrainerPlace(frame.f_locals["self"].state, frame.f_locals["epoch"])
+    trainer = frame.f_locals["self"]
+    stacks = getattr(frame.f_locals["train_dataloader"], "batch_sampler", None) is not None
+    if stacks and getattr(trainer.data_collator, "__module__", "").startswith("transformers."):
+        raise ValueError(
+            "the Trainer would take each of the loader's batches for one row, and stack them; "
+            "return the dataset from its get_train_dataloader"
+        )
+    return TrainerPlace(trainer.state, frame.f_locals["epoch"])

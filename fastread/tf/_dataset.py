@@ -52,17 +52,20 @@ def dataset(loader: Loader, *, reshuffle_each_iteration: bool = True) -> Any:
         options = tf.data.Options()
         options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
         batches = batches.with_options(options)
-    return _LoaderDataset(batches, loader, fresh=fresh)
+    return _LoaderDataset(batches, loader, FitFollower(loader, tf_data=True, fixed=not fresh))
 
 
 class _LoaderDataset(tf.data.Dataset):  # type: ignore[misc]
-    """The same dataset, with what Keras needs. A dataset made from it is an ordinary one."""
+    """The same dataset, which follows Keras's `fit`.
 
-    def __init__(self, batches: Any, loader: Loader, *, fresh: bool) -> None:
+    So does one that is made from it batch for batch. Any other is an ordinary dataset.
+    """
+
+    def __init__(self, batches: Any, loader: Loader, follower: FitFollower) -> None:
         self._batches = batches
         # While the loader lives, the ops use its engine, which has its files open and counted.
         self._loader = loader
-        self._follower = FitFollower(loader, tf_data=True, fixed=not fresh)
+        self._follower = follower
         super().__init__(batches._variant_tensor)
 
     def __iter__(self) -> Any:
@@ -77,11 +80,27 @@ class _LoaderDataset(tf.data.Dataset):  # type: ignore[misc]
     def element_spec(self) -> Any:
         return self._batches.element_spec
 
+    def map(self, *args: Any, **options: Any) -> Any:
+        return self._following(super().map(*args, **options))
+
+    def prefetch(self, *args: Any, **options: Any) -> Any:
+        return self._following(super().prefetch(*args, **options))
+
+    def with_options(self, *args: Any, **options: Any) -> Any:
+        return self._following(super().with_options(*args, **options))
+
+    def repeat(self, count: Any = None, name: str | None = None) -> Any:
+        repeated = super().repeat(count, name)
+        return self._following(repeated) if count is None else repeated
+
     def rebatch(self, *args: Any, **options: Any) -> Any:
         """Keras rebatches, and then shards. Its distribution may be set after this is built."""
         if self._loader.shard[1] > 1:
             expect_not_sharded_again()
         return super().rebatch(*args, **options)
+
+    def _following(self, batches: Any) -> Any:
+        return _LoaderDataset(batches, self._loader, self._follower)
 
     def _inputs(self) -> list[Any]:
         return [self._batches]

@@ -209,6 +209,13 @@ def index_entries(data):
     return {"small": next((data / "cache").iterdir()).read_bytes()}
 
 
+URLS = [
+    b"no file 'https://me:p/w@[::1]:80/a;b?id=1&sig=2&se=3#c'; check\ns3://k:s@b/a?X-Amz-Date=1",
+    b"data:image/png;base64,QUJD%52A==",
+    b"<Error><Code>ExpiredToken</Code></Error>",
+]
+
+
 def main(folder):
     def save(name, files):
         (folder / name).mkdir(parents=True)
@@ -221,6 +228,7 @@ def main(folder):
     save("image", images())
     save("jpeg", jpegs())
     save("exif", {"little": exif("<"), "big": exif(">")[6:], "xmp": b"tiff:Orientation>6"})
+    save("url", {str(n): url for n, url in enumerate(URLS)})
     save("framing", framings())
     save("example", {str(n): record(n, **annotations() if n == 2 else {}) for n in (0, 2, 7, 60)})
     save("plans", plans(folder / "data"))

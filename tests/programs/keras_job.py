@@ -3,6 +3,7 @@
 The model's weights hold the rows that it has trained on, so a backup holds them too.
 """
 
+import contextlib
 import json
 import sys
 import tempfile
@@ -61,17 +62,26 @@ def new_loader(**options):
     return fr.Loader(fr.tfrecords(sys.argv[1], (n, n)), 4, **{"shuffle": True, **options})
 
 
+def strategy_of(case):
+    if "strategy" not in case:
+        return contextlib.nullcontext()
+    return sys.modules["tensorflow"].distribute.OneDeviceStrategy("CPU:0").scope()
+
+
 def fit(case, folder, kill_after=-1):
     loader = new_loader(**case.get("loader", {}))
     if "set_epoch" in case:
         loader.set_epoch(case["set_epoch"])
     kind = fr.tf.dataset if "tf" in case else fr.keras.dataset
     dataset = kind(loader, **case.get("tf", {}))
+    if "transformed" in case:
+        dataset = dataset.map(lambda *pair: pair).repeat().prefetch(2)
     backup = keras.callbacks.BackupAndRestore(folder, case.get("save_freq", "epoch"))
     options = {"epochs": 4, "verbose": 0, "shuffle": False, **case.get("fit", {})}
     if case.get("validates"):
         options["validation_data"] = fr.keras.dataset(new_loader(shuffle=False))
-    model = new_model(**case.get("compile", {}))
+    with strategy_of(case):
+        model = new_model(**case.get("compile", {}))
     if "raise_after" in case:  # The job catches an error, and tries again with the same dataset.
         try:
             model.fit(

@@ -37,7 +37,8 @@ def train(case, folder, kill_after=-1):
     given = {"num_train_epochs": 4, "save_steps": 2, **case.get("arguments", {})}
     quiet = {"report_to": [], "disable_tqdm": True, "use_cpu": True}
     arguments = TrainingArguments(folder, per_device_train_batch_size=1, **quiet, **given)
-    trainer = Trainer(Recorder(kill_after), arguments, lambda one: one[0], dataset)
+    collator = None if case["way"] == "stacked" else lambda one: one[0]
+    trainer = Trainer(Recorder(kill_after), arguments, collator, dataset)
     trainer.remove_callback(PrinterCallback)
     if case["way"] == "itself":
         trainer.get_train_dataloader = lambda: dataset

@@ -31,8 +31,11 @@ CASES = [
 
 def test_a_run_that_is_killed_and_resumed_trains_on_the_rows_of_an_unbroken_one(tmp_path):
     (path,) = numbered(tmp_path, [10])
-    job = [ROOT / "tests/programs/trainer_job.py", path, json.dumps([case for case, _ in CASES])]
+    cases = [{"way": "stacked", "kills": []}, *(case for case, _ in CASES)]
+    job = [ROOT / "tests/programs/trainer_job.py", path, json.dumps(cases)]
     done = subprocess.run([sys.executable, *job], stdout=subprocess.PIPE, check=True)
+    (refusal,), *found = json.loads(done.stdout)
+    assert "get_train_dataloader" in refusal
     unbroken = rows_of(fr.Loader(fr.tfrecords(path, N), 4, shuffle=True, epochs=8))
-    for (case, count), lives in zip(CASES, json.loads(done.stdout), strict=True):
+    for (case, count), lives in zip(CASES, found, strict=True):
         assert lives == [*["killed"] * len(case["kills"]), unbroken[:count]], case

@@ -21,7 +21,7 @@ ENDLESS = {"loader": {"epochs": None}, "fit": {"steps_per_epoch": 2}, "kills": [
 CASES = {
     "jax": {
         **ON_EVERY_BACK_END,
-        "moved": ({"kills": [7], "set_epoch": 100, "compile": {"steps_per_execution": 1}}, 100, 40),
+        "moved": ({"kills": [7], "set_epoch": 100}, 100, 40),
         "several steps at once": ({"compile": {"steps_per_execution": 2}}, 0, 40),
     },
     "torch": {
@@ -45,6 +45,12 @@ CASES = {
         **ON_EVERY_BACK_END,
         "tf.data": ({"tf": {}, "kills": [7]}, 0, 40),
         "moved by a callback": ({"tf": {}, "kills": [7], "own_epochs": True}, 20, 40),
+        "transformed": (
+            {"tf": {}, "transformed": 1, "kills": [5], "fit": {"steps_per_epoch": 2}},
+            0,
+            28,
+        ),
+        "under a strategy": ({"strategy": 1, "kills": [7]}, 0, 40),
         "endless tf.data": ({"tf": {}, **ENDLESS}, 0, 28),
         "fixed tf.data": ({"tf": {"reshuffle_each_iteration": False}, **ENDLESS}, None, None),
     },
