@@ -84,7 +84,9 @@ def _start_of(loader: Loader, origin: Position, call: dict[str, Any]) -> Positio
             origins[str(backup.backup_dir)] = origin
         else:
             origin = origins.setdefault(str(backup.backup_dir), origin)
-            batches = _batches_into_epoch(backup)
+            batches = _batches_into_epoch(loader, backup, call)
+            # Keras forgets this, and its next backup within this epoch would be one of epoch 0.
+            backup._current_epoch = call["epoch"]
     moved_to = loader._cursor.moved_to
     if moved_to is None and origin == Position():
         return _after_epochs(loader, origin, call["epoch"], call, batches)
@@ -120,10 +122,21 @@ def _backup_of(call: dict[str, Any]) -> Any:
     return next((each for each in call["callbacks"].callbacks if isinstance(each, kind)), None)
 
 
-def _batches_into_epoch(backup: Any) -> int:
+def _batches_into_epoch(loader: Loader, backup: Any, call: dict[str, Any]) -> int:
     """Keras begins that epoch again, but the restored weights have seen these batches of it."""
     files = sys.modules["keras.src.utils.file_utils"]
     if backup.save_freq == "epoch" or not files.exists(backup._training_metadata_path):
         return 0
     with files.File(backup._training_metadata_path, "r") as file:
-        return int(json.load(file)["batch"]) + 1
+        batches = int(json.load(file)["batch"]) + 1
+    # The backup counts from the latest resume, and the optimizer from the start of training. A
+    # count that is a whole epoch off includes some earlier training, and so is of no use.
+    steps = call["steps_per_epoch"] or loader.steps_per_epoch * (loader.epochs or 1)
+    trained = _steps_trained(call) - call["epoch"] * steps
+    return trained if batches < trained < batches + steps else batches
+
+
+def _steps_trained(call: dict[str, Any]) -> int:
+    """Returns 0 if that is not known, as within a step on JAX, which takes the variables away."""
+    counter = getattr(call["self"].optimizer, "_iterations", None)
+    return 0 if counter is None or counter._value is None else int(counter.numpy())

@@ -106,7 +106,7 @@ def _lightning_place(dataset: object) -> TrainerPlace | None:
     loop = next((frame.f_locals["self"] for frame in _lightning_frames("run")), None)
     if type(loop).__name__ not in ("_FitLoop", "_TrainingEpochLoop"):
         return None
-    # A hook of the user's may read a dataset of its own, such as one for probing the model.
+    # A hook of the user's may read the dataset too, as to show a batch.
     if not any(_lightning_frames("__next__")):
         return None
     fit = loop.trainer.fit_loop  # type: ignore[union-attr]

@@ -14,7 +14,7 @@ import fastread as fr
 # and the number of rows that an unbroken run trains on. "kills" are counts of batches.
 ON_EVERY_BACK_END = {
     "killed twice": ({"kills": [4, 5], "validates": True}, 0, 40),
-    "saved within an epoch": ({"kills": [5], "save_freq": 2}, 0, 40),
+    "saved within an epoch": ({"kills": [4, 1], "save_freq": 1}, 0, 40),
     "steps_per_epoch": ({"kills": [5], "fit": {"steps_per_epoch": 2}}, 0, 28),
 }
 ENDLESS = {"loader": {"epochs": None}, "fit": {"steps_per_epoch": 2}, "kills": [5]}
