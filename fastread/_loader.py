@@ -360,10 +360,7 @@ class Loader:
             prepare()
             progress = self._cursor.begin(iterator)
             self._iterators.add(iterator)
-            loop = self._loop_at(progress.start)
-            if stops_at_last_batch and self._epochs is not None:
-                loop.judge_epochs_at_last_batch()
-            return loop, progress
+            return self._loop_at(progress.start, stops_at_last_batch=stops_at_last_batch), progress
 
         self._cursor.announce()
         self._datasets_have_read(forget=True)
@@ -375,9 +372,12 @@ class Loader:
             begin, self._source._layout, build, decoders=self._decoders, threads=threads
         )
 
-    def _loop_at(self, start: Position) -> _native.Loop:
+    def _loop_at(self, start: Position, *, stops_at_last_batch: bool) -> _native.Loop:
         epochs = None if self._epochs is None else self._epochs - start.epochs_done
-        return _native.Loop(self._engine(), (start.epoch, start.row), epochs)
+        loop = _native.Loop(self._engine(), (start.epoch, start.row), epochs)
+        if stops_at_last_batch and epochs is not None:
+            loop.judge_epochs_at_last_batch()
+        return loop
 
     def _attach(self) -> None:
         self._pid = os.getpid()

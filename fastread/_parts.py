@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import hashlib
 import os
-import secrets
 from typing import Any
 
 import numpy as np
@@ -17,10 +16,9 @@ from fastread._lazy import lazy
 from fastread._net.http import Http
 from fastread._net.names import encode_name, joined_names
 from fastread._net.network import Network
+from fastread._net.secret_names import secret_name
 from fastread._plan import encode_plan
 from fastread._redaction import redacted
-
-_secret_names: dict[bytes, str] = {}
 
 
 class Files:
@@ -69,7 +67,7 @@ class Files:
             return self.node
         # It is kept for good, since a graph can outlive its source, and so only once.
         plan = encode_plan(self.node)
-        name = _secret_names.setdefault(hashlib.sha256(plan).digest(), secrets.token_hex(8))
+        name = secret_name("source", hashlib.sha256(plan).digest())
         _native.set_secret_source(name, plan)
         return {"kind": "secret", "secret": name}
 

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "io/impostor.h"
 
 namespace fastread {
@@ -41,7 +42,7 @@ bool is_pnm(Bytes file) {
   const std::string_view text = as_text(file).substr(0, 32);
   const size_t next = text.find_first_not_of(" \t\r\n", 2);
   return next != std::string_view::npos && next > 2 && text[0] == 'P' && text[1] >= '1' &&
-         text[1] <= '6' && (text[next] == '#' || (text[next] >= '0' && text[next] <= '9'));
+         text[1] <= '6' && (text[next] == '#' || is_ascii_digit(text[next]));
 }
 
 bool is_tiff(Bytes file) {

@@ -2,6 +2,8 @@
 
 #include <optional>
 
+#include "base/text.h"
+
 namespace fastread {
 namespace {
 
@@ -53,7 +55,7 @@ uint32_t xmp_orientation(std::string_view xmp) {
   for (size_t at = 0; (at = xmp.find(kName)) != std::string_view::npos;) {
     xmp.remove_prefix(at + kName.size());
     const size_t digit = xmp.starts_with("=\"") ? 2 : xmp.starts_with('>') ? 1 : xmp.size();
-    if (digit < xmp.size() && xmp[digit] >= '0' && xmp[digit] <= '9')
+    if (digit < xmp.size() && is_ascii_digit(xmp[digit]))
       return static_cast<uint32_t>(xmp[digit] - '0');
   }
   return 1;

@@ -1,6 +1,7 @@
 // PBM, PGM and PPM, in their text and binary forms.
 #include <algorithm>
 
+#include "base/text.h"
 #include "image/decoder.h"
 
 namespace fastread {
@@ -13,10 +14,11 @@ class PnmText {
 
   size_t number(size_t most_digits = 9) {
     skip_space();
+    const std::string_view text = as_text(rest_).substr(0, most_digits);
     size_t value = 0;
     size_t digits = 0;
-    for (; digits < std::min(most_digits, rest_.size()) && is_digit(rest_[digits]); ++digits)
-      value = 10 * value + static_cast<size_t>(rest_[digits] - '0');
+    for (; digits < text.size() && is_ascii_digit(text[digits]); ++digits)
+      value = 10 * value + static_cast<size_t>(text[digits] - '0');
     if (digits == 0) throw_damaged("PNM", rest_.empty() ? kCutShort : "a number is malformed");
     rest_ = rest_.subspan(digits);
     return value;
@@ -25,8 +27,6 @@ class PnmText {
   Bytes rest() const { return rest_; }
 
  private:
-  static bool is_digit(uint8_t c) { return c >= '0' && c <= '9'; }
-
   void skip_space() {
     for (bool comment = false; !rest_.empty(); rest_ = rest_.subspan(1)) {
       comment = rest_[0] == '#' || (comment && rest_[0] != '\n' && rest_[0] != '\r');

@@ -2,12 +2,12 @@
 
 import hashlib
 import re
-import secrets
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from fastread import _native
 from fastread._checks import as_bytes
+from fastread._net.secret_names import secret_name
 
 _NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 _HOST = re.compile(r"(?:\w+://)?(\*|(?:\*\.)?[\w.-]+(?::\d+)?|\[[0-9a-f:.]+\](?::\d+)?)/?")
@@ -18,7 +18,6 @@ _HARMLESS = re.compile(
     r"referer|from|origin|dnt|pragma|cache-control|connection|accept-.*|sec-(fetch|ch)-.*"
     r"|upgrade-insecure-requests"
 )
-_secret_names: dict[tuple[bytes, ...], str] = {}
 
 
 def checked_headers(headers: Any) -> dict[str, str]:
@@ -64,7 +63,7 @@ def headers_node(headers: Mapping[str, str]) -> dict[str, Any]:
     hidden = [line for name, line in lines.items() if name.lower() not in _OPEN]
     secret = None
     if hidden:
-        secret = _secret_names.setdefault(tuple(hidden), secrets.token_hex(8))
+        secret = secret_name("headers", *hidden)
         _native.set_secret(secret, hidden, account_of(*sorted(hidden)))
     return {"headers": [lines[name] for name in lines if name.lower() in _OPEN], "secret": secret}
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-import secrets
 import threading
 import time
 import warnings
@@ -11,6 +10,7 @@ from typing import NamedTuple
 
 from fastread import _native
 from fastread._checks import as_bytes
+from fastread._net.secret_names import secret_name
 from fastread._redaction import redacted
 
 _PAUSE_AFTER_FAILURE = 10.0
@@ -29,7 +29,6 @@ class Credentials(NamedTuple):
 # Returns the current credentials; or if it is told that a server has refused those, new ones.
 Fetch = Callable[[bool], Credentials]
 
-_secret_names: dict[tuple[str, str], str] = {}
 _renewals: dict[str, "_Renewal"] = {}
 
 
@@ -47,7 +46,7 @@ def keep_fresh(base: str, account: str, fetch: Fetch) -> str:
     They are renewed for as long as the process lasts, since a TensorFlow graph may still be
     reading when its source is gone.
     """
-    name = _secret_names.setdefault((base, account), secrets.token_hex(8))
+    name = secret_name("bucket", base, account)
     renewal = _Renewal(name, base, account, fetch)
     pause = renewal.renew(refused=False)
     _renewals.pop(name, None)

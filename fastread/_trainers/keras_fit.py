@@ -8,8 +8,8 @@ from typing import Any
 from fastread import _native
 from fastread._cursor import Cursor
 from fastread._loader import Loader
+from fastread._stack import callers
 from fastread._state import Position
-from fastread._trainers.stack import callers
 
 # Where each loader stood when a fit began, by the folder of that fit's BackupAndRestore. A fit that
 # is restored in the same process counts from there, since the broken one has moved the loader.

@@ -7,8 +7,8 @@ from types import FrameType
 from typing import Any, NamedTuple
 
 from fastread._loader import Loader
+from fastread._stack import callers
 from fastread._state import Position
-from fastread._trainers.stack import callers
 
 _LIGHTNING_LOOPS = ("lightning.pytorch.loops", "pytorch_lightning.loops")
 _TRAINERS = ("lightning", "lightning_fabric", "pytorch_lightning", "accelerate", "transformers")

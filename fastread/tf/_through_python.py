@@ -88,10 +88,7 @@ def _generated(loader: Loader, build: Any, signature: Any, fresh: bool) -> Any:
                 _native.expect_whole_pass(start)
         else:
             _native.note_fixed_pass(loader._id, start := built_at)
-        loop = loader._loop_at(start)
-        if loader.epochs is not None:
-            loop.judge_epochs_at_last_batch()
-        return loop, Progress(start)
+        return loader._loop_at(start, stops_at_last_batch=True), Progress(start)
 
     def generate() -> Iterator[Any]:
         yield from loader._iterator(begin, build)

@@ -11,9 +11,9 @@ from fastread._loader import Loader, expect_loader
 from fastread._numbers import is_narrow_float
 from fastread._ragged import Ragged
 from fastread._redaction import redacts_errors
+from fastread._stack import callers
 from fastread._state import Position, to_state
 from fastread._trainers import torch_loops
-from fastread._trainers.stack import callers
 from fastread._tree import map_tree
 
 if find_spec("torch") is None:
