@@ -6,6 +6,7 @@
 
 #include "net/address.h"
 #include "net/downloader.h"
+#include "net/url_identity.h"
 #include "server.h"
 
 namespace fastread {
@@ -72,6 +73,13 @@ TEST(Addresses, TheirNeighboursArePublic) {
         "64:ff9b::11.0.0.1", "2002:b00:1::",    "2001:200::",      "2a00::1"}) {
     EXPECT_TRUE(is_public(text)) << text;
   }
+}
+
+TEST(Urls, AStableNameKeepsTheHostAndPathAlone) {
+  EXPECT_EQ(stable_name("https://me:p@ss?@host:1/a@b?key=1#x"), "https://host:1/a@b?...");
+  EXPECT_EQ(stable_name("http://host?key=a/b"), "http://host?...");
+  EXPECT_EQ(stable_name("s3://bucket/a?b"), "s3://bucket/a?b");
+  EXPECT_EQ(stable_name("folder/a@b?c"), "folder/a@b?c");
 }
 
 TEST(Client, EveryRedirectsAddressIsJudged) {
