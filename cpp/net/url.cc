@@ -32,11 +32,11 @@ std::string_view trimmed(std::string_view entry) {
   return entry.substr(0, entry.find_last_not_of(kSpace) + 1);
 }
 
-bool is_url(std::string_view entry) {
+bool is_network_url(std::string_view entry) {
   entry = trimmed(entry);
   const auto scheme =
       static_cast<size_t>(std::ranges::find_if_not(entry, is_letter_or_digit) - entry.begin());
-  return scheme != 0 && (entry.substr(scheme).starts_with("://") || is_data_url(entry));
+  return scheme != 0 && entry.substr(scheme).starts_with("://");
 }
 
 bool is_data_url(std::string_view entry) {

@@ -9,10 +9,11 @@ namespace fastread {
 // Without the white space and byte-order mark that lists come with.
 std::string_view trimmed(std::string_view entry);
 
-// Whether the entry starts with a scheme and "://", or is a data: URL.
-bool is_url(std::string_view entry);
+// Whether the entry starts with a scheme and "://".
+bool is_network_url(std::string_view entry);
 // Whether the entry holds its own content, as in "data:image/png;base64,...".
 bool is_data_url(std::string_view entry);
+inline bool is_url(std::string_view entry) { return is_network_url(entry) || is_data_url(entry); }
 
 // The parts of a URL that has "://". They view the text that was given.
 struct UrlParts {

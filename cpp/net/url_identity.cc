@@ -35,7 +35,7 @@ struct QueryParts {
 };
 
 QueryParts query_parts(std::string_view entry) {
-  if (entry.find('?') == kNowhere || !is_url(entry) || is_data_url(entry)) return {};
+  if (entry.find('?') == kNowhere || !is_network_url(entry)) return {};
   const std::vector<std::string_view> parameters = split_at(UrlParts(entry).query, "&");
   const bool azure = std::ranges::count(parameters, "sig", parameter_name) != 0;
   const auto add = [](std::string& query, std::string_view parameter) {
@@ -59,7 +59,7 @@ size_t count_distinct(std::vector<uint64_t> hashes) {
 }  // namespace
 
 bool holds_secret(std::string_view entry) {
-  if (entry.find_first_of("@=") == kNowhere || !is_url(entry) || is_data_url(entry)) return false;
+  if (entry.find_first_of("@=") == kNowhere || !is_network_url(entry)) return false;
   const UrlParts url(entry);
   // An unescaped password with "/" in it leaves its first part where the port should be.
   if (!url.login.empty() || !std::ranges::all_of(url.port, is_ascii_digit)) return true;
@@ -69,7 +69,7 @@ bool holds_secret(std::string_view entry) {
 }
 
 std::string stable_name(std::string_view entry) {
-  if (!is_url(entry) || is_data_url(entry)) return std::string(entry);
+  if (!is_network_url(entry)) return std::string(entry);
   entry = trimmed(entry);
   if (entry.starts_with("s3://") || entry.starts_with("gs://")) return std::string(entry);
   const size_t host = entry.find("://") + 3;
@@ -86,6 +86,8 @@ std::string stable_name(std::string_view entry) {
 std::string unsigned_query(std::string_view entry) { return query_parts(entry).not_signing; }
 
 std::string identifying_queries(const std::vector<std::string_view>& entries) {
+  const auto has_query = [](std::string_view entry) { return entry.find('?') != kNowhere; };
+  if (std::ranges::none_of(entries, has_query)) return "";
   struct Variant {
     std::string queries;
     std::vector<uint64_t> hashes;  // Of each entry's name and query.

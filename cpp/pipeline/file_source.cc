@@ -97,8 +97,9 @@ class FileSource final : public Source {
   Bytes read_url(const RecordRef& record, ReadBuffer& buffer, const Poll& poll) const {
     if (record.data != nullptr) return transfer_of(record).content();
     const auto reserve = [&](size_t size) { return buffer.reserve(size); };
-    if (const std::optional<Bytes> cached = cache_.load(cache_key(record), reserve)) return *cached;
-    cache_.drop(cache_key(record));
+    const std::string key = cache_key(record);
+    if (const std::optional<Bytes> cached = cache_.load(key, reserve)) return *cached;
+    cache_.drop(key);
     const Download download = Downloader(*http_).fetch({std::string(name(record))}, poll);
     const MutableBytes copy(reserve(download->content().size()), download->content().size());
     copy_bytes(download->content(), copy.data());

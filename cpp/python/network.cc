@@ -40,7 +40,7 @@ py::list first_hosts(std::string_view names) {
   py::list hosts;
   std::set<std::string> seen;
   for (const std::string_view entry : entries_in(names)) {
-    if (seen.size() == 2 || !is_url(entry) || is_data_url(entry)) continue;
+    if (seen.size() == 2 || !is_network_url(entry)) continue;
     const UrlParts url(entry);
     if (url.host.empty() || !is_among(url.scheme, {"http", "https", "s3", "gs"})) continue;
     const bool has_port =

@@ -81,7 +81,8 @@ def _opened(files: list[str], features: Any, faults: list[fr.DataError]) -> fr.S
         except fr.DataError as fault:
             # URLs that differ only in their queries are shown under one name.
             suspects = [path for path in files if redacted(path) == fault.path]
-            found = {path: own for path in suspects if (own := _fault_at_opening(path))}
+            in_doubt = suspects if len(suspects) > 1 else []
+            found = {path: own for path in in_doubt if (own := _fault_at_opening(path))}
             faults += found.values() or [fault]
             files = [path for path in files if path not in (found or suspects)]
         else:
