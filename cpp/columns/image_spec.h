@@ -8,7 +8,7 @@ namespace fastread {
 
 inline constexpr std::string_view kImageFields =
     "key dtype channels planar height width crop crop_fraction area aspect flip orient "
-    "interpolation fill background view max_pixels mean std lead force_cpu";
+    "interpolation fill background view max_pixels mean std lead force_cpu augment";
 
 // The one byte string that a value must hold to be an image. Anything else throws a Fault.
 Bytes encoded_file(Value value, const std::string& key);

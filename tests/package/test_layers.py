@@ -49,6 +49,7 @@ CPP_LAYERS = [
     "image",
     "values",
     "plan",
+    "image/augment",
     "formats",
     "order",
     "source",
