@@ -67,6 +67,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   set_source_files_properties(cpp/kernels/avx512.cc PROPERTIES COMPILE_OPTIONS
                               -Wno-maybe-uninitialized)
 endif()
+# Loops with a square root or a choice between floats become vector code only with these. They change
+# no result.
+set_source_files_properties(cpp/kernels/augment_kernels.cc PROPERTIES COMPILE_OPTIONS
+                            "-fno-math-errno;-fno-trapping-math")
 add_library(fastread SHARED ${engine_sources})
 target_include_directories(fastread PUBLIC cpp)
 target_link_libraries(fastread PUBLIC Threads::Threads PRIVATE ZLIB::ZLIB JPEG::JPEG PNG::PNG)

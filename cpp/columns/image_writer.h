@@ -2,6 +2,7 @@
 #pragma once
 
 #include "image/augment/augmentation.h"
+#include "image/augment/eraser.h"
 #include "kernels/convert.h"
 #include "plan/plan.h"
 
@@ -31,6 +32,8 @@ class ImageWriter {
   DType dtype_;
   size_t channels_;
   bool planar_;
+  uint8_t fill_;
+  Eraser eraser_;
   // Interleaved channels share one converter. Planes have one each.
   std::vector<Converter> converters_;
   std::vector<Converter> deep_converters_;

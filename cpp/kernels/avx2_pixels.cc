@@ -125,4 +125,30 @@ void avx2_blend_columns(std::array<const uint8_t*, 2> in, const Taps& taps, size
   plain_split_channels(in, channels, out);
 }
 
+// A byte shuffle looks up 16 entries, and gives zero for a negative index. So each half of the
+// table is the XOR of 8 shuffles, whose indices fall by 16 and whose entries each cancel the ones
+// before.
+FASTREAD_AVX2 void avx2_look_up(const std::array<uint8_t, 256>& table, MutableBytes levels) {
+  __m256i rows[16];  // NOLINT(modernize-avoid-c-arrays): std::array drops the type's attributes.
+  for (size_t k = 0; k < 16; ++k) {
+    const auto* row = reinterpret_cast<const __m128i*>(table.data()) + k;
+    const __m128i before = k % 8 == 0 ? _mm_setzero_si128() : _mm_loadu_si128(row - 1);
+    rows[k] = _mm256_broadcastsi128_si256(_mm_xor_si128(_mm_loadu_si128(row), before));
+  }
+  for (; levels.size() >= 32; levels = levels.subspan(32)) {
+    const __m256i given = load32(levels.data());
+    __m256i index = _mm256_and_si256(given, _mm256_set1_epi8(127));
+    __m256i dark = _mm256_setzero_si256();
+    __m256i bright = dark;
+    for (size_t k = 0; k < 8; ++k) {
+      dark = _mm256_xor_si256(dark, _mm256_shuffle_epi8(rows[k], index));
+      bright = _mm256_xor_si256(bright, _mm256_shuffle_epi8(rows[k + 8], index));
+      index = _mm256_subs_epi8(index, _mm256_set1_epi8(16));
+    }
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(levels.data()),
+                        _mm256_blendv_epi8(dark, bright, given));
+  }
+  for (uint8_t& level : levels) level = table[level];
+}
+
 }  // namespace fastread
