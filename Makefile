@@ -20,7 +20,7 @@ demo: $(VENV)/.demo build
 # One build serves every step. It runs beside pip, which uses one core, and the linters take the time
 # that the Python tests spend waiting.
 test:
-	@$(MAKE) --no-print-directory -j 2 $(VENV)/.test compile-tests
+	@$(MAKE) --no-print-directory -j 2 $(VENV)/.test $(VENV)/.oracles compile-tests
 	@$(MAKE) --no-print-directory -j 1 --old-file compile-tests test-engine
 	@$(MAKE) --no-print-directory -j 2 --old-file build lint test-python
 
@@ -106,7 +106,7 @@ test-address: fuzzers samples
 fuzz: fuzzers samples
 	$(FIXED_ADDRESSES) python tests/fuzz/run.py $(ARGS)
 
-test-python: $(VENV)/.test build
+test-python: $(VENV)/.test $(VENV)/.oracles build
 	pytest --numprocesses=auto --maxprocesses=4 $(ARGS)
 
 GROUPS := $(addprefix $(VENV)/.,demo test bench)
@@ -122,6 +122,13 @@ $(GROUPS:=-tools) $(VENV)/.fuzz-tools: $(VENV)/.%-tools: pyproject.toml scripts/
 $(GROUPS): $(VENV)/.%: pyproject.toml | $(VENV)/.%-tools
 	@echo "Installing the $* group of pyproject.toml into $(VENV)"
 	$(VENV)/bin/pip install --quiet --no-compile --group $*
+	touch $@
+
+# torchvision cannot be imported whole beside every build of PyTorch. So it is kept off Python's
+# path, where Lightning and Transformers would find it. The two runs of pip take turns.
+$(VENV)/.oracles: pyproject.toml | $(VENV)/.test
+	rm -rf $(VENV)/oracles
+	$(VENV)/bin/pip install --quiet --no-compile --no-deps --target $(VENV)/oracles --group oracles
 	touch $@
 
 clean:
