@@ -16,6 +16,7 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
+from fastread import aug
 from fastread._base.build import __version__, build_info
 from fastread._base.public_names import publish
 from fastread._base.pytrees import register_pytrees
@@ -74,6 +75,7 @@ __all__ = [
     "Source",
     "Writer",
     "__version__",
+    "aug",
     "build_info",
     "concat",
     "count",

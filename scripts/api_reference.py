@@ -30,18 +30,27 @@ def text_of(value: Any) -> str:
     return re.sub(r"\n {8}", "\n  ", re.sub(r"\n {4}(\w+):", r"\n- `\1`:", text))
 
 
+def members_of(value: Any) -> dict[str, Any]:
+    """Returns what a class defines. A policy also has `steps`, from a private base class."""
+    if not inspect.isclass(value):
+        return {}
+    return {**vars(value), "steps": getattr(value, "steps", None)}
+
+
 def entries() -> Iterator[str]:
     made_for_the_user = (
         fr.Source,
         fr.ImageFolder,
         fr.GpuArray,
         fr.Feature,
+        fr.aug.Step,
         fr.Damage,
         fr.DataError,
         fr.DataWarning,
     )
     names = {
         "fr": (fr, [*fr.__all__, "zip"]),
+        "fr.aug": (fr.aug, fr.aug.__all__),
         "fr.keras": (fr.keras, fr.keras.__all__),
         "fr.tf": (fr.tf, fr.tf.__all__),
         "fr.torch": (fr.torch, fr.torch.__all__),
@@ -54,7 +63,7 @@ def entries() -> Iterator[str]:
                 "" if value in made_for_the_user else f"`{call_of(f'{prefix}.{name}', value)}`\n\n"
             )
             yield f"## {prefix}.{name}\n\n{call}{text_of(value)}\n"
-            for own, member in vars(value).items() if inspect.isclass(value) else ():
+            for own, member in members_of(value).items():
                 if not own.startswith("_") and isinstance(member, property):
                     yield f"**`.{own}`** {text_of(member)}\n"
                 elif not own.startswith("_") and inspect.isfunction(member):

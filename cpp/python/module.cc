@@ -13,6 +13,7 @@
 #include "image/formats.h"
 #include "io/inflate.h"
 #include "kernels/kernels.h"
+#include "python/augmentation.h"
 #include "python/network.h"
 #include "python/reading.h"
 #include "python/values.h"
@@ -77,6 +78,7 @@ PYBIND11_MODULE(_native, module) {
     return format != nullptr ? std::optional(format->name) : std::nullopt;
   });
   module.def("decode_example", decode_example);
+  module.def("draw_augmentations", draw_augmentations);
   module.def("environment_flag", environment_flag);
   module.def("fail_at_exit", fail_at_exit);
   module.def("usable_cpus", usable_cpus);

@@ -18,6 +18,7 @@ from fastread._base.redaction import redacts_errors
 from fastread._features.context import Context
 from fastread._features.feature import KeyedFeature
 from fastread._plan.leaf import Leaf
+from fastread.aug._recipe import checked_recipe, recipe_nodes
 
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
 IMAGENET_STD = (58.395, 57.12, 57.375)
@@ -33,6 +34,7 @@ class Image(KeyedFeature):
         crop: `None` stretches the whole image. `"center"` takes the middle region with the aspect
             of `size`, `"random"` draws a region, and `"pad"` fits the image and pads it.
         flip: Whether to mirror half of the images from left to right, at random.
+        augment: A list of steps from `fr.aug`. They run in order, after the crop and the flip.
         dtype: uint8, uint16, float16 or float32. Floats run from 0 to 255 before `mean` and `std`,
             with fractions for a 16-bit image. uint16 gives the stored values.
         mean: Subtracted from each value: a number, or one for each channel.
@@ -66,6 +68,7 @@ class Image(KeyedFeature):
     channels: int = 3
     crop: str | None = None
     flip: bool = False
+    augment: Any = ()
     dtype: Any = "uint8"
     mean: Any = None
     std: Any = None
@@ -98,6 +101,7 @@ class Image(KeyedFeature):
         self._check_background()
         self._check_size()
         self._check_scaling()
+        self._set_field("augment", checked_recipe(self.augment, self.channels, self.dtype))
         if not isinstance(self.device, str) or not re.fullmatch(r"cpu|gpu(:[0-9]+)?", self.device):
             raise ValueError(f"device must be 'cpu', 'gpu' or 'gpu:N', not {self.device!r}")
         if self.device != "cpu" and self.dtype == "uint16":
@@ -113,7 +117,7 @@ class Image(KeyedFeature):
             self._set_field(name, tuple(ends.tolist()))
 
     def _is_random(self) -> bool:
-        return self.flip or self.crop == "random"
+        return self.flip or self.crop == "random" or bool(self.augment)
 
     def _leaves(self, context: Context) -> Leaf:
         height, width = self.size if isinstance(self.size, tuple) else (None, None)
@@ -130,6 +134,7 @@ class Image(KeyedFeature):
             "area": np.array(self.area),
             "aspect": np.array(self.aspect),
             "flip": self.flip,
+            "augment": recipe_nodes(self.augment),
             "orient": self.orient,
             "background": self.background,
             **{name: getattr(self, name) for name in as_given},

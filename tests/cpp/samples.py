@@ -40,6 +40,12 @@ VALUES = {
     "record": fr.Record(),
     "origin": fr.Origin(),
 }
+STEPS = [
+    fr.aug.ColorJitter(0.4, 0.4, 0.2, 0.1, p=0.8),
+    fr.aug.OneOf([fr.aug.Gray(), fr.aug.Blur((0.1, 9)), fr.aug.Noise((0, 25))]),
+    fr.aug.OneOf([fr.aug.RandAugment(3), fr.aug.RandAugment(3, style="timm", spread=2)]),
+    fr.aug.OneOf([fr.aug.Erase(), fr.aug.Erase(value="noise")]),
+]
 ANNOTATED = {
     "image": IMAGE,
     "mask": fr.Mask(),
@@ -220,6 +226,7 @@ def plans(data):
         "salvaged": (records("holed", salvage=True), shuffle),
         "salvaged_stream": (records("holed", "cut", salvage=True), shuffle),
         "annotated": (records("plain", features=ANNOTATED), shuffle),
+        "augmented": (records("plain", features=replace(IMAGE, augment=STEPS)), shuffle),
         "zipped": (zipped, shuffle),
         "joined": (joined, shuffle),
         "sampled": (joined.sample(range(2 * ROWS), rows=ROWS), {}),

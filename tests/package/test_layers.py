@@ -19,6 +19,7 @@ PYTHON_LAYERS = [
     "_paths",
     "_writing",
     "_rows",
+    "aug",
     "_features",
     "_layout",
     "_gpu",
