@@ -24,6 +24,7 @@ from fastread._base.ragged import Ragged
 from fastread._errors import DataError, DataWarning
 from fastread._features.boxes import Boxes
 from fastread._features.feature import Feature
+from fastread._features.geometry import Geometry
 from fastread._features.image import IMAGENET_MEAN, IMAGENET_STD, Image
 from fastread._features.length import Length
 from fastread._features.mask import Mask
@@ -58,6 +59,7 @@ __all__ = [
     "DataWarning",
     "Feature",
     "Float",
+    "Geometry",
     "GpuArray",
     "Http",
     "Image",

@@ -110,6 +110,7 @@ class BoxesColumn final : public Column {
   BoxesColumn(const PlanNode& plan, WantedKeys& keys)
       : stored_(plan, keys),
         follows_(plan.count("follows")),
+        copies_(copies_in(plan)),
         most_(plan.optional_count("max_boxes", 1)),
         counts_(plan.flag("count")),
         truncate_(plan.flag("truncate")),
@@ -127,44 +128,40 @@ class BoxesColumn final : public Column {
 
   bool follows_image() const override { return true; }
   size_t outputs() const override { return 1 + ragged_levels(); }
-  size_t ragged_levels() const override { return most_ ? 0 : 1; }
+  size_t ragged_levels() const override { return most_ ? 0 : copies_ ? 2 : 1; }
 
   void begin(std::span<Tensor> out, size_t rows, const Tile& /*first_row*/,
              ColumnContext& context) const override {
     // With no max_boxes, the shape is that of one box until finish().
     out[0] = {counts_ ? DType::kInt64 : label_ ? label_->dtype() : DType::kFloat32, {}};
-    if (most_) out[0].shape.push_back(static_cast<int64_t>(rows));
-    if (most_ && !counts_) out[0].shape.push_back(static_cast<int64_t>(*most_));
+    if (most_) out[0].shape = dims_given({rows, copies_, counts_ ? std::nullopt : most_});
     if (!counts_ && !label_) out[0].shape.push_back(4);
     if (most_) out[0].allocate(context.memory);
   }
 
   void add(std::span<const Tensor> out, const Tile& tile, Staging& staging,
            ColumnContext& context) const override {
+    const size_t copies = copies_.value_or(1);
+    size_t cell = tile.out_row * copies;
     for (size_t row = 0; row < tile.size(); ++row) {
-      const std::vector<uint8_t> items = kept_items(tile, row, context);
-      const size_t count = items.size() / item_bytes();
-      if (!most_) {
-        staging.lengths[0].push_back(static_cast<int64_t>(count));
-        copy_bytes(items, staging.values.extend(items.size(), context.memory));
-      } else if (counts_) {
-        out[0].data<int64_t>()[tile.out_row + row] = static_cast<int64_t>(count);
-      } else {
-        const MutableBytes cell(
-            out[0].data<uint8_t>() + (tile.out_row + row) * *most_ * item_bytes(),
-            *most_ * item_bytes());
-        copy_bytes(items, cell.data());
-        for (size_t at = items.size(); at < cell.size(); ++at) {
-          cell[at] = pad_.empty() ? 0 : static_cast<uint8_t>(pad_[at % pad_.size()]);
+      for (const FramedImage& image : context.framings.at(follows_, tile.first + row, copies)) {
+        const std::vector<uint8_t> items = kept_items(tile, row, image, context);
+        if (most_) {
+          write_padded(items, out[0], cell++);
+        } else {
+          staging.lengths[0].push_back(static_cast<int64_t>(items.size() / item_bytes()));
+          copy_bytes(items, staging.values.extend(items.size(), context.memory));
         }
       }
+      if (ragged_levels() == 2) staging.lengths[1].push_back(static_cast<int64_t>(copies));
     }
   }
 
   void finish(std::span<Tensor> out, std::span<Staging* const> parts,
               ColumnMemory& memory) const override {
     if (most_) return;
-    out[1] = row_splits(parts, 0, memory);
+    for (size_t level = 0; level < ragged_levels(); ++level)
+      out[1 + level] = row_splits(parts, level, memory);
     out[0].shape.insert(out[0].shape.begin(), out[1].data<int64_t>()[out[1].shape[0] - 1]);
     join_values(out[0], parts, memory);
   }
@@ -174,9 +171,22 @@ class BoxesColumn final : public Column {
 
   size_t item_bytes() const { return label_ ? label_->element_size() : sizeof(Corners); }
 
+  // `cell` counts each copy of each row.
+  void write_padded(Bytes items, const Tensor& out, size_t cell) const {
+    if (counts_) {
+      out.data<int64_t>()[cell] = static_cast<int64_t>(items.size() / item_bytes());
+      return;
+    }
+    const size_t bytes = most_.value_or(0) * item_bytes();
+    uint8_t* to = out.data<uint8_t>() + cell * bytes;
+    copy_bytes(items, to);
+    for (size_t at = items.size(); at < bytes; ++at)
+      to[at] = pad_.empty() ? 0 : static_cast<uint8_t>(pad_[at % pad_.size()]);
+  }
+
   // The corners or the label of each box that is kept.
-  std::vector<uint8_t> kept_items(const Tile& tile, size_t row, ColumnContext& context) const {
-    const FramedImage& image = context.framings.at(follows_, tile.first + row);
+  std::vector<uint8_t> kept_items(const Tile& tile, size_t row, const FramedImage& image,
+                                  ColumnContext& context) const {
     const std::vector<Box> boxes = stored_.read(tile, row);
     std::vector<uint8_t> items(boxes.size() * item_bytes());
     if (label_) {
@@ -189,7 +199,8 @@ class BoxesColumn final : public Column {
     const int orientation = boxes.empty() ? 1 : orientation_for(image);
     size_t kept = 0;
     for (size_t i = 0; i < boxes.size(); ++i) {
-      const std::optional<Box> box = framed_box(upright_box(boxes[i], orientation), image.framing);
+      std::optional<Box> box = framed_box(upright_box(boxes[i], orientation), image.framing);
+      if (box) box = warped_box(*box, image.framing.size, image.warps);
       if (!box) continue;
       uint8_t* to = &items[kept++ * item_bytes()];
       if (label_) {
@@ -228,6 +239,7 @@ class BoxesColumn final : public Column {
 
   StoredBoxes stored_;
   uint64_t follows_;
+  std::optional<uint64_t> copies_;
   std::optional<uint64_t> most_;
   bool counts_;
   bool truncate_;
@@ -242,7 +254,7 @@ class BoxesColumn final : public Column {
 const ColumnKind kBoxesColumn(
     "boxes",
     {construct_column<BoxesColumn>,
-     "keys required follows max_boxes truncate upright x_first in_pixels count label pad"});
+     "keys required follows copies max_boxes truncate upright x_first in_pixels count label pad"});
 
 }  // namespace
 }  // namespace fastread

@@ -42,8 +42,13 @@ int64_t CellShape::value_of(const Name& name, const Tile& tile, size_t row) {
 
 std::vector<int64_t> CellShape::dims(const Tile& tile) const {
   std::vector<int64_t> dims = dims_;
-  for (const Name& name : names_) dims[name.axis] = tile.size() == 0 ? 0 : value_of(name, tile, 0);
+  if (tile.size() != 0) this->dims(tile, 0, dims);
   return dims;
+}
+
+void CellShape::dims(const Tile& tile, size_t row, std::span<int64_t> out) const {
+  std::ranges::copy(dims_, out.begin());
+  for (const Name& name : names_) out[name.axis] = value_of(name, tile, row);
 }
 
 void CellShape::expect(const Tile& tile, std::span<const int64_t> dims,

@@ -8,6 +8,7 @@
 #include "columns/staging.h"
 #include "columns/tile.h"
 #include "columns/wanted_keys.h"
+#include "image/shared_decodes.h"
 #include "kernels/known_crcs.h"
 #include "plan/plan.h"
 
@@ -19,7 +20,9 @@ struct ColumnContext {
   // Holds the strings that bytes tensors point to, until the batch is dropped.
   StringArena& strings;
   std::vector<int64_t> scratch = {};
+  std::vector<std::string_view> files = {};  // Scratch, for the images of one value.
   Framings framings = {};
+  SharedDecodes decodes = {};
   KnownCrcs* crcs = nullptr;  // During add(), for the checksums of parts of the tile's records.
   std::string_view first_row = {};  // Where the row that decided the batch's shapes is, for errors.
 };

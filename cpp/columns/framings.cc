@@ -1,8 +1,27 @@
 #include "columns/framings.h"
 
-#include "plan/plan.h"
-
 namespace fastread {
+namespace {
+
+// fastread/_features/image.py has the same limits.
+constexpr uint64_t kMostCopies = 1024;
+constexpr uint64_t kMostFrames = 16384;
+
+std::optional<uint64_t> count_up_to(const PlanNode& plan, std::string_view field, uint64_t most) {
+  const std::optional<uint64_t> count = plan.optional_count(field, 1);
+  if (count > most) throw_bad_plan(field);
+  return count;
+}
+
+}  // namespace
+
+std::optional<uint64_t> copies_in(const PlanNode& plan) {
+  return count_up_to(plan, "copies", kMostCopies);
+}
+
+std::optional<uint64_t> frames_in(const PlanNode& plan) {
+  return count_up_to(plan, "frames", kMostFrames);
+}
 
 std::string FramedImage::where() const {
   const std::string place = describe(store->place(record));
@@ -20,21 +39,23 @@ int FramedImage::orientation_of_annotation(std::optional<bool> drawn_upright,
       .fatal();
 }
 
-void Framings::add(uint64_t image, size_t row, const FramedImage& framed) {
-  images_.push_back({image, row, framed});
+FramedImage& Framings::add(uint64_t image, size_t row, FramedImage framed) {
+  if (images_.empty() || images_.back().image != image || images_.back().row != row)
+    images_.push_back({image, row, {}});
+  return images_.back().copies.emplace_back(std::move(framed));
 }
 
-const FramedImage* Framings::find(uint64_t image, size_t row) const {
+std::span<const FramedImage> Framings::find(uint64_t image, size_t row) const {
   for (const Entry& entry : images_) {
-    if (entry.image == image && entry.row == row) return &entry.framed;
+    if (entry.image == image && entry.row == row) return entry.copies;
   }
-  return nullptr;
+  return {};
 }
 
-const FramedImage& Framings::at(uint64_t image, size_t row) const {
-  const FramedImage* framed = find(image, row);
-  if (framed == nullptr) throw_bad_plan("follows");
-  return *framed;
+std::span<const FramedImage> Framings::at(uint64_t image, size_t row, size_t copies) const {
+  const std::span framed = find(image, row);
+  if (framed.size() != copies) throw_bad_plan("follows");
+  return framed;
 }
 
 }  // namespace fastread

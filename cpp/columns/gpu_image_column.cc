@@ -59,7 +59,7 @@ GpuFraming gpu_framing(const Framing& framing, Size image) {
              framing.place.top, framing.size.height);
   frame_axis(to, 1, {image.width, framing.box.x, framing.place.width()}, framing.filter,
              framing.place.left, framing.size.width);
-  to.flip = framing.flip ? 1 : 0;
+  to.flip = framing.flip.x ? 1 : 0;
   return to;
 }
 
@@ -82,7 +82,10 @@ class GpuImageColumn final : public Column {
   GpuImageColumn(const PlanNode& plan, WantedKeys& keys)
       : spec_(plan, keys),
         floats_(is_float(dtype_named(plan.text("dtype")))),
-        force_cpu_(plan.flag("force_cpu")) {}
+        force_cpu_(plan.flag("force_cpu")) {
+    if (plan.text("crop") == "patch" || plan.optional_count("flip") > 1)
+      throw_bad_plan("gpu_image");
+  }
 
   size_t outputs() const override { return kGpuOutputs; }
   bool needs_first_row() const override { return spec_.needs_first_row(); }
@@ -105,8 +108,11 @@ class GpuImageColumn final : public Column {
     for (size_t row = 0; row < tile.size(); ++row) {
       Tensor& file = (*out[kGpuFiles].list)[tile.out_row + row];
       GpuFraming& to = out[kGpuFramings].data<GpuFraming>()[tile.out_row + row];
-      spec_.with_image(tile, row, [&](OpenImage& image) {
-        const Framing framing = spec_.framing(image, size, tile, row, context);
+      spec_.input().read(tile, row, context.files);
+      spec_.input().open(tile, row, context.files, 0, context, [&](OpenImage& image) {
+        const Framing framing =
+            spec_.framing(image.size(), size, spec_.draws(tile, row), tile.first + row, context);
+        spec_.note(image, framing, tile, row, context);
         if (floats_ && image.header().white > 255) {
           throw Fault(R"(has more than 8 bits, which a GPU would not keep; use device="cpu")")
               .fatal();
@@ -138,7 +144,11 @@ class GpuImageColumn final : public Column {
   bool force_cpu_;  // For a batch that DALI has failed on.
 };
 
-const ColumnKind kGpuImageColumn("gpu_image", {construct_column<GpuImageColumn>, kImageFields});
+const ColumnKind kGpuImageColumn(
+    "gpu_image",
+    {construct_column<GpuImageColumn>,
+     "key dtype channels planar height width crop crop_fraction area aspect flip orient "
+     "interpolation fill background view max_pixels mean std lead force_cpu"});
 
 }  // namespace
 }  // namespace fastread

@@ -2,8 +2,9 @@
 #include <algorithm>
 #include <bitset>
 
-#include "columns/image_spec.h"
+#include "columns/image_input.h"
 #include "image/turn.h"
+#include "image/warp_classes.h"
 #include "kernels/convert.h"
 
 namespace fastread {
@@ -27,11 +28,10 @@ bool fits(Size mask, Size image) {
 bool has_white_foreground(std::span<const int32_t> classes, const Framing& framing) {
   constexpr size_t kNearWhite = 224;
   constexpr size_t kLevelsOfSoftEdge = 8;
-  const Region& place = framing.place;
-  const size_t left = framing.flip ? framing.size.width - place.right : place.left;
+  const Region place = framing.flipped_place();
   std::bitset<257> seen;  // The last stands for all higher values.
   for (size_t y = place.top; y < place.bottom; ++y) {
-    for (const int32_t value : classes.subspan(y * framing.size.width + left, place.width()))
+    for (const int32_t value : classes.subspan(y * framing.size.width + place.left, place.width()))
       seen[static_cast<size_t>(std::min(value, 256))] = true;
   }
   return seen[255] &&
@@ -41,14 +41,14 @@ bool has_white_foreground(std::span<const int32_t> classes, const Framing& frami
 class MaskColumn final : public Column {
  public:
   MaskColumn(const PlanNode& plan, WantedKeys& keys)
-      : key_(plan.text("key")),
-        slot_(keys.slot(key_)),
+      : input_(plan, keys),
         follows_(plan.count("follows")),
+        copies_(copies_in(plan)),
+        frames_(frames_in(plan)),
         dtype_(dtype_named(plan.text("dtype"))),
         converter_(DType::kInt32, dtype_),
         upright_(plan.optional_flag("upright")),
-        reading_{plan.flag("alpha")},
-        most_pixels_(plan.count("max_pixels")) {
+        reading_{plan.flag("alpha")} {
     if (plan.has("fill")) fill_ = static_cast<int32_t>(plan.integer("fill"));
     if (plan.has("threshold")) reading_.threshold = static_cast<uint32_t>(plan.count("threshold"));
   }
@@ -59,42 +59,62 @@ class MaskColumn final : public Column {
   void begin(std::span<Tensor> out, size_t rows, const Tile& first_row,
              ColumnContext& context) const override {
     // The image has been framed already if each row is a batch of its own.
-    const FramedImage* framed =
-        first_row.size() != 0 ? context.framings.find(follows_, first_row.first) : nullptr;
+    const std::span framed = first_row.size() != 0
+                                 ? context.framings.find(follows_, first_row.first)
+                                 : std::span<const FramedImage>();
     const Size size =
-        framed != nullptr ? framed->framing.size : context.framings.output_size(follows_);
-    out[0] = Tensor::dense(dtype_, {rows, size.height, size.width}, context.memory);
+        framed.empty() ? context.framings.output_size(follows_) : framed[0].framing.size;
+    out[0] = {dtype_, dims_given({rows, copies_, frames_, size.height, size.width})};
+    out[0].allocate(context.memory);
   }
 
   void add(std::span<const Tensor> out, const Tile& tile, Staging& /*staging*/,
            ColumnContext& context) const override {
-    const Size size{static_cast<size_t>(out[0].shape[2]), static_cast<size_t>(out[0].shape[1])};
+    const auto dims = std::span(out[0].shape).last(2);
+    const Size size{static_cast<size_t>(dims[1]), static_cast<size_t>(dims[0])};
+    const size_t bytes = size.width * size.height * size_of(dtype_);
+    const size_t copies = copies_.value_or(1);
+    uint8_t* to = out[0].data<uint8_t>() + tile.out_row * copies * frames_.value_or(1) * bytes;
     for (size_t row = 0; row < tile.size(); ++row) {
-      const FramedImage& image = context.framings.at(follows_, tile.first + row);
-      const Bytes file = encoded_file(tile.value(row, slot_), key_);
-      try {
-        if (image.framing.size != size)
-          throw Fault("has another size than the batch's first mask; give Image a size").fatal();
-        OpenImage mask(file, false, most_pixels_);
-        mask.orient(orientation_for(mask.header(), image));
-        if (!fits(mask.size(), image.upright_size)) refuse(mask.size(), image);
-        const std::span classes =
-            mask.render_classes(image.framing, fill_.value_or(kUsualFill), reading_);
-        if (!fill_ && image.framing.pads() && has_white_foreground(classes, image.framing)) {
-          throw Fault(
-              "has 255 as its foreground, and the padding would be 255 too; give Mask(fill=0)")
-              .fatal();
+      input_.read(tile, row, context.files);
+      for (const FramedImage& image : context.framings.at(follows_, tile.first + row, copies)) {
+        expect_match(image, size, context.files.size());
+        for (size_t frame = 0; frame < frames_.value_or(1); ++frame, to += bytes) {
+          input_.open(tile, row, context.files, image.run.number_of(frame), context,
+                      [&](OpenImage& mask) { write(mask, image, to); });
         }
-        converter_.convert(
-            reinterpret_cast<const uint8_t*>(classes.data()), classes.size(),
-            out[0].data<uint8_t>() + (tile.out_row + row) * classes.size() * size_of(dtype_));
-      } catch (const Fault& fault) {
-        throw fault.under(key_);
       }
     }
   }
 
  private:
+  void expect_match(const FramedImage& image, Size size, size_t masks) const {
+    if (image.framing.size != size) {
+      throw Fault("has another size than the batch's first mask; give Image a size", input_.key())
+          .fatal();
+    }
+    if (masks != image.run.clip_length) {
+      throw Fault(
+          concat("has ", masks, masks == 1 ? " mask" : " masks", ", but its clip (", image.where(),
+                 ") has ", image.run.clip_length, " frames; store one for each frame"),
+          input_.key());
+    }
+  }
+
+  void write(OpenImage& mask, const FramedImage& image, uint8_t* out) const {
+    mask.orient(orientation_for(mask.header(), image));
+    if (!fits(mask.size(), image.upright_size)) refuse(mask.size(), image);
+    const int32_t fill = fill_.value_or(kUsualFill);
+    std::span classes = mask.render_classes(image.framing, fill, reading_);
+    const bool fills = image.framing.pads() || !image.warps.empty();
+    if (!fill_ && fills && has_white_foreground(classes, image.framing)) {
+      throw Fault("has 255 as its foreground, and the padding would be 255 too; give Mask(fill=0)")
+          .fatal();
+    }
+    classes = warped_classes(classes, image.framing.size, image.warps, fill, mask.arena());
+    converter_.convert(reinterpret_cast<const uint8_t*>(classes.data()), classes.size(), out);
+  }
+
   // The orientation that lays the mask on the image as it is delivered.
   int orientation_for(const Header& mask, const FramedImage& image) const {
     if (mask.orientation != 1)
@@ -107,7 +127,8 @@ class MaskColumn final : public Column {
     const bool as_shown = turn_of(image.exif_orientation).transposed
                               ? fits(mask.size, {stored.height, stored.width})
                               : as_stored;
-    if (!as_stored && !as_shown) return image.applied_orientation;  // add() then refuses its shape.
+    if (!as_stored && !as_shown)
+      return image.applied_orientation;  // write() then refuses its shape.
     const bool shape_tells = !upright_ && as_stored != as_shown;
     return image.orientation_of_annotation(shape_tells ? as_shown : upright_, "Mask");
   }
@@ -122,19 +143,20 @@ class MaskColumn final : public Column {
                               : "check that they belong together"));
   }
 
-  std::string key_;
-  size_t slot_;
+  ImageInput input_;
   uint64_t follows_;
+  std::optional<uint64_t> copies_;
+  std::optional<uint64_t> frames_;
   DType dtype_;
   Converter converter_;
   std::optional<int32_t> fill_;
   std::optional<bool> upright_;
   MaskReading reading_;
-  uint64_t most_pixels_;
 };
 
-const ColumnKind kMaskColumn("mask", {construct_column<MaskColumn>,
-                                      "key follows dtype max_pixels fill upright alpha threshold"});
+const ColumnKind kMaskColumn(
+    "mask", {construct_column<MaskColumn>,
+             "key follows dtype max_pixels fill upright alpha threshold copies frames shared"});
 
 }  // namespace
 }  // namespace fastread

@@ -15,6 +15,14 @@ size_t element_count(std::span<const int64_t> dims) {
   return count;
 }
 
+std::vector<int64_t> dims_given(std::initializer_list<std::optional<size_t>> dims) {
+  std::vector<int64_t> shape;
+  for (const std::optional<size_t>& dim : dims) {
+    if (dim) shape.push_back(static_cast<int64_t>(*dim));
+  }
+  return shape;
+}
+
 Tensor Tensor::dense(DType dtype, std::initializer_list<size_t> dims, ColumnMemory& memory) {
   Tensor tensor{dtype, {dims.begin(), dims.end()}};
   tensor.allocate(memory);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "base/dtype.h"
@@ -11,6 +12,9 @@ namespace fastread {
 
 // The product of `dims`. Throws std::bad_alloc if no such array could exist.
 size_t element_count(std::span<const int64_t> dims);
+
+// The dimensions that have a value, as a shape.
+std::vector<int64_t> dims_given(std::initializer_list<std::optional<size_t>> dims);
 
 // A dense array in C order; or a list, which has a tensor of any shape for each row. A Batch owns
 // it. While the batch is being made, several threads write different rows at once.

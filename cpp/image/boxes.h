@@ -14,4 +14,8 @@ Box upright_box(Box stored, int orientation);
 // crop. Returns nothing if no area is left.
 std::optional<Box> framed_box(Box upright, const Framing& framing);
 
+// The smallest box around what the warps leave of `box`, in an image of `size`. Both boxes are in
+// fractions. Returns nothing if no area is left.
+std::optional<Box> warped_box(Box box, Size size, std::span<const Affine> warps);
+
 }  // namespace fastread

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "base/hash.h"
 
@@ -9,6 +10,19 @@ namespace fastread {
 namespace {
 
 constexpr uint64_t kTries = 10;
+
+// The numbers of an image's draws. Each try at a random box takes four, from 1 on.
+enum ImageDraw : uint16_t {
+  kMirrorX = 0,
+  kMirrorY = 1 + 4 * kTries,
+  kTransposition,
+  kShorterSide,
+  kCornerX,
+  kCornerY,
+  kFirstFrame,
+  kCopies,
+  kAugmentation = 1000,
+};
 
 double aspect_of(Size size) {
   return static_cast<double>(size.width) / static_cast<double>(size.height);
@@ -62,7 +76,61 @@ Box random_box(Size image, Range area, Range aspect, uint64_t draws) {
   return middle_box(image, std::clamp(aspect_of(image), aspect[0], aspect[1]), 1);
 }
 
-bool random_flip(uint64_t draws) { return uniform(draws, 0) < 0.5; }
+Flip random_flip(uint64_t draws) {
+  return {uniform(draws, kMirrorX) < 0.5, uniform(draws, kMirrorY) < 0.5,
+          uniform(draws, kTransposition) < 0.5};
+}
+
+Size with_shorter_side(Size image, size_t side) {
+  return image.width <= image.height ? Size{side, side * image.height / image.width}
+                                     : Size{side * image.width / image.height, side};
+}
+
+size_t random_side(size_t least, size_t most, size_t step, uint64_t draws) {
+  return least + step * below(derive(draws, kShorterSide), (most - least) / step + 1);
+}
+
+Corner center_corner(Size image, Size window) {
+  const auto start = [](size_t length, size_t kept) {
+    if (kept > length) return -static_cast<int64_t>((kept - length) / 2);
+    // Halves round to even.
+    return static_cast<int64_t>(std::nearbyint(static_cast<double>(length - kept) / 2));
+  };
+  return {start(image.width, window.width), start(image.height, window.height)};
+}
+
+Corner random_corner(Size image, Size window, size_t padding, size_t step, uint64_t draws) {
+  const auto start = [&](size_t length, size_t kept, ImageDraw draw) {
+    const auto pixels = static_cast<int64_t>(step);
+    // The window touches one end of the padded image, or the other. It may be the longer of the
+    // two.
+    const auto [least, most] = std::minmax(
+        {-static_cast<int64_t>(padding) / pixels,
+         (static_cast<int64_t>(length + padding) - static_cast<int64_t>(kept)) / pixels});
+    const uint64_t places = static_cast<uint64_t>(most - least) + 1;
+    return (least + static_cast<int64_t>(below(derive(draws, draw), places))) * pixels;
+  };
+  return {start(image.width, window.width, kCornerX), start(image.height, window.height, kCornerY)};
+}
+
+Cut cut_window(Size image, Size window, Corner corner) {
+  // The shown interval, and where it begins and ends in the window.
+  const auto along = [](size_t pixels, size_t window_pixels, int64_t start) {
+    const auto length = static_cast<int64_t>(pixels);
+    const auto kept = static_cast<int64_t>(window_pixels);
+    start = std::clamp(start, 1 - kept, length - 1);
+    const int64_t begin = std::max<int64_t>(start, 0);
+    const int64_t end = std::min(start + kept, length);
+    const auto share = [&](int64_t at) {
+      return static_cast<double>(at) / static_cast<double>(length);
+    };
+    return std::tuple(Interval{share(begin), share(end)}, static_cast<size_t>(begin - start),
+                      static_cast<size_t>(end - start));
+  };
+  const auto [x, left, right] = along(image.width, window.width, corner.x);
+  const auto [y, top, bottom] = along(image.height, window.height, corner.y);
+  return {{x, y}, {left, top, right, bottom}};
+}
 
 Region fitted_region(Size image, Size out) {
   // Halves round to even, as in Pillow's ImageOps.pad.
@@ -77,6 +145,16 @@ Region fitted_region(Size image, Size out) {
   const size_t left = rounded(out.width - width, 2);
   const size_t top = rounded(out.height - height, 2);
   return {left, top, left + width, top + height};
+}
+
+size_t random_first_frame(size_t spare, uint64_t draws) {
+  return below(derive(draws, kFirstFrame), spare + 1);
+}
+
+uint64_t augmentation_key(uint64_t draws) { return derive(draws, kAugmentation); }
+
+uint64_t copy_key(uint64_t draws, size_t copies, size_t copy) {
+  return derive(derive(derive(draws, kCopies), copies), copy);
 }
 
 }  // namespace fastread

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "image/pixels/affine.h"
 #include "image/pixels/alpha.h"
 #include "image/resize.h"
 
@@ -13,13 +14,19 @@ struct Framing {
   Box box;       // The crop.
   Size size;     // The size of the result.
   Region place;  // Where the crop goes in the result, before any flip.
-  bool flip = false;
+  Flip flip = {};
   Filter filter = Filter::kBilinear;
   size_t channels = 3;
   uint8_t fill = 0;                           // The level of the padding around `place`.
   std::optional<Background> background = {};  // The colour behind transparent pixels.
+  // Resizes across and then down, as Pillow does. That is slower, and rounds as Pillow does.
+  bool across_first = false;
 
   bool pads() const { return Size{place.width(), place.height()} != size; }
+  // Where the crop is in the result, after any flip.
+  Region flipped_place() const;
+  // From pixels of the upright image, which has that size, to pixels of the result.
+  Affine matrix(Size upright) const;
 };
 
 // A Framing, restated along the axes of the stored image.
@@ -35,5 +42,8 @@ struct Placement {
     return (place.top + (transposed ? x : y)) * width + place.left + (transposed ? y : x);
   }
 };
+
+// `orientation` is the EXIF orientation that makes the stored image upright.
+Placement placement_of(const Framing& framing, Size upright, int orientation);
 
 }  // namespace fastread

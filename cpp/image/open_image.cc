@@ -30,16 +30,17 @@ uint32_t class_of(const uint8_t* pixel, const Pixels& pixels, MaskReading readin
 
 }  // namespace
 
-OpenImage::OpenImage(Bytes file, bool orient, uint64_t most_pixels)
-    : file_(file), arena_(&thread_arena()), decoder_(&thread_decoder(file)) {
+OpenImage::OpenImage(Bytes file, const OpenOptions& options)
+    : file_(file), arena_(&thread_arena()), shared_(options.shared) {
+  decoder_.reset(options.raw ? &raw_.emplace(*options.raw) : &thread_decoder(file));
   arena_->reset();
   header_ = decoder_->open(file, *arena_);
-  if (orient) orientation_ = header_.orientation;
+  if (options.orient) orientation_ = header_.orientation;
   const auto [width, height] = header_.size;
   if (width == 0 || height == 0) throw Fault("is an image with no pixels; replace or remove it");
-  if (width > most_pixels / height) {
+  if (__uint128_t{width} * height > options.most_pixels) {
     throw Fault(concat("claims to be ", width, " by ", height, " pixels, over the limit of ",
-                       most_pixels, "; if it really is, raise Image's max_pixels"));
+                       options.most_pixels, "; if it really is, raise Image's max_pixels"));
   }
 }
 
@@ -48,17 +49,9 @@ Size OpenImage::size() const {
                                           : header_.size;
 }
 
-Placement OpenImage::lay_out(const Framing& framing) const {
-  const Turn turn = turn_of(orientation_);
-  Region place = framing.place;
-  Axis across{size().width, framing.box.x, place.width(), turn.mirrored_x, framing.flip};
-  Axis down{size().height, framing.box.y, place.height(), turn.mirrored_y, false};
-  if (turn.transposed) std::swap(across, down);
-  if (framing.flip) {
-    place = {framing.size.width - place.right, place.top, framing.size.width - place.left,
-             place.bottom};
-  }
-  return {across, down, place, turn.transposed};
+Pixels OpenImage::decode(const DecodeRequest& request) {
+  return shared_ != nullptr ? shared_->decode(file_, header_.size, request, *decoder_)
+                            : decoder_->decode(request, *arena_);
 }
 
 bool OpenImage::only_in_alpha(const Pixels& colors, uint32_t tolerance) {
@@ -72,14 +65,24 @@ bool OpenImage::only_in_alpha(const Pixels& colors, uint32_t tolerance) {
 
 Pixels OpenImage::decode_picture(const Framing& framing, size_t shrink, Region region) {
   const bool with_alpha = framing.channels == 4 || (framing.background && header_.has_alpha);
-  const Pixels pixels =
-      decoder_->decode({shrink, region, with_alpha ? 4 : framing.channels}, *arena_);
+  const Pixels pixels = decode({shrink, region, with_alpha ? 4 : framing.channels});
   if (!with_alpha && only_in_alpha(pixels, kBlankLevels)) {
     throw Fault(
         "has its picture only in the alpha channel, so it would be blank; lay it on a colour, as "
         "with Image(background=255)");
   }
   return pixels;
+}
+
+Pixels OpenImage::decode_bytes(const Framing& framing, size_t shrink, Region region,
+                               bool weighted) {
+  Pixels pixels = decode_picture(framing, shrink, region);
+  if (pixels.wide) pixels = narrowed(pixels, header_.white, region, *arena_);
+  if (header_.has_alpha && pixels.channels == 4 && (framing.background || weighted)) {
+    if (raw_ || shared_ != nullptr) pixels = copied(pixels, region, *arena_);
+    framing.background ? lay_on(*framing.background, pixels, region) : premultiply(pixels, region);
+  }
+  return with_channels(pixels, region, framing.channels, *arena_).part(region);
 }
 
 std::span<const int32_t> OpenImage::render_classes(const Framing& framing, int32_t fill,
@@ -90,8 +93,7 @@ std::span<const int32_t> OpenImage::render_classes(const Framing& framing, int32
   const AxisFilter columns(placement.across, 1, Filter::kNearest, *arena_);
   const AxisFilter rows(placement.down, 1, Filter::kNearest, *arena_);
   const Region region{columns.begin, rows.begin, columns.end, rows.end};
-  const Pixels pixels =
-      decoder_->decode({1, region, reading.alpha ? 4U : 1U, /*as_stored=*/!reading.alpha}, *arena_);
+  const Pixels pixels = decode({1, region, reading.alpha ? 4U : 1U, /*as_stored=*/!reading.alpha});
   if (!reading.alpha && only_in_alpha(pixels, 0))
     throw Fault(R"(has its shapes only in the alpha channel; use Mask(channel="alpha"))");
   if (header_.lossy && !reading.alpha && !reading.threshold) {
@@ -124,7 +126,27 @@ std::span<const float> OpenImage::render_deep(const Framing& framing, DeepForm f
 }
 
 Bytes OpenImage::render(const Framing& framing) {
-  const auto [across, down, place, turned] = lay_out(framing);
+  const Placement placement = lay_out(framing);
+  const bool filtered = !placement.across.on_whole_pixels() || !placement.down.on_whole_pixels();
+  const Pixels pixels = filtered ? resample(framing, placement) : copy_window(framing, placement);
+  return {pixels.data, pixels.stride * framing.size.height};
+}
+
+Pixels OpenImage::copy_window(const Framing& framing, const Placement& placement) {
+  const auto& [across, down, place, turned] = placement;
+  const size_t left = across.first_pixel();
+  const size_t top = down.first_pixel();
+  Pixels pixels = decode_bytes(framing, 1, {left, top, left + across.out, top + down.out}, false);
+  Canvas canvas{framing.size, place, framing.fill, across.reversed(), down.reversed()};
+  if (turned) {
+    pixels = transposed(raw_ ? copied(pixels, pixels.region, *arena_) : pixels, *arena_);
+    std::swap(canvas.reverse_x, canvas.reverse_y);
+  }
+  return !raw_ && is_placed(pixels, canvas) ? pixels : placed(pixels, canvas, *arena_);
+}
+
+Pixels OpenImage::resample(const Framing& framing, const Placement& placement) {
+  const auto& [across, down, place, turned] = placement;
   size_t shrink = 1;
   const double most_shrink =
       std::min({across.scale() / kLeastScaleLeft, down.scale() / kLeastScaleLeft, 8.0});
@@ -136,18 +158,17 @@ Bytes OpenImage::render(const Framing& framing) {
   const AxisFilter rows(down, shrink, framing.filter, *arena_);
   const Region region{columns.begin, rows.begin, columns.end, rows.end};
 
-  Pixels pixels = decode_picture(framing, shrink, region);
-  if (pixels.wide) pixels = narrowed(pixels, header_.white, region, *arena_);
-  const bool transparent = header_.has_alpha && pixels.channels == 4;
-  if (transparent && framing.background) lay_on(*framing.background, pixels, region);
-  const bool weighted = transparent && !framing.background && framing.channels == 4 &&
+  const bool weighted = header_.has_alpha && !framing.background && framing.channels == 4 &&
                         (columns.taps.count > 1 || rows.taps.count > 1);
-  if (weighted) premultiply(pixels, region);
-  pixels = resize(with_channels(pixels, region, framing.channels, *arena_), columns, rows, *arena_);
+  Pixels pixels = decode_bytes(framing, shrink, region, weighted);
+  if (raw_) pixels = copied(pixels, region, *arena_);
+  // If the image is stored on its side, its stored rows become the upright image's columns.
+  const bool across_first = framing.across_first && !turn_of(orientation_).transposed;
+  pixels = (across_first ? resize_across_first : resize)(pixels, columns, rows, *arena_);
   if (weighted) unpremultiply(pixels);
   if (turned) pixels = transposed(pixels, *arena_);
-  pixels = placed(pixels, place, framing.size, framing.fill, *arena_);
-  return {pixels.data, pixels.stride * framing.size.height};
+  const Canvas canvas{framing.size, place, framing.fill};
+  return is_placed(pixels, canvas) ? pixels : placed(pixels, canvas, *arena_);
 }
 
 }  // namespace fastread

@@ -1,8 +1,10 @@
 // One image, from its header to the pixels that a batch wants.
 #pragma once
 
+#include "image/codecs/raw.h"
 #include "image/decoder.h"
 #include "image/deep.h"
+#include "image/shared_decodes.h"
 #include "image/turn.h"
 
 namespace fastread {
@@ -13,6 +15,13 @@ struct MaskReading {
   std::optional<uint32_t> threshold = {};  // Levels from this one up are class 1, and others 0.
 };
 
+struct OpenOptions {
+  bool orient = true;  // If not, the stored image counts as upright.
+  uint64_t most_pixels = 0;
+  std::optional<RawShape> raw = {};  // If the file is bare pixels.
+  SharedDecodes* shared = nullptr;   // If the file will be opened again, to be framed another way.
+};
+
 // An image whose header has been read. It borrows the calling thread's decoder and arena, so it
 // must stay on that thread, and a thread may have only one at a time. `file` must outlive it. Bad
 // data throws a Fault.
@@ -21,8 +30,8 @@ struct MaskReading {
 // long as this object.
 class OpenImage {
  public:
-  // Reads the header only. Without `orient`, the stored image counts as upright.
-  OpenImage(Bytes file, bool orient, uint64_t most_pixels);
+  // Reads the header only.
+  OpenImage(Bytes file, const OpenOptions& options);
 
   Bytes file() const { return file_; }
   const Header& header() const { return header_; }
@@ -45,9 +54,19 @@ class OpenImage {
   Arena& arena() const { return *arena_; }
 
  private:
-  Placement lay_out(const Framing& framing) const;
+  Placement lay_out(const Framing& framing) const {
+    return placement_of(framing, size(), orientation_);
+  }
+  // The two ways to render: with no filter, and with one.
+  Pixels copy_window(const Framing& framing, const Placement& placement);
+  Pixels resample(const Framing& framing, const Placement& placement);
+
+  Pixels decode(const DecodeRequest& request);
   // Decodes a region, and throws a Fault if the image would come out blank without its alpha.
   Pixels decode_picture(const Framing& framing, size_t shrink, Region region);
+  // As decode_picture(), and then as 8-bit samples with the framing's channels and background. With
+  // `weighted`, colours are premultiplied by alpha.
+  Pixels decode_bytes(const Framing& framing, size_t shrink, Region region, bool weighted);
   // Whether the picture lies in the alpha channel alone, given pixels that were decoded without it.
   bool only_in_alpha(const Pixels& colors, uint32_t tolerance);
 
@@ -57,6 +76,8 @@ class OpenImage {
 
   Bytes file_;
   Arena* arena_;
+  SharedDecodes* shared_;
+  std::optional<RawDecoder> raw_;
   std::unique_ptr<ImageDecoder, Release> decoder_;
   Header header_;
   int orientation_ = 1;

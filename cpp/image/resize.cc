@@ -10,6 +10,12 @@ namespace {
 
 constexpr float kOne = 1 << Taps::kBits;
 
+// For a value that is not negative. Unlike std::round, it needs no call into a library.
+double nearest_whole(double value) {
+  return static_cast<double>(
+      static_cast<int64_t>(value + 0.5));  // NOLINT(bugprone-incorrect-roundings)
+}
+
 float weight_at(Filter filter, float distance) {
   const float x = std::abs(distance);
   if (filter == Filter::kBilinear) return std::max(1 - x, 0.0F);
@@ -41,13 +47,22 @@ void normalize(std::span<const float> weights, std::span<double> out) {
 
 }  // namespace
 
+bool Axis::on_whole_pixels() const {
+  const double start = shown.begin * static_cast<double>(stored);
+  return std::abs(scale() - 1) < 1e-9 && std::abs(start - nearest_whole(start)) < 1e-6;
+}
+
+size_t Axis::first_pixel() const {
+  const auto start = static_cast<size_t>(nearest_whole(shown.begin * static_cast<double>(stored)));
+  return mirrored ? stored - start - out : start;
+}
+
 AxisFilter::AxisFilter(const Axis& axis, size_t shrink, Filter filter, Arena& arena, bool deep) {
   const auto stored = static_cast<double>(axis.stored);
   const auto length = static_cast<double>(ceil_div(axis.stored, shrink));
   const double step = axis.scale();
   const double start = axis.shown.begin * stored;
-  const bool exact =
-      shrink == 1 && std::abs(step - 1) < 1e-9 && std::abs(start - std::round(start)) < 1e-6;
+  const bool exact = shrink == 1 && axis.on_whole_pixels();
   if (exact) filter = Filter::kNearest;
   const double per_pixel = 1 / static_cast<double>(shrink);
   const double spread = std::max(step * per_pixel, 1.0);
@@ -69,13 +84,6 @@ AxisFilter::AxisFilter(const Axis& axis, size_t shrink, Filter filter, Arena& ar
     std::ranges::fill(unrounded, 1);
   }
 
-  if (exact && !axis.flipped && !axis.mirrored) {  // A shortcut to what the loop below would give.
-    begin = static_cast<size_t>(std::round(start));
-    end = begin + axis.out;
-    std::iota(first.begin(), first.begin() + static_cast<ptrdiff_t>(axis.out), 0);
-    for (size_t i = 0; i < axis.out; ++i) weights[i * stride] = static_cast<int16_t>(kOne);
-    return;
-  }
   for (size_t i = 0; i < axis.out; ++i) {
     const size_t slot = axis.flipped ? axis.out - 1 - i : i;
     double center = start + (static_cast<double>(i) + 0.5) * step;
@@ -130,6 +138,26 @@ Pixels resize(const Pixels& in, const AxisFilter& across, const AxisFilter& down
       kernels().blend_columns({blend(y, spare[0]), blend(next, spare[1])}, across.taps, in.channels,
                               {out.at(0, y), out.at(0, next)});
     }
+  }
+  return out;
+}
+
+Pixels resize_across_first(const Pixels& in, const AxisFilter& across, const AxisFilter& down,
+                           Arena& arena) {
+  if (across.taps.count == 1 || down.taps.count == 1) return resize(in, across, down, arena);
+  const Pixels narrow =
+      Pixels::take({0, down.begin, across.taps.outputs, down.end}, in.channels, arena);
+  for (size_t y = down.begin; y < down.end; y += 2) {
+    const size_t next = std::min(y + 1, down.end - 1);
+    kernels().blend_columns({in.at(across.begin, y), in.at(across.begin, next)}, across.taps,
+                            in.channels, {narrow.at(0, y), narrow.at(0, next)});
+  }
+  const Pixels out =
+      Pixels::take({0, 0, across.taps.outputs, down.taps.outputs}, in.channels, arena);
+  for (size_t y = 0; y < down.taps.outputs; ++y) {
+    kernels().blend_rows(narrow.at(0, down.begin + down.taps.first[y]), narrow.stride,
+                         {down.taps.weights + y * down.taps.stride, down.taps.count},
+                         {out.at(0, y), out.stride});
   }
   return out;
 }

@@ -21,6 +21,11 @@ struct Axis {
   double scale() const {
     return (shown.end - shown.begin) * static_cast<double>(stored) / static_cast<double>(out);
   }
+  // Whether the result is a run of stored pixels, which need no filter.
+  bool on_whole_pixels() const;
+  // For such a run: its lowest stored pixel, and whether the result has it backwards.
+  size_t first_pixel() const;
+  bool reversed() const { return mirrored != flipped; }
 };
 
 // The weights for one axis, and the pixels [begin, end) that they cover.
@@ -43,5 +48,9 @@ struct AxisFilter {
 
 // `in` must cover both filters. The result may be a view of `in`.
 Pixels resize(const Pixels& in, const AxisFilter& across, const AxisFilter& down, Arena& arena);
+
+// As resize(), with the two passes in the other order.
+Pixels resize_across_first(const Pixels& in, const AxisFilter& across, const AxisFilter& down,
+                           Arena& arena);
 
 }  // namespace fastread

@@ -27,6 +27,7 @@ struct Shuffles {
   Bytes32 first_pair;   // Each channel of pixels 0 and 1, side by side as 16-bit numbers.
   Bytes32 second_pair;  // Each channel of pixels 2 and 3, likewise.
   Bytes32 close_up;     // Four pixels of 4 bytes, without their unused channels.
+  Bytes32 reversed;     // The whole pixels at the end of 16 bytes, last first.
 };
 
 constexpr auto kShuffles = [] {
@@ -39,6 +40,8 @@ constexpr auto kShuffles = [] {
       all[channels].first_pair[i] = zero ? int8_t{-1} : static_cast<int8_t>(source);
       all[channels].second_pair[i] = zero ? int8_t{-1} : static_cast<int8_t>(source + 2 * channels);
       all[channels].close_up[i] = static_cast<int8_t>((byte / channels * 4 + byte % channels) % 16);
+      all[channels].reversed[i] =
+          static_cast<int8_t>((32 - (byte / channels + 1) * channels + byte % channels) % 16);
     }
   }
   return all;
@@ -149,6 +152,23 @@ FASTREAD_AVX2 void avx2_look_up(const std::array<uint8_t, 256>& table, MutableBy
                         _mm256_blendv_epi8(dark, bright, given));
   }
   for (uint8_t& level : levels) level = table[level];
+}
+
+FASTREAD_AVX2 void avx2_reverse_pixels(Bytes in, size_t channels, uint8_t* out) {
+  // A vector holds 5 pixels of RGB and one byte more, so it needs a sixth pixel to stay in bounds.
+  const size_t step = channels == 3 ? 15 : 16;
+  const size_t least = channels == 3 ? 18 : 16;
+  const __m128i order = _mm256_castsi256_si128(load32(kShuffles[channels].reversed.data()));
+  if (in.size() < least) return kPortableKernels.reverse_pixels(in, channels, out);
+  const auto reverse_at = [&](size_t at) FASTREAD_AVX2 {
+    const auto* from = reinterpret_cast<const __m128i*>(&in[in.size() - 16 - at]);
+    _mm_storeu_si128(reinterpret_cast<__m128i*>(out + at),
+                     _mm_shuffle_epi8(_mm_loadu_si128(from), order));
+  };
+  const size_t last = in.size() - least;
+  for (size_t at = 0; at < last; at += step) reverse_at(at);
+  reverse_at(last);
+  if (channels == 3) std::copy_n(in.data(), 3, out + in.size() - 3);
 }
 
 }  // namespace fastread

@@ -94,6 +94,7 @@ constinit const Kernels kAvx512Kernels{"avx512",
                                        stream_copy,
                                        avx2_blend_rows,
                                        avx2_blend_columns,
-                                       avx2_split_channels};
+                                       avx2_split_channels,
+                                       avx2_reverse_pixels};
 
 }  // namespace fastread

@@ -70,6 +70,9 @@ struct Kernels {
 
   // Turns interleaved pixels of 3 or 4 channels into one plane for each channel.
   void (*split_channels)(Bytes in, size_t channels, uint8_t* out);
+
+  // Copies pixels of 1, 3 or 4 channels, last first.
+  void (*reverse_pixels)(Bytes in, size_t channels, uint8_t* out);
 };
 
 // The sets that this CPU can run, slowest first.

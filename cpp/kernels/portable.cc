@@ -109,6 +109,16 @@ void blend_columns(std::array<const uint8_t*, 2> in, const Taps& taps, size_t ch
   }
 }
 
+void reverse_pixels(Bytes in, size_t channels, uint8_t* out) {
+  const auto reverse = [&]<size_t kChannels>(std::integral_constant<size_t, kChannels>) {
+    for (size_t at = 0; at < in.size(); at += kChannels)
+      std::copy_n(&in[in.size() - kChannels - at], kChannels, out + at);
+  };
+  if (channels == 1) return reverse(std::integral_constant<size_t, 1>());
+  if (channels == 3) return reverse(std::integral_constant<size_t, 3>());
+  reverse(std::integral_constant<size_t, 4>());
+}
+
 }  // namespace
 
 void scalar_floats_from_bytes(Bytes in, float* out, Scaling scaling, size_t begin, size_t end) {
@@ -137,6 +147,7 @@ constinit const Kernels kPortableKernels{"portable",
                                          copy_bytes,
                                          blend_rows,
                                          blend_columns,
-                                         plain_split_channels};
+                                         plain_split_channels,
+                                         reverse_pixels};
 
 }  // namespace fastread

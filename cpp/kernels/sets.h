@@ -28,6 +28,7 @@ void avx2_blend_columns(std::array<const uint8_t*, 2> in, const Taps& taps, size
                         std::array<uint8_t*, 2> out);
 FASTREAD_AVX2 void avx2_split_channels(Bytes in, size_t channels, uint8_t* out);
 FASTREAD_AVX2 void avx2_look_up(const std::array<uint8_t, 256>& table, MutableBytes levels);
+FASTREAD_AVX2 void avx2_reverse_pixels(Bytes in, size_t channels, uint8_t* out);
 #endif
 
 inline void plain_split_channels(Bytes in, size_t channels, uint8_t* out) {

@@ -145,6 +145,7 @@ void PartWriter::add_tile(TileReader& tiles) {
   read_ns_ += watch.lap();
 
   columns_.framings.begin_tile();
+  columns_.decodes.clear();
   columns_.crcs = &tiles.crcs();
   columns_.memory.mark();
   for (Staging& staging : part_.staging) staging.mark();

@@ -56,8 +56,7 @@ class ArrayFeature(KeyedFeature):
         column = {
             "key": key,
             "sequence": sequence,
-            "shape": [_VARIES if d is None else _NAMED if isinstance(d, str) else d for d in shape],
-            "shape_names": [dim for dim in shape if isinstance(dim, str)],
+            **shape_fields(shape),
             **self._value_fields(),
             **more_fields,
         }
@@ -66,6 +65,14 @@ class ArrayFeature(KeyedFeature):
         levels = (None,) * (ragged + sequence)
         pad = getattr(self, "pad", None) if None in shape else None
         return Leaf((column,), column["dtype"], cell, levels, 1 + len(levels), pad=pad)
+
+
+def shape_fields(shape: Shape) -> dict[str, Any]:
+    """Returns a shape as a column's fields."""
+    return {
+        "shape": [_VARIES if d is None else _NAMED if isinstance(d, str) else d for d in shape],
+        "shape_names": [dim for dim in shape if isinstance(dim, str)],
+    }
 
 
 def checked_shape(shape: Any, *, names: bool) -> Shape:

@@ -20,9 +20,10 @@ _USUAL_KEYS = ("image/object/bbox", "objects/bbox")
 class Boxes(Annotation):
     """Detection boxes, as a dict of `"boxes"`, any labels, and with `max_boxes` their `"count"`.
 
-    They follow the row's `Image` through orientation, crop, padding and flip, and are clipped. One
-    with no area left is dropped with its labels. Each is stored as fractions of the image: as
-    four floats (ymin, xmin, ymax, xmax) under `key`, or under `key/xmin` and its kin.
+    They follow the row's `Image` through orientation, crop, flip and warps, for each of its copies,
+    and are clipped. One with no area left is dropped with its labels. Each is stored as fractions
+    of the image: as four floats (ymin, xmin, ymax, xmax) under `key`, or under `key/xmin` and its
+    kin.
 
     Args:
         labels: The key of an int64 for each box, which comes as `"labels"`; a feature such as
@@ -83,10 +84,13 @@ class Boxes(Annotation):
     def _leaves(self, context: Context) -> dict[str, Leaf]:
         context.expect_keys(self, "store the boxes in TFRecords")
         usual_keys = [key for key in (context.dict_key, *_USUAL_KEYS) if key is not None]
+        copies = context.image.copies
+        each = (copies,) if copies else ()
         column = {
             "kind": "boxes",
             "keys": usual_keys if self.key is None else [self.key],
             "follows": context.image_number,
+            "copies": copies,
             "max_boxes": self.max_boxes,
             "truncate": self.truncate,
             "upright": self.upright,
@@ -97,8 +101,8 @@ class Boxes(Annotation):
 
         def leaf(dtype: str, item: tuple[int, ...], **fields: Any) -> Leaf:
             if self.max_boxes is None:
-                return Leaf(({**column, **fields},), dtype, item, levels=(None,), outputs=2)
-            return Leaf(({**column, **fields},), dtype, (self.max_boxes, *item))
+                return Leaf(({**column, **fields},), dtype, item, (None, *each), 2 + len(each))
+            return Leaf(({**column, **fields},), dtype, (*each, self.max_boxes, *item))
 
         leaves = {"boxes": leaf("float32", (4,))}
         for name, feature in self._label_features().items():
@@ -107,7 +111,7 @@ class Boxes(Annotation):
                 label["dtype"], (), label=label, pad=_label_padding(feature, label["dtype"])
             )
         if self.max_boxes is not None:
-            leaves["count"] = Leaf(({**column, "count": True},), "int64")
+            leaves["count"] = Leaf(({**column, "count": True},), "int64", each)
         return leaves
 
 

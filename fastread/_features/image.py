@@ -15,8 +15,17 @@ from fastread._base.checks import (
     whole_number,
 )
 from fastread._base.redaction import redacts_errors
+from fastread._features.array import shape_fields
 from fastread._features.context import Context
 from fastread._features.feature import KeyedFeature
+from fastread._features.image_framing import (
+    FLIPS,
+    checked_flip,
+    checked_padding,
+    checked_raw,
+    checked_resize,
+    checked_size,
+)
 from fastread._plan.leaf import Leaf
 from fastread.aug._recipe import checked_recipe, recipe_nodes
 
@@ -26,14 +35,28 @@ IMAGENET_STD = (58.395, 57.12, 57.375)
 
 @dataclass(frozen=True, repr=False)
 class Image(KeyedFeature):
-    """An encoded image, as pixels. Its format is told from its bytes.
+    """An image, as pixels. Its format is told from its bytes.
+
+    It is decoded, oriented, resized, cropped and flipped, augmented, and then normalised.
 
     Args:
         size: An int or `(height, width)`. With `None`, the images of a batch must agree.
         channels: 1 for gray, 3 for RGB or 4 for RGBA, whatever the file has.
         crop: `None` stretches the whole image. `"center"` takes the middle region with the aspect
-            of `size`, `"random"` draws a region, and `"pad"` fits the image and pads it.
-        flip: Whether to mirror half of the images from left to right, at random.
+            of `size`, `"random"` draws a region, and `"pad"` fits the image and pads it. `"patch"`
+            cuts out `size` pixels at a random place, with no resampling.
+        resize: Scales the shorter side to this before a `"center"` or `"patch"` crop on whole
+            pixels, as torchvision's `Resize` does. `(least, most)` draws the side.
+        padding: Pixels of `fill` to add on each side before a patch is cut.
+        flip: `True` mirrors half of the images from left to right, at random. `"vertical"` mirrors
+            from top to bottom, `"both"` draws the two apart, and `"all"` draws one of a square's
+            eight symmetries.
+        raw: `(height, width, channels)`, if the value is uint8 pixels and not a file. A dimension
+            may be the key of an int64 feature.
+        copies: Gives `[batch, copies, ...]`, each with draws of its own, from one decoding.
+        frames: Reads a list of images as a clip `[batch, frames, ...]`, all framed and augmented
+            alike. Of a longer list it takes a random run if the crop is random, or else the middle.
+        pad_frames: Whether a shorter list repeats its last frame. Otherwise it is a bad row.
         augment: A list of steps from `fr.aug`. They run in order, after the crop and the flip.
         dtype: uint8, uint16, float16 or float32. Floats run from 0 to 255 before `mean` and `std`,
             with fractions for a 16-bit image. uint16 gives the stored values.
@@ -52,7 +75,7 @@ class Image(KeyedFeature):
         background: A gray level or `(red, green, blue)` to lay transparent images on. Otherwise
             alpha is dropped, unless `channels` is 4.
         orient: Whether to apply EXIF orientation.
-        view: A row's images of one view share their random crop and flip. Others draw their own.
+        view: A row's images share their random draws if they have the same `view` and `copies`.
         max_pixels: An image whose header claims more is refused.
         key: The Example key, if it is not the feature's dict key.
 
@@ -67,7 +90,13 @@ class Image(KeyedFeature):
     _: KW_ONLY
     channels: int = 3
     crop: str | None = None
-    flip: bool = False
+    resize: int | tuple[int, int] | None = None
+    padding: int = 0
+    flip: bool | str = False
+    raw: tuple[int | str, ...] | None = None
+    copies: int | None = None
+    frames: int | None = None
+    pad_frames: bool = False
     augment: Any = ()
     dtype: Any = "uint8"
     mean: Any = None
@@ -95,11 +124,9 @@ class Image(KeyedFeature):
                 raise ValueError(f"{name} must be one of {allowed}, not {getattr(self, name)!r}")
         for name, least, most in _WHOLE_NUMBERS:
             self._set_field(name, whole_number(name, getattr(self, name), least, most))
-        if isinstance(self.flip, str) and self.flip == "horizontal":
-            self._set_field("flip", True)
-        self._check_flags("flip", "smooth_chroma", "orient")
+        self._check_flags("smooth_chroma", "orient", "pad_frames")
         self._check_background()
-        self._check_size()
+        self._check_framing()
         self._check_scaling()
         self._set_field("augment", checked_recipe(self.augment, self.channels, self.dtype))
         if not isinstance(self.device, str) or not re.fullmatch(r"cpu|gpu(:[0-9]+)?", self.device):
@@ -115,17 +142,55 @@ class Image(KeyedFeature):
             if ends.shape != (2,) or not 0 < ends[0] <= ends[1] <= top:
                 raise ValueError(f"{name} must be (least, most), over 0 and at most {top:g}")
             self._set_field(name, tuple(ends.tolist()))
+        self._check_gpu_options()
+
+    @property
+    def _output_size(self) -> tuple[int | None, int | None]:
+        """The height and the width of each image, where the data does not decide them."""
+        if isinstance(self.size, tuple):
+            return self.size
+        match self.raw:
+            case (int(height), int(width), _) if self.resize is None:
+                return height, width
+        return None, None
+
+    @property
+    def _clip_dimensions(self) -> tuple[int, ...]:
+        """The dimensions between a batch's rows and one image."""
+        return tuple(count for count in (self.copies, self.frames) if count)
+
+    @property
+    def _draws(self) -> tuple[int, int | None]:
+        """The same for two images of a row if they share their random draws."""
+        return self.view, self.copies
 
     def _is_random(self) -> bool:
-        return self.flip or self.crop == "random" or bool(self.augment)
+        return bool(self.flip) or self.crop in ("random", "patch") or bool(self.augment)
 
     def _leaves(self, context: Context) -> Leaf:
-        height, width = self.size if isinstance(self.size, tuple) else (None, None)
+        if self.frames:
+            context.expect_keys(self, "store each clip as a list of images in TFRecords")
+        return self._leaf(context, context.key_for(self, self.key))
+
+    def _leaf(self, context: Context, key: str | bytes, **more_fields: Any) -> Leaf:
+        """Returns the leaf that reads `key`. For a `Sequence`, its cell is one step."""
+        if any(isinstance(dim, str) for dim in self.raw or ()):
+            context.expect_keys(self, "give raw= as numbers")
+        height, width = self._output_size
         planar = self.layout == "CHW"
-        as_given = ("dtype", "channels", "interpolation", "fill", "view", "max_pixels")
+        as_given = (
+            "dtype",
+            "channels",
+            "interpolation",
+            "fill",
+            "view",
+            "max_pixels",
+            "copies",
+            "frames",
+        )
         column = {
             "kind": "image" if self.device == "cpu" else "gpu_image",
-            "key": context.key_for(self, self.key),
+            "key": key,
             "height": height,
             "width": width,
             "planar": planar,
@@ -133,17 +198,24 @@ class Image(KeyedFeature):
             "crop_fraction": float(self.crop_fraction),
             "area": np.array(self.area),
             "aspect": np.array(self.aspect),
-            "flip": self.flip,
+            "flip": FLIPS.index(self.flip),
+            "resize": (self.resize,) * 2 if isinstance(self.resize, int) else self.resize,
+            "padding": self.padding or None,
+            "pad_frames": self.pad_frames or None,
+            "shared": (self.copies or 1) > 1 or None,
+            **(shape_fields(self.raw) if self.raw else {}),
             "augment": recipe_nodes(self.augment),
             "orient": self.orient,
             "background": self.background,
             **{name: getattr(self, name) for name in as_given},
+            **more_fields,
         }
         if self.mean is not None or self.std is not None:
             column["mean"] = np.full(self.channels, self.mean or 0.0)
             column["std"] = np.full(self.channels, self.std or 1.0)
         cell = (self.channels, height, width) if planar else (height, width, self.channels)
-        return Leaf((column,), self.dtype, cell, gpu_image=None if self.device == "cpu" else self)
+        gpu_image = None if self.device == "cpu" else self
+        return Leaf((column,), self.dtype, (*self._clip_dimensions, *cell), gpu_image=gpu_image)
 
     def _check_background(self) -> None:
         if self.background is not None:
@@ -153,16 +225,31 @@ class Image(KeyedFeature):
             levels = [whole_number("background", level, 0, 255) for level in levels]
             self._set_field("background", tuple(levels * (3 // len(levels))))
 
-    def _check_size(self) -> None:
-        if self.size is None:
-            if self.crop is not None:
-                raise ValueError(f"crop={self.crop!r} needs a size, as in Image(224, crop=...)")
+    def _check_framing(self) -> None:
+        size = checked_size(self.size, self.crop)
+        self._set_field("size", size)
+        self._set_field("resize", checked_resize(self.resize, size, self.crop))
+        self._set_field("padding", checked_padding(self.padding, size, self.crop))
+        self._set_field("raw", checked_raw(self.raw, self.max_pixels))
+        self._set_field("flip", checked_flip(self.flip, self._output_size))
+        if self.resize and self.crop_fraction != Image.crop_fraction:
+            raise ValueError("resize= and crop_fraction= both set the crop's scale; give only one")
+        for name, most in (("copies", _MOST_COPIES), ("frames", _MOST_FRAMES)):
+            if getattr(self, name) is not None:
+                self._set_field(name, whole_number(name, getattr(self, name), 1, most))
+        if self.pad_frames and not self.frames:
+            raise ValueError("pad_frames=True needs frames=, the length of a clip")
+
+    def _check_gpu_options(self) -> None:
+        if self.device == "cpu":
             return
-        sides = np.array(self.size, dtype=object).ravel().tolist()
-        if len(sides) != (2 if np.ndim(self.size) else 1):
-            raise ValueError(f"size must be an int or (height, width), not {self.size!r}")
-        sides = [whole_number("size", side, 1, 2**16) for side in sides]
-        self._set_field("size", (sides[0], sides[-1]))
+        names = ["resize", "raw", "copies", "frames", "augment"]
+        names += ["crop"] * (self.crop == "patch") + ["flip"] * isinstance(self.flip, str)
+        names += ["dtype"] * (self.dtype == "bfloat16")
+        if given := [f"{name}={value!r}" for name in names if (value := getattr(self, name))]:
+            raise ValueError(
+                f"device={self.device!r} cannot do {', '.join(given)}; use device='cpu'"
+            )
 
     def _check_scaling(self) -> None:
         for name in ("mean", "std"):
@@ -179,9 +266,13 @@ class Image(KeyedFeature):
         expect_pixel_scale(self.mean, self.std, pixels=True)
 
 
+# cpp/columns/framings.cc has the same limits.
+_MOST_COPIES = 1024
+_MOST_FRAMES = 16384
+
 _CHOICES: dict[str, tuple[Any, ...]] = {
     "channels": (1, 3, 4),
-    "crop": (None, "center", "random", "pad"),
+    "crop": (None, "center", "random", "pad", "patch"),
     "dtype": ("uint8", "uint16", "float16", "float32"),
     "layout": ("HWC", "CHW"),
     "interpolation": ("bilinear", "bicubic", "nearest"),

@@ -14,8 +14,8 @@ from fastread._plan.leaf import Leaf
 class Mask(Annotation):
     """A segmentation mask, as an array `[batch, height, width]` of the numbers that are stored.
 
-    It takes its size, orientation, crop, padding and flip from the row's `Image`, and is never
-    blended. The file is a palette or gray image of up to 16 bits.
+    It takes its size, orientation, crop, flip, warps, copies and frames from the row's `Image`, and
+    is never blended. The file is a palette or gray image of up to 16 bits.
 
     Args:
         fill: The class of padding. The default is 255, unless that is foreground: then give one.
@@ -55,6 +55,9 @@ class Mask(Annotation):
             self._set_field("threshold", whole_number("threshold", self.threshold, 1, 2**16 - 1))
 
     def _leaves(self, context: Context) -> Leaf:
+        image = context.image
+        if image.frames:
+            context.expect_keys(self, "store a list of masks for each clip in TFRecords")
         column = {
             "kind": "mask",
             "key": context.key_for(self, self.key),
@@ -64,6 +67,9 @@ class Mask(Annotation):
             "upright": self.upright,
             "alpha": self.channel == "alpha",
             "threshold": self.threshold,
-            "max_pixels": context.image.max_pixels,
+            "max_pixels": image.max_pixels,
+            "copies": image.copies,
+            "frames": image.frames,
+            "shared": (image.copies or 1) > 1 or None,
         }
-        return Leaf((column,), self.dtype, context.image.size or (None, None))
+        return Leaf((column,), self.dtype, (*image._clip_dimensions, *image._output_size))

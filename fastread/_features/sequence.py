@@ -1,12 +1,13 @@
 """Sequence: a feature list of a SequenceExample."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 from fastread._base.redaction import redacts_errors
 from fastread._features.array import ArrayFeature
 from fastread._features.context import Context
 from fastread._features.feature import KeyedFeature
+from fastread._features.image import Image
 from fastread._features.tf_specs import is_tf_spec, tf_leaf
 from fastread._plan.leaf import Leaf
 
@@ -16,6 +17,9 @@ class Sequence(KeyedFeature):
     """A feature list of a SequenceExample, as `Ragged` over its steps. An absent one has none.
 
     `feature` says what each step holds. If its length varies, the batch is `Ragged` of `Ragged`.
+    An `Image` gives every step of a clip, all framed and augmented alike, and also reads an
+    Example's list of images.
+
     The key is `key`, or else that of `feature`, or else the dict key. A key that no record has is
     an error, unless `default=()` is given.
 
@@ -32,6 +36,15 @@ class Sequence(KeyedFeature):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._check_empty_default()
+        if isinstance(self.feature, Image) and self.feature.frames:
+            raise ValueError("a Sequence gives every step; leave out either it or frames=")
+        if isinstance(self.feature, Image) and self.feature.device != "cpu":
+            raise ValueError(
+                f"device={self.feature.device!r} cannot do a Sequence; use device='cpu'"
+            )
+
+    def _is_random(self) -> bool:
+        return isinstance(self.feature, Image) and self.feature._is_random()
 
     def _leaves(self, context: Context) -> Leaf:
         context.expect_keys(self)
@@ -44,9 +57,21 @@ class Sequence(KeyedFeature):
         if is_tf_spec(step):
             key = context.key_for(self, self.key, getattr(step, "value_key", None))
             return tf_leaf(step, key, sequence=True)
+        if isinstance(step, Image):
+            key = context.key_for(self, self.key, step.key)
+            leaf = step._leaf(context, key, sequence=True, required=self.default is None)
+            return replace(leaf, levels=(None,), outputs=2)
         if not isinstance(step, ArrayFeature):
-            raise TypeError(f"{self!r} cannot be read; a Sequence takes Int64, Float, Bytes or Raw")
+            raise TypeError(
+                f"{self!r} cannot be read; a Sequence takes Int64, Float, Bytes or Raw, or an Image"
+            )
         # An absent key would give rows with no steps, so a wrong key would go unnoticed.
         required = self.default is None and step.default != ()
         key = context.key_for(self, self.key, step.key)
         return step._leaf(key, sequence=True, required=required or None)
+
+
+def image_of(feature: Any) -> Image | None:
+    """Returns the feature if it is an Image, or the Image that it is a Sequence of."""
+    inner = feature.feature if isinstance(feature, Sequence) else feature
+    return inner if isinstance(inner, Image) else None

@@ -1,18 +1,21 @@
-"""Which image each mask or set of boxes follows, and whether a row's images can share a crop."""
+"""Which image a Mask, Boxes or Geometry follows, and whether a row's images can share a crop."""
 
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any
+from fractions import Fraction
+from typing import Any, NamedTuple
 
-from fastread._features.annotation import Annotation
+from fastread._features.annotation import Follower
 from fastread._features.image import Image
+from fastread._features.sequence import image_of
 from fastread._layout.binding import BoundFeature
 from fastread._rows.concat import Concat
 from fastread._rows.row_set import RowSet
 from fastread._rows.view import View
+from fastread.aug._recipe import moves_pixels
 
-_GEOMETRY = ("size", "crop", "flip", "crop_fraction", "orient", "view")
+_FRAMING = ("size", "crop", "resize", "padding", "flip", "crop_fraction", "orient")
 
 
 def image_followed_by(
@@ -22,7 +25,7 @@ def image_followed_by(
 
     `variant` says which of a concat's file sets the annotation is being read from.
     """
-    feature: Annotation = annotation.features[variant]
+    feature: Follower = annotation.features[variant]
     name = type(feature).__name__
 
     def in_same_rows(image: BoundFeature) -> tuple[Any, ...]:
@@ -34,8 +37,7 @@ def image_followed_by(
         return isinstance(other, Image) and feature.view in (None, other.view)
 
     def geometry(image: BoundFeature) -> tuple[Any, ...]:
-        each = (tuple(getattr(f, option) for option in _GEOMETRY) for f in in_same_rows(image))
-        return tuple(dict.fromkeys(each))
+        return tuple(dict.fromkeys(map(_geometry, in_same_rows(image))))
 
     found = [image for image in images if all(map(can_be_followed, in_same_rows(image)))]
     found = [image for image in found if image.row_set is annotation.row_set] or found
@@ -53,16 +55,22 @@ def image_followed_by(
     return found[0], in_same_rows(found[0])[0]
 
 
+def _geometry(image: Image) -> tuple[Any, ...]:
+    """Returns the same for two images of a row if their pixels are moved alike."""
+    warps = tuple(step for step in image.augment if moves_pixels((step,)))
+    return *(getattr(image, option) for option in _FRAMING), image._draws, image.frames, warps
+
+
 def check_views(images: Sequence[BoundFeature]) -> None:
     """Raises ValueError if images of one view may ask for different random crops in one row."""
     # Only images of a view that has several kinds of random crop can conflict.
     crops: dict[Any, set[Any]] = defaultdict(set)
-    for feature in filter(_crops_at_random, (f for image in images for f in image.features)):
-        crops[feature.view].add((feature.area, feature.aspect))
+    for crop in filter(None, (_random_crop(f) for image in images for f in image.features)):
+        crops[crop.shared_by].add(crop.options)
     suspects = [
         image
         for image in images
-        if any(_crops_at_random(f) and len(crops[f.view]) > 1 for f in image.features)
+        if any(len(crops[c.shared_by]) > 1 for c in filter(None, map(_random_crop, image.features)))
     ]
     for first, second in itertools.combinations(suspects, 2):
         pairs: Iterable[tuple[Any, Any]]
@@ -70,23 +78,33 @@ def check_views(images: Sequence[BoundFeature]) -> None:
             pairs = zip(first.features, second.features, strict=True)
         else:
             pairs = itertools.product(first.distinct_features, second.distinct_features)
-        if any(_crops_conflict(*pair) for pair in pairs):
-            raise ValueError(
-                "images of one view share their random crop, so they need the same area and "
-                "aspect; give one another view="
-            )
+        for one, other in ((_random_crop(a), _random_crop(b)) for a, b in pairs):
+            if one and other and one.shared_by == other.shared_by and one != other:
+                raise ValueError(
+                    f"images of one view share their random crop, so they need {one.need}; give "
+                    "one another view="
+                )
 
 
-def _crops_at_random(feature: Any) -> bool:
-    return isinstance(feature, Image) and feature.crop == "random"
+class _RandomCrop(NamedTuple):
+    shared_by: tuple[Any, ...]
+    options: tuple[Any, ...]
+    """Two images can share the crop only if these are the same."""
+    need: str
+    """Those options, in words."""
 
 
-def _crops_conflict(one: Any, other: Any) -> bool:
-    return (
-        all(map(_crops_at_random, (one, other)))
-        and one.view == other.view
-        and (one.area, one.aspect) != (other.area, other.aspect)
-    )
+def _random_crop(feature: Any) -> _RandomCrop | None:
+    image = image_of(feature)
+    if image is None or image.crop not in ("random", "patch"):
+        return None
+    shared_by = (image.crop, image._draws)
+    if image.crop == "random":
+        return _RandomCrop(shared_by, (image.area, image.aspect), "the same area and aspect")
+    height, width = image._output_size
+    drawn_sides = image.resize if isinstance(image.resize, tuple) else ()
+    shares = tuple(Fraction(n or 0, height) for n in (width, image.padding, *drawn_sides))
+    return _RandomCrop(shared_by, shares, "size, padding and resize in one proportion")
 
 
 def _boundaries(row_set: RowSet) -> Any:

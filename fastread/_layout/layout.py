@@ -5,14 +5,16 @@ from dataclasses import replace
 from typing import Any
 
 from fastread._base.ragged import Ragged
-from fastread._features.annotation import Annotation
+from fastread._features.annotation import Follower
 from fastread._features.context import Context
 from fastread._features.feature import Feature
 from fastread._features.image import Image
+from fastread._features.sequence import image_of
 from fastread._layout.binding import BoundFeature, leaves_of
 from fastread._layout.concat import concat_leaves
 from fastread._layout.image_links import check_views, image_followed_by
 from fastread._layout.nests import MappedTree, map_tree, tuple_like
+from fastread._layout.shared_images import SharedImages
 from fastread._plan import Node
 from fastread._plan.leaf import Leaf
 from fastread._rows.row_set import RowSet
@@ -31,16 +33,17 @@ class Layout:
     def __init__(self, tree: Any) -> None:
         features = _bound_features(tree)
         self._branch_of = {row_set: number for number, row_set in enumerate(row_sets_of(tree))}
-        images = [bound for bound in features if _has(bound, Image)]
+        images = [bound for bound in features if any(map(image_of, bound.features))]
         self._number_of_image = {bound: n for n, bound in reversed(list(enumerate(images)))}
         self._followed_images = {
             (bound, variant): image_followed_by(bound, variant, images)
             for bound in features
             for variant, feature in enumerate(bound.features)
-            if isinstance(feature, Annotation)
+            if isinstance(feature, Follower)
         }
         self._leads = {image for image, _ in self._followed_images.values()}
         check_views(images)
+        self._shared_images = SharedImages(images)
         self.leaves: list[Leaf] = []
         self.leaf_at: dict[tuple[Any, ...], Leaf] = {}
         self.columns: list[Node] = []
@@ -140,13 +143,14 @@ class Layout:
         for variant, (feature, names) in enumerate(bound.variants):
             followed, image = self._followed_images.get((bound, variant), (None, None))
             kind = bound.row_set.file_sets[variant].record_kind
-            key = (id(feature), names, kind, followed, id(image))
+            shared = self._shared_images.fields(bound, variant)
+            key = (id(feature), names, kind, followed, id(image), *shared.items())
             if key not in known:
                 named = names and all(isinstance(name, str) for name in names)
                 number = None if followed is None else self._number_of_image[followed]
                 context = Context(kind, "/".join(names) if named else None, image, number)
                 own_lead = lead if isinstance(feature, Image) else None
-                known[key] = _with_fields(leaves_of(feature, context), lead=own_lead)
+                known[key] = _with_fields(leaves_of(feature, context), lead=own_lead, **shared)
             variants.append(known[key])
         branch = self._branch_of[bound.row_set] or None
         return _with_fields(concat_leaves(variants, bound, path), branch=branch)
@@ -178,7 +182,7 @@ def lacks_image(tree: Any) -> bool:
     """Says whether a tree has a mask or boxes, but no image for them to follow."""
     features = _bound_features(tree)
     has_image = any(_has(bound, Image) for bound in features)
-    return not has_image and any(_has(bound, Annotation) for bound in features)
+    return not has_image and any(_has(bound, Follower) for bound in features)
 
 
 def _bound_features(tree: Any) -> list[BoundFeature]:

@@ -207,6 +207,20 @@ TEST_P(KernelSet, ChannelsAreSplitIntoPlanes) {
   }
 }
 
+TEST_P(KernelSet, PixelsAreReversedWithinTheirRange) {
+  for (const size_t channels : {1U, 3U, 4U}) {
+    for (size_t count = 0; count < 40; ++count) {
+      const std::vector<uint8_t> in = random_bytes(channels * count);
+      std::vector<uint8_t> expected(in.size() + 16, 0xaa);
+      std::vector<uint8_t> out = expected;
+      for (size_t i = 0; i < in.size(); ++i)
+        expected[(count - 1 - i / channels) * channels + i % channels] = in[i];
+      set.reverse_pixels(in, channels, out.data());
+      ASSERT_EQ(out, expected);
+    }
+  }
+}
+
 TEST_P(KernelSet, AStreamingCopyTouchesOnlyItsRange) {
   for (size_t skew = 0; skew < 70; ++skew) {
     const std::vector<uint8_t> bytes = random_bytes(random() % 400);

@@ -52,6 +52,17 @@ ANNOTATED = {
     "boxes": fr.Boxes(labels=fr.Int64(key="classes")),
     "few": fr.Boxes(key="boxes", max_boxes=1, truncate=True),
 }
+VIEWS = {
+    **ANNOTATED,
+    "image": fr.Image(10, crop="patch", resize=(8, 20), padding=2, flip="all", copies=2),
+    "matrix": fr.Geometry(),
+}
+CLIPS = {
+    "clip": replace(IMAGE, frames=2, pad_frames=True),
+    "steps": fr.Sequence(IMAGE),
+    "low": fr.Image(3, key="pixels", raw=(7, 7, 3), crop="patch", flip="all"),
+    "high": fr.Image(6, key="pixels", raw=(7, 7, 3), crop="patch", resize=14),
+}
 MEMBERS = {
     "__key__": fr.Bytes(),
     "cls": fr.Int64(),
@@ -163,6 +174,7 @@ def annotations():
         "mask": encoded("P", "PNG", (16, 16), bits=2),
         "boxes": [0.1, 0.1, 0.9, 0.8, 0.0, 0.5, 0.5, 1.0],
         "classes": [3, 4],
+        "pixels": bytes(range(7 * 7 * 3)),
     }
 
 
@@ -227,6 +239,8 @@ def plans(data):
         "salvaged_stream": (records("holed", "cut", salvage=True), shuffle),
         "annotated": (records("plain", features=ANNOTATED), shuffle),
         "augmented": (records("plain", features=replace(IMAGE, augment=STEPS)), shuffle),
+        "views": (records("plain", features=VIEWS), shuffle),
+        "clips": (records("plain", features=CLIPS), shuffle),
         "zipped": (zipped, shuffle),
         "joined": (joined, shuffle),
         "sampled": (joined.sample(range(2 * ROWS), rows=ROWS), {}),

@@ -11,19 +11,27 @@ void fastread::fuzz(Bytes input) {
   is_plain_jpeg(input);
   uint64_t key = kernels().crc32c(input);
   const auto draw = [&](size_t bound) { return below(key = derive(key, 0), bound); };
+  SharedDecodes shared;
   try {
-    OpenImage image(input, true, 100'000);
+    OpenImage image(input, {true, 100'000, {}, draw(4) == 0 ? &shared : nullptr});
     const Size size = draw(4) == 0 ? image.size() : Size{1 + draw(40), 1 + draw(40)};
     Framing framing{{},
                     size,
                     {0, 0, size.width, size.height},
-                    draw(2) == 0,
+                    {draw(2) == 0, draw(2) == 0, size.width == size.height && draw(2) == 0},
                     static_cast<Filter>(draw(3)),
                     std::array<size_t, 3>{1, 3, 4}[draw(3)]};
-    const size_t crop = draw(4);
+    const size_t crop = draw(6);
     if (crop == 1) framing.box = center_box(image.size(), size, 0.875);
     if (crop == 2) framing.box = random_box(image.size(), {0.01, 1}, {0.2, 5}, key);
     if (crop == 3) framing.place = fitted_region(image.size(), size);
+    if (crop >= 4) {
+      framing.across_first = crop == 5;
+      const Size whole = crop == 5 ? with_shorter_side(image.size(), 1 + draw(60)) : image.size();
+      const Cut cut = cut_window(whole, size, random_corner(whole, size, draw(50), 1, key));
+      framing.box = cut.box;
+      framing.place = cut.place;
+    }
     if (draw(4) == 0) framing.background = Background{1, 2, 3};
     const size_t area = size.width * size.height;
     if (draw(8) == 0) {

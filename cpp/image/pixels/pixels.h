@@ -41,6 +41,9 @@ struct Pixels {
     return data + (y - region.top) * stride + (x - region.left) * channels;
   }
 
+  // A view of a part of the region.
+  Pixels part(Region of) const { return {at(of.left, of.top), of, channels, stride, wide}; }
+
   // The number of samples in one pixel.
   size_t samples() const { return wide ? channels / 2 : channels; }
   // Sample `i`, counting from the first of `pixel`.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "kernels/kernels.h"
+
 namespace fastread {
 
 Pixels with_channels(const Pixels& in, Region region, size_t channels, Arena& arena) {
@@ -38,16 +40,30 @@ Pixels transposed(const Pixels& in, Arena& arena) {
   return out;
 }
 
-Pixels placed(const Pixels& in, Region place, Size size, uint8_t fill, Arena& arena) {
-  const bool covers = Size{place.width(), place.height()} == size;
-  const size_t row_bytes = place.width() * in.channels;
-  if (covers && in.stride == row_bytes) return in;
+Pixels copied(const Pixels& in, Region region, Arena& arena) {
+  const Pixels out = Pixels::take(region, in.channels, arena);
+  for (size_t y = region.top; y < region.bottom; ++y)
+    copy_bytes({in.at(region.left, y), out.stride}, out.at(region.left, y));
+  return out;
+}
+
+Pixels placed(const Pixels& in, const Canvas& canvas, Arena& arena) {
+  const auto& [size, place, fill, reverse_x, reverse_y] = canvas;
   const Pixels out = Pixels::take({0, 0, size.width, size.height}, in.channels, arena);
-  if (!covers) std::fill(out.data, out.at(0, size.height), fill);
+  if (Size{place.width(), place.height()} != size)
+    std::fill(out.data, out.at(0, size.height), fill);
   for (size_t y = 0; y < place.height(); ++y) {
-    copy_bytes({in.data + y * in.stride, row_bytes}, out.at(place.left, place.top + y));
+    const Bytes row(in.data + (reverse_y ? place.height() - 1 - y : y) * in.stride,
+                    place.width() * in.channels);
+    uint8_t* to = out.at(place.left, place.top + y);
+    reverse_x ? kernels().reverse_pixels(row, in.channels, to) : copy_bytes(row, to);
   }
   return out;
+}
+
+bool is_placed(const Pixels& in, const Canvas& canvas) {
+  return Size{canvas.place.width(), canvas.place.height()} == canvas.size &&
+         in.stride == canvas.size.width * in.channels && !canvas.reverse_x && !canvas.reverse_y;
 }
 
 }  // namespace fastread

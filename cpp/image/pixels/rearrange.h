@@ -12,7 +12,22 @@ Pixels with_channels(const Pixels& in, Region region, size_t channels, Arena& ar
 
 Pixels transposed(const Pixels& in, Arena& arena);
 
-// An image of `size` with no gaps between its rows, which has `in` at `place` and `fill` elsewhere.
-Pixels placed(const Pixels& in, Region place, Size size, uint8_t fill, Arena& arena);
+// A copy of `region` of the pixels.
+Pixels copied(const Pixels& in, Region region, Arena& arena);
+
+// How to lay pixels on a larger image.
+struct Canvas {
+  Size size;
+  Region place;      // Where the pixels go.
+  uint8_t fill = 0;  // The level everywhere else.
+  bool reverse_x = false;
+  bool reverse_y = false;
+};
+
+// A new image with no gaps between its rows. It reads no byte outside `in`.
+Pixels placed(const Pixels& in, const Canvas& canvas, Arena& arena);
+
+// Whether placed() would give the same bytes as `in` has.
+bool is_placed(const Pixels& in, const Canvas& canvas);
 
 }  // namespace fastread

@@ -1,0 +1,59 @@
+"""What the images of one row share: the decoding of a value, and the grid of their patches."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from fastread._base.checks import as_bytes
+from fastread._features.image import Image
+from fastread._features.sequence import image_of
+from fastread._layout.binding import BoundFeature
+
+
+class SharedImages:
+    """Gives the fields that an image's column needs because of the row's other images."""
+
+    def __init__(self, images: Sequence[BoundFeature]) -> None:
+        self._readers = Counter(
+            _value_read(bound, variant)
+            for bound in images
+            for variant, feature in enumerate(bound.features)
+            if _on_cpu(feature)
+        )
+        self._patch_heights: dict[Any, dict[BoundFeature, int]] = defaultdict(dict)
+        for bound in images:
+            for image in map(_on_cpu, bound.distinct_features):
+                if image and image.crop == "patch":
+                    self._patch_heights[image._draws][bound] = image._output_size[0] or 0
+        self._grid_heights = {
+            draws: math.gcd(*heights.values())
+            for draws, heights in self._patch_heights.items()
+            if len(heights) > 1
+        }
+
+    def fields(self, bound: BoundFeature, variant: int) -> dict[str, Any]:
+        """Returns the fields for the feature that reads one of a concat's file sets."""
+        fields: dict[str, Any] = {}
+        if image := _on_cpu(bound.features[variant]):
+            if self._readers[_value_read(bound, variant)] > 1:
+                fields["shared"] = True
+            if image.crop == "patch" and image._draws in self._grid_heights:
+                height = self._patch_heights[image._draws][bound]
+                fields["patch_step"] = height // self._grid_heights[image._draws]
+        return fields
+
+
+def _on_cpu(feature: Any) -> Image | None:
+    image = image_of(feature)
+    return image if image and image.device == "cpu" else None
+
+
+def _value_read(bound: BoundFeature, variant: int) -> tuple[Any, ...]:
+    """Returns the same for two images if they read the same value of the same record."""
+    feature = bound.features[variant]
+    key: str | bytes = ""
+    if bound.row_set.file_sets[variant].record_kind.has_keys:
+        names = bound.names if variant == 0 else bound.later_variants[variant - 1][1]
+        key = feature.key or getattr(image_of(feature), "key", None) or "/".join(map(str, names))
+    return bound.row_set, variant, as_bytes(key)
