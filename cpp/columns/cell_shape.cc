@@ -19,7 +19,9 @@ CellShape::CellShape(const PlanNode& plan, WantedKeys& keys) : dims_(plan.intege
     names_.push_back({std::string(key), keys.slot(key), axis});
     dims_[axis] = 0;
   }
-  if (!names_.empty()) names_.back().channels = plan.optional_count("channels");
+  // An image's `channels` are those of its output, and say nothing of its raw pixels.
+  if (!names_.empty() && plan.text("kind") == "raw")
+    names_.back().channels = plan.optional_count("channels");
 }
 
 int64_t CellShape::value_of(const Name& name, const Tile& tile, size_t row) {
