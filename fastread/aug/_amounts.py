@@ -95,9 +95,10 @@ class Scale:
     def _cure(self, name: str, number: Any) -> str:
         """Names the ranges that a bare number may have been meant as."""
         value = finite(name, number)
-        if not self.least <= abs(value) <= self.most:
+        if not self.least <= value <= self.most:
             return f"write (low, high), from {self.least} to {self.most}; it is {self.meaning}"
-        low, high = max(self.neutral - abs(value), self.least), self.neutral + abs(value)
+        low = max(self.neutral - abs(value), self.least)
+        high = min(self.neutral + abs(value), self.most)
         return f"write ({low:g}, {high:g}) for a spread, or ({value:g}, {value:g}) to fix it"
 
 

@@ -1,8 +1,8 @@
 #include "image/augment/recipe.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
-#include <numeric>
 
 #include "base/hash.h"
 
@@ -41,6 +41,23 @@ bool changes_nothing(OperationKind kind, double amount) {
   }
 }
 
+// Gives the steps of a list their keys, in turn. A step's key depends only on how many steps of its
+// own family come before it. So an input and its target are warped and erased alike, even if only
+// one of them has colour steps.
+class SiblingKeys {
+ public:
+  explicit SiblingKeys(uint64_t list_key) : list_key_(list_key) {}
+
+  uint64_t next(const RecipeStep& step) {
+    const size_t family = step.moves ? 0 : step.erases ? 1 : 2;
+    return derive(derive(list_key_, family), earlier_[family]++);
+  }
+
+ private:
+  uint64_t list_key_;
+  std::array<uint64_t, 3> earlier_{};
+};
+
 // Adds the draws of steps to one Augmentation.
 class StepDrawer {
  public:
@@ -56,14 +73,9 @@ class StepDrawer {
   }
 
  private:
-  // A step's key depends only on how many steps of its own family come before it. So an input and
-  // its target are warped alike, even if only one of them has colour steps.
   void add(const ComposeStep& group, uint64_t key) {
-    std::array<uint64_t, 3> earlier{};
-    for (const RecipeStep& step : group.steps) {
-      const size_t family = step.moves ? 0 : step.erases ? 1 : 2;
-      draw(step, derive(derive(key, family), earlier[family]++));
-    }
+    SiblingKeys keys(key);
+    for (const RecipeStep& step : group.steps) draw(step, keys.next(step));
   }
 
   void add(const OneOfStep& group, uint64_t key) {
@@ -73,14 +85,19 @@ class StepDrawer {
     }
   }
 
+  // Each step draws its own rank, so the order of any two does not depend on the others.
   void add(const ShuffledStep& group, uint64_t key) {
-    std::array<uint8_t, kMostDrawnSteps> order{};
-    std::iota(order.begin(), order.end(), uint8_t{0});
-    const size_t count = group.steps.size();
-    for (size_t turn = 0; turn < count; ++turn) {
-      std::swap(order[turn], order[turn + below(derive(key, 2 * turn), count - turn)]);
-      draw(group.steps[order[turn]], derive(key, 2 * turn + 1));
-    }
+    struct Turn {
+      uint64_t key;
+      const RecipeStep* step;
+    };
+    std::array<Turn, kMostDrawnSteps> room;
+    const std::span turns = std::span(room).first(group.steps.size());
+    SiblingKeys keys(key);
+    for (size_t i = 0; i < turns.size(); ++i)
+      turns[i] = {keys.next(group.steps[i]), &group.steps[i]};
+    std::ranges::sort(turns, {}, [](const Turn& turn) { return derive(turn.key, 2); });
+    for (const Turn& turn : turns) draw(*turn.step, turn.key);
   }
 
   void add(const ColourStep& step, uint64_t key) {
