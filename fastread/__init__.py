@@ -46,6 +46,7 @@ from fastread._sources.source import Source
 from fastread._sources.tfrecords import tfrecords
 from fastread._sources.webdataset import webdataset
 from fastread._sources.zip import zip as zip
+from fastread._stages.mixup import Mixup
 from fastread._writing.writer import Writer
 
 # `zip` is left out, so that `import *` does not hide the built-in one.
@@ -69,6 +70,7 @@ __all__ = [
     "Length",
     "Loader",
     "Mask",
+    "Mixup",
     "Origin",
     "Ragged",
     "Raw",

@@ -26,6 +26,7 @@ constexpr auto kDTypes = std::to_array<DTypeInfo>({{"bool", 1},
                                                    {"float16", 2},
                                                    {"float32", 4},
                                                    {"float64", 8},
+                                                   {"bfloat16", 2},
                                                    {"bytes", sizeof(std::string_view)}});
 
 }  // namespace

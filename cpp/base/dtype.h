@@ -19,6 +19,7 @@ enum class DType : uint8_t {
   kFloat16,
   kFloat32,
   kFloat64,
+  kBfloat16,
   kBytes,  // Elements are std::string_view.
 };
 
@@ -31,6 +32,30 @@ std::string_view name_of(DType dtype);
 // Throws std::invalid_argument for an unknown name.
 DType dtype_named(std::string_view name);
 
-inline bool is_float(DType dtype) { return dtype >= DType::kFloat16 && dtype <= DType::kFloat64; }
+inline bool is_integer(DType dtype) { return dtype >= DType::kInt8 && dtype <= DType::kUint64; }
+inline bool is_float(DType dtype) { return dtype >= DType::kFloat16 && dtype <= DType::kBfloat16; }
+
+// Calls `visit` with a value of the C++ type that stores an integer or bool dtype.
+template <typename Visit>
+void with_integer(DType dtype, const Visit& visit) {
+  switch (dtype) {
+    case DType::kInt8:
+      return visit(int8_t{});
+    case DType::kInt16:
+      return visit(int16_t{});
+    case DType::kUint16:
+      return visit(uint16_t{});
+    case DType::kInt32:
+      return visit(int32_t{});
+    case DType::kUint32:
+      return visit(uint32_t{});
+    case DType::kInt64:
+      return visit(int64_t{});
+    case DType::kUint64:
+      return visit(uint64_t{});
+    default:
+      return visit(uint8_t{});
+  }
+}
 
 }  // namespace fastread

@@ -31,6 +31,14 @@ class Workers {
   void queue(const std::shared_ptr<Work>& work, size_t parts) {
     for (size_t part = 0; part < parts; ++part) tasks_.push({work, part}, /*quiet=*/true);
   }
+  // Queues one part up to `times` times, as far as there is room. It never waits, so a worker may
+  // call it.
+  void offer(const std::shared_ptr<Work>& work, size_t part, size_t times) noexcept {
+    for (; times != 0; --times) {
+      if (Task task{work, part}; !tasks_.try_push(task, /*quiet=*/true)) break;
+    }
+    wake();
+  }
   void wake() { tasks_.wake(); }
 
   // An estimate of the workers that have nothing to do.

@@ -21,6 +21,7 @@ struct ColumnContext {
   StringArena& strings;
   std::vector<int64_t> scratch = {};
   std::vector<std::string_view> files = {};  // Scratch, for the images of one value.
+  Tensor tile_scalars = {};  // Scratch space, with room for a number for each row of a tile.
   Framings framings = {};
   SharedDecodes decodes = {};
   KnownCrcs* crcs = nullptr;  // During add(), for the checksums of parts of the tile's records.

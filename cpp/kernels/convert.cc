@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "base/error.h"
+#include "kernels/bfloat16.h"
 #include "kernels/half.h"
-#include "kernels/kernels.h"
 
 namespace fastread {
 namespace {
@@ -17,29 +17,6 @@ namespace {
 // mean and std are repeated to at least this length, so that a loop over one period vectorises
 // well.
 constexpr size_t kLeastPeriod = 16 * Scaling::kLanes;
-
-// Calls `visit` with a value of the C++ type that stores an integer or bool dtype.
-template <typename Visit>
-void with_integer(DType dtype, const Visit& visit) {
-  switch (dtype) {
-    case DType::kInt8:
-      return visit(int8_t{});
-    case DType::kInt16:
-      return visit(int16_t{});
-    case DType::kUint16:
-      return visit(uint16_t{});
-    case DType::kInt32:
-      return visit(int32_t{});
-    case DType::kUint32:
-      return visit(uint32_t{});
-    case DType::kInt64:
-      return visit(int64_t{});
-    case DType::kUint64:
-      return visit(uint64_t{});
-    default:
-      return visit(uint8_t{});
-  }
-}
 
 template <typename From, typename To>
 void cast_all(const uint8_t* in, size_t count, To* out) {
@@ -72,13 +49,24 @@ void narrow_all(const uint8_t* in, size_t count, To* out, DType to) {
   }
 }
 
+// Rounds to odd: an inexact result gets a last bit of 1. Rounding that to a 16-bit float gives what
+// rounding the double itself would.
+float float_rounded_to_odd(double value) {
+  const auto nearest = static_cast<float>(value);
+  const uint32_t too_far = std::abs(nearest) > std::abs(value) ? 1 : 0;
+  const uint32_t inexact = std::islessgreater(static_cast<double>(nearest), value) ? 1 : 0;
+  return std::bit_cast<float>((std::bit_cast<uint32_t>(nearest) - too_far) | inexact);
+}
+
 int significant_bits(DType real) {
+  if (real == DType::kBfloat16) return 8;
   return real == DType::kFloat16 ? 11 : real == DType::kFloat32 ? 24 : 53;
 }
 
 // An upper bound on the magnitude of the type's finite values.
 double largest_of(DType dtype) {
   if (dtype == DType::kFloat16) return 65504;
+  if (dtype == DType::kBfloat16) return 0x1.fep127;
   if (dtype == DType::kFloat32) return std::numeric_limits<float>::max();
   if (dtype == DType::kFloat64) return std::numeric_limits<double>::max();
   return std::ldexp(1, 8 * static_cast<int>(size_of(dtype)));
@@ -134,27 +122,31 @@ void Converter::convert(const uint8_t* in, size_t count, uint8_t* out, bool stre
     to_integers(in, count, out);
   } else if (to_ == DType::kFloat64) {
     to_reals(in, count, 0, reinterpret_cast<double*>(out), wide_mean_, wide_std_);
-  } else if (floats_from_bytes()) {
-    kernels().floats_from_bytes({in, count}, reinterpret_cast<float*>(out),
-                                {mean_.data(), std_.data(), period_}, stream);
-  } else {
+  } else if (!floats_from_bytes()) {
     to_narrow_floats(in, count, out);
+  } else if (to_ == DType::kFloat32) {
+    kernels().floats_from_bytes({in, count}, reinterpret_cast<float*>(out), scaling(), stream);
+  } else {
+    const auto kernel =
+        to_ == DType::kFloat16 ? kernels().halves_from_bytes : kernels().bfloats_from_bytes;
+    kernel({in, count}, reinterpret_cast<uint16_t*>(out), scaling(), stream);
   }
 }
 
 void Converter::stream(const uint8_t* in, size_t count, uint8_t* out, KnownCrcs& crcs) const {
-  if (!floats_from_bytes()) return convert(in, count, out, /*stream=*/true);
-  crcs.note({in, count},
-            kernels().stream_floats_with_crc({in, count}, reinterpret_cast<float*>(out),
-                                             {mean_.data(), std_.data(), period_}));
+  if (!floats_from_bytes() || to_ != DType::kFloat32)
+    return convert(in, count, out, /*stream=*/true);
+  crcs.note({in, count}, kernels().stream_floats_with_crc(
+                             {in, count}, reinterpret_cast<float*>(out), scaling()));
 }
 
 void Converter::to_narrow_floats(const uint8_t* in, size_t count, uint8_t* out) const {
   constexpr size_t kRun = 1024;
   // Doubles are needed if a float32 would round the input before its mean is subtracted, or could
   // not hold the result.
-  const bool through_doubles = (size_of(from_) >= 4 && from_ != DType::kFloat32) ||
-                               (may_overflow_ && to_ == DType::kFloat32 && from_ != to_);
+  const bool through_doubles =
+      (size_of(from_) >= 4 && from_ != DType::kFloat32) ||
+      (may_overflow_ && to_ != DType::kFloat16 && from_ != DType::kFloat32);
   std::array<float, kRun> for_halves;
   std::array<double, kRun> doubles;
   for (size_t done = 0; done < count; done += kRun) {
@@ -165,13 +157,18 @@ void Converter::to_narrow_floats(const uint8_t* in, size_t count, uint8_t* out) 
     if (through_doubles) {
       to_reals(from, n, done, doubles.data(), wide_mean_, wide_std_);
       expect_in_range<double>({doubles.data(), n});
-      cast_all<double>(reinterpret_cast<const uint8_t*>(doubles.data()), n, floats);
+      if (to_ == DType::kFloat32) {
+        cast_all<double>(reinterpret_cast<const uint8_t*>(doubles.data()), n, floats);
+      } else {
+        std::ranges::transform(std::span(doubles).first(n), floats, float_rounded_to_odd);
+      }
     } else {
       to_reals(from, n, done, floats, mean_, std_);
-      if (to_ == DType::kFloat16) expect_in_range<float>({floats, n});
+      if (to_ != DType::kFloat32) expect_in_range<float>({floats, n});
     }
-    if (to_ == DType::kFloat16)
-      kernels().halves_from_floats({floats, n}, reinterpret_cast<uint16_t*>(out) + done);
+    uint16_t* halves = reinterpret_cast<uint16_t*>(out) + done;
+    if (to_ == DType::kFloat16) kernels().halves_from_floats({floats, n}, halves);
+    if (to_ == DType::kBfloat16) kernels().bfloats_from_floats({floats, n}, halves);
   }
 }
 
@@ -184,7 +181,9 @@ template <typename Real>
 void Converter::expect_in_range(std::span<const Real> values) const {
   if (!may_overflow_) return;
   // Values up to half a step over the largest round down to it.
-  const auto limit = static_cast<Real>(to_ == DType::kFloat16 ? 65520 : 0x1.ffffffp127);
+  const auto limit = static_cast<Real>(to_ == DType::kFloat16    ? 65520
+                                       : to_ == DType::kBfloat16 ? 0x1.ffp127
+                                                                 : 0x1.ffffffp127);
   const auto too_large = [&](Real value) {
     return std::abs(value) >= limit && std::abs(value) != std::numeric_limits<Real>::infinity();
   };
@@ -207,6 +206,8 @@ void Converter::to_reals(const uint8_t* in, size_t count, size_t first, Real* ou
                          const std::vector<Real>& mean, const std::vector<Real>& std) const {
   if (from_ == DType::kFloat16) {
     for (size_t i = 0; i < count; ++i) out[i] = float_from_half(load<uint16_t>(in + 2 * i));
+  } else if (from_ == DType::kBfloat16) {
+    for (size_t i = 0; i < count; ++i) out[i] = float_from_bfloat(load<uint16_t>(in + 2 * i));
   } else if (from_ == DType::kFloat32) {
     cast_all<float>(in, count, out);
   } else if (from_ == DType::kFloat64) {

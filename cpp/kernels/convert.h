@@ -6,6 +6,7 @@
 
 #include "base/bytes.h"
 #include "base/dtype.h"
+#include "kernels/kernels.h"
 #include "kernels/known_crcs.h"
 
 namespace fastread {
@@ -27,9 +28,9 @@ class Converter {
   void stream(const uint8_t* in, size_t count, uint8_t* out, KnownCrcs& crcs) const;
 
  private:
-  bool floats_from_bytes() const {
-    return from_ == DType::kUint8 && to_ == DType::kFloat32 && !may_overflow_;
-  }
+  // Whether one kernel can do all the work, given that `to_` is a float of at most 32 bits.
+  bool floats_from_bytes() const { return from_ == DType::kUint8 && !may_overflow_; }
+  Scaling scaling() const { return {mean_.data(), std_.data(), period_}; }
   void to_integers(const uint8_t* in, size_t count, uint8_t* out) const;
   void to_narrow_floats(const uint8_t* in, size_t count, uint8_t* out) const;
   void expect_exact(const uint8_t* in, size_t count) const;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/bytes.h"
+#include "base/dtype.h"
 
 namespace fastread {
 
@@ -34,6 +35,12 @@ struct Taps {
   size_t stride = 0;
 };
 
+// Whether Kernels::mix_pair takes the type. It takes those of images.
+inline bool can_mix(DType dtype) {
+  return dtype == DType::kUint8 || dtype == DType::kUint16 ||
+         (is_float(dtype) && dtype != DType::kFloat64);
+}
+
 // The kernels of one instruction set. A kernel stays within the ranges that it is given, unless its
 // comment says otherwise.
 struct Kernels {
@@ -55,7 +62,16 @@ struct Kernels {
   // floats_from_bytes with `stream`, which also returns the crc32c() of `in`.
   uint32_t (*stream_floats_with_crc)(Bytes in, float* out, Scaling scaling);
 
+  // These give float16 or bfloat16, rounded to nearest with ties to even. The scaling must keep
+  // every value finite.
   void (*halves_from_floats)(std::span<const float> in, uint16_t* out);
+  void (*bfloats_from_floats)(std::span<const float> in, uint16_t* out);
+  void (*halves_from_bytes)(Bytes in, uint16_t* out, Scaling scaling, bool stream);
+  void (*bfloats_from_bytes)(Bytes in, uint16_t* out, Scaling scaling, bool stream);
+
+  // Turns `count` elements of each array into `own` times themselves plus 1 - `own` times the other
+  // array's, computed in float32 and rounded to nearest. The dtype is one that can_mix() allows.
+  void (*mix_pair)(DType dtype, uint8_t* a, uint8_t* b, size_t count, float own);
 
   // A copy whose stores bypass the cache.
   void (*stream_copy)(Bytes in, uint8_t* out);

@@ -1,8 +1,7 @@
 #include <array>
 
 #include "base/varint.h"
-#include "kernels/half.h"
-#include "kernels/sets.h"
+#include "kernels/plain_reals.h"
 
 namespace fastread {
 namespace {
@@ -69,6 +68,15 @@ void floats_from_bytes(Bytes in, float* out, Scaling scaling, bool /*stream*/) {
 
 void halves_from_floats(std::span<const float> in, uint16_t* out) {
   std::ranges::transform(in, out, half_from_float);
+}
+
+void bfloats_from_floats(std::span<const float> in, uint16_t* out) {
+  std::ranges::transform(in, out, bfloat_from_float);
+}
+
+template <auto kNarrow>
+void narrow_from_bytes(Bytes in, uint16_t* out, Scaling scaling, bool /*stream*/) {
+  plain_narrow_from_bytes<kNarrow>(in, out, scaling, 0, in.size());
 }
 
 uint32_t stream_floats_with_crc(Bytes in, float* out, Scaling scaling) {
@@ -144,6 +152,10 @@ constinit const Kernels kPortableKernels{"portable",
                                          floats_from_bytes,
                                          stream_floats_with_crc,
                                          halves_from_floats,
+                                         bfloats_from_floats,
+                                         narrow_from_bytes<half_from_float>,
+                                         narrow_from_bytes<bfloat_from_float>,
+                                         plain_mix_pair,
                                          copy_bytes,
                                          blend_rows,
                                          blend_columns,

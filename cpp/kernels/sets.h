@@ -22,6 +22,10 @@ uint32_t crc32c_join_x86(uint32_t first, uint32_t second, uint64_t second_size);
 #ifdef __x86_64__
 // AVX2 kernels that the AVX-512 set uses too.
 FASTREAD_AVX2 uint32_t avx2_stream_floats_with_crc(Bytes in, float* out, Scaling scaling);
+FASTREAD_AVX2 void avx2_bfloats_from_floats(std::span<const float> in, uint16_t* out);
+FASTREAD_AVX2 void avx2_halves_from_bytes(Bytes in, uint16_t* out, Scaling scaling, bool stream);
+FASTREAD_AVX2 void avx2_bfloats_from_bytes(Bytes in, uint16_t* out, Scaling scaling, bool stream);
+FASTREAD_AVX2 void avx2_mix_pair(DType dtype, uint8_t* a, uint8_t* b, size_t count, float own);
 FASTREAD_AVX2 void avx2_blend_rows(const uint8_t* in, size_t stride,
                                    std::span<const int16_t> weights, MutableBytes out);
 void avx2_blend_columns(std::array<const uint8_t*, 2> in, const Taps& taps, size_t channels,

@@ -27,7 +27,7 @@ Assembly::Assembly(const AssemblyContext& context, std::shared_ptr<const Rows> r
       parts_(1 + part_count(weight_, rows_->size(), context)),
       parts_left_(parts()) {}
 
-bool Assembly::run(size_t part) noexcept {
+bool Assembly::run(size_t part, const Recruit& recruit) noexcept {
   Part& own = parts_[1 + part];
   try {
     if (begin_once()) {
@@ -46,6 +46,21 @@ bool Assembly::run(size_t part) noexcept {
   } catch (...) {
     error_ = std::current_exception();
   }
+  if (stage_.pieces == 0) {
+    done_.store(true);
+    return true;
+  }
+  if (recruit) recruit(std::min(stage_.pieces, context_.options.threads) - 1);
+  return help();
+}
+
+bool Assembly::help() noexcept {
+  Stopwatch watch;
+  size_t ended = 0;
+  for (size_t piece = 0; (piece = pieces_begun_++) < stage_.pieces; ++ended) stage_.run(piece);
+  if (ended == 0) return false;
+  context_.stats.ns(stage_.phase).add(watch.lap());
+  if ((pieces_ended_ += ended) != stage_.pieces) return false;
   done_.store(true);
   return true;
 }
@@ -103,6 +118,8 @@ void Assembly::finish() {
   for (const Tensor& tensor : batch_.outputs.tensors) output_bytes_ += tensor.memory();
   for (const auto& buffer : batch_.outputs.strings) output_bytes_ += buffer->size();
   context_.stats.ns(Phase::kDecode).add(watch.lap());
+  if (context_.options.stage && batch_.rows != 0)
+    stage_ = context_.options.stage(batch_.outputs.tensors, batch_.rows, rows_->draws(0));
 }
 
 Batch assemble_now(const Reader& reader, std::shared_ptr<const Rows> rows, Stats& stats,

@@ -9,17 +9,23 @@
 namespace fastread {
 
 // Neither the batch nor its errors depend on how it is split, or on the order in which parts run.
-// Any threads may call run() at once. Once done(), the batch belongs to one consumer.
+// Any threads may call run() and help() at once. Once done(), the batch belongs to one consumer.
 class Assembly {
  public:
+  // Asks for up to that many calls of help() on other threads. None has to come. Must not throw.
+  using Recruit = std::function<void(size_t helpers)>;
+
   Assembly(const AssemblyContext& context, std::shared_ptr<const Rows> rows);
 
   size_t parts() const { return parts_.size() - 1; }
   // About how many bytes the batch takes to read or to hold, whichever is more.
   uint64_t weight() const { return weight_; }
 
-  // Each part must be run once. Returns true from the call that completes the batch.
-  bool run(size_t part) noexcept;
+  // Each part must be run once. The last to end starts the stage, if there is one. Of all calls of
+  // run() and help(), the one that completes the batch returns true.
+  bool run(size_t part, const Recruit& recruit = {}) noexcept;
+  // Runs pieces of the stage until none is left. A recruit may call it even after done().
+  bool help() noexcept;
   bool done() const { return done_.load(); }
   // Frees the rows and the parts. The thread that completed the batch may call this even while the
   // consumer takes it.
@@ -51,6 +57,9 @@ class Assembly {
   uint64_t output_bytes_ = 0;
   std::exception_ptr error_;
   std::atomic<size_t> parts_left_;
+  StageWork stage_;
+  std::atomic<size_t> pieces_begun_{0};
+  std::atomic<size_t> pieces_ended_{0};
   std::atomic<bool> done_{false};
 };
 

@@ -164,7 +164,7 @@ Batch Loader::batch_at(uint64_t step, const Poll& poll, Position resume) {
 Batch Loader::assemble_step(Position position, const Poll& poll) {
   std::unique_ptr<Rows> rows = indexed_step(reader_, options_, position).rows;
   Batch batch = assemble_now(reader_, with_downloads(std::move(rows), reader_, poll), stats(),
-                             {options_.threads, options_.on_error}, poll);
+                             {options_.threads, options_.on_error, options_.stage}, poll);
   ErrorBudget(options_, errors(), /*whole_epoch=*/false).count(batch);
   return batch;
 }

@@ -1,6 +1,7 @@
 #include "loader/options.h"
 
 #include "base/machine.h"
+#include "loader/mixup.h"
 #include "order/shuffle_buffer.h"
 
 namespace fastread {
@@ -8,7 +9,7 @@ namespace fastread {
 void expect_top_fields(const PlanNode& plan) {
   plan.expect_fields(
       "source columns order batch_size world rank drop_remainder shuffle window seed endless "
-      "threads memory on_error max_errors max_error_share rows rows_apart interleave");
+      "threads memory on_error max_errors max_error_share rows rows_apart interleave mixup");
   // Graphs of version 1 have this flag, which is always off in a graph that could be exported.
   if (plan.flag("rows_apart")) throw_bad_plan("rows_apart");
 }
@@ -29,6 +30,7 @@ LoaderOptions::LoaderOptions(const PlanNode& plan)
   if (interleave > kMostInterleave) throw_bad_plan("interleave");
   if (batching.rank >= batching.world) throw_bad_plan("rank");
   if (plan.has("max_error_share")) max_error_share = plan.real("max_error_share");
+  if (plan.has("mixup")) stage = mixup_stage(plan.node("mixup"));
   const std::string_view policy = plan.has("on_error") ? plan.text("on_error") : "raise";
   if (policy == "skip") {
     on_error = OnError::kSkip;

@@ -1,6 +1,7 @@
 // The arguments of fastread.Loader, as the plan's top node gives them.
 #pragma once
 
+#include "loader/stage.h"
 #include "order/schedule.h"
 #include "plan/plan.h"
 
@@ -25,6 +26,7 @@ struct LoaderOptions {
   std::optional<double> max_error_share;
   // The rows in an epoch that a graph was built for.
   std::optional<uint64_t> expected_rows;
+  Stage stage;  // It may be empty.
 };
 
 // Throws std::invalid_argument if the top node has a field that is neither an option nor a

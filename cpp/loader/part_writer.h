@@ -13,6 +13,7 @@ namespace fastread {
 struct AssemblyOptions {
   size_t threads = 1;
   OnError on_error = OnError::kRaise;
+  Stage stage = {};  // It may be empty.
 };
 
 // The source's first good row, which replaces a bad row whose batch has no good one.

@@ -27,7 +27,7 @@ std::shared_ptr<const Rows> lasting(const std::shared_ptr<const Rows>& rows) {
 }  // namespace
 
 // One batch, as work for the workers.
-class Pipeline::Job final : public Work {
+class Pipeline::Job final : public Work, public std::enable_shared_from_this<Job> {
  public:
   Job(Pipeline& owner, std::shared_ptr<const Rows> rows, uint64_t end)
       : end_position(end),
@@ -36,7 +36,7 @@ class Pipeline::Job final : public Work {
         owner_(owner) {}
 
   void run(size_t part) noexcept override {
-    if (!assembly.run(part)) return;
+    if (!(part == kHelpWithStage ? assembly.help() : assembly.run(part, recruit_))) return;
     owner_.finished_.notify_one();
     assembly.release_inputs();
     owner_.note_finished(assembly.output_bytes());
@@ -47,7 +47,13 @@ class Pipeline::Job final : public Work {
   Assembly assembly;
 
  private:
+  static constexpr size_t kHelpWithStage = SIZE_MAX;  // Stands for a part's number.
+
   Pipeline& owner_;
+  // Helpers queue behind the parts of later batches, so only workers with nothing else to do help.
+  const Assembly::Recruit recruit_ = [this](size_t helpers) {
+    owner_.workers_.offer(shared_from_this(), kHelpWithStage, helpers);
+  };
 };
 
 Pipeline::Pipeline(std::shared_ptr<LoaderCore> core, Position start, const MakeFeed& make_feed)
@@ -57,7 +63,7 @@ Pipeline::Pipeline(std::shared_ptr<LoaderCore> core, Position start, const MakeF
       context_{*core_->reader,
                *pool_,
                core_->stats,
-               {core_->options.threads, core_->options.on_error},
+               {core_->options.threads, core_->options.on_error, core_->options.stage},
                [this] {
                  if (items_.closed()) throw Cancelled();
                }},

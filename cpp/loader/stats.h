@@ -17,6 +17,7 @@ enum class Phase : uint8_t {
   kShuffle,
   kParse,
   kDecode,
+  kMixup,
   kStorage,
   kDownload,
   kGpu,
@@ -24,7 +25,7 @@ enum class Phase : uint8_t {
 };
 inline constexpr auto kPhaseNames =
     std::to_array<std::string_view>({"index", "read", "inflate", "shuffle", "parse", "decode",
-                                     "storage", "download", "gpu", "map"});
+                                     "mixup", "storage", "download", "gpu", "map"});
 
 // Relaxed throughout: nothing is ordered by a statistic.
 class Counter {

@@ -14,8 +14,10 @@ namespace fastread {
 namespace {
 
 py::dtype numpy_dtype(DType dtype) {
+  if (dtype == DType::kBfloat16)
+    return py::dtype::from_args(py::module_::import("ml_dtypes").attr("bfloat16"));
   // NumPy's type numbers, in the order of DType. They spare parsing a name for every array.
-  constexpr std::array kNumbers{0, 1, 2, 3, 4, 5, 6, 7, 8, 23, 11, 12, 17};
+  constexpr std::array kNumbers{0, 1, 2, 3, 4, 5, 6, 7, 8, 23, 11, 12, -1, 17};
   return py::dtype(kNumbers[static_cast<size_t>(dtype)]);
 }
 

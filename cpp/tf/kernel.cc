@@ -11,7 +11,7 @@ namespace {
 
 int tf_dtype(DType dtype) {
   // TF_DataType, in the order of DType.
-  constexpr std::array kNumbers{10, 6, 4, 5, 17, 3, 22, 9, 23, 19, 1, 2, 7};
+  constexpr std::array kNumbers{10, 6, 4, 5, 17, 3, 22, 9, 23, 19, 1, 2, 14, 7};
   return kNumbers[static_cast<size_t>(dtype)];
 }
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastread._base.numbers import cast_exactly, number_array
+from fastread._base.numbers import cast_exactly, number_array, numpy_type
 
 INT64_MAX = 2**63 - 1
 
@@ -38,10 +38,15 @@ def signed_seed(seed: Any) -> int:
 
 def number_type(name: str, value: Any) -> str:
     """Returns NumPy's name for a bool, integer or float type, given in any usual way."""
+    given = getattr(value, "as_numpy_dtype", value)
+    if type(value).__module__ == "torch":
+        given = str(value).removeprefix("torch.")
     try:
-        dtype = None if value is None else np.dtype(getattr(value, "as_numpy_dtype", value))
+        dtype = None if value is None else numpy_type(given)
     except TypeError:
         dtype = None
+    if dtype is not None and dtype.name == "bfloat16" and dtype.isnative:
+        return "bfloat16"
     if dtype is None or dtype.kind not in "biuf" or dtype.itemsize > 8 or not dtype.isnative:
         raise ValueError(
             f"{name} must be bool or a little-endian integer or float type, such as 'int32' or "

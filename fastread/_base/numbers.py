@@ -1,5 +1,6 @@
 """Python numbers as an array, without the rounding that NumPy does to mixed lists."""
 
+import importlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +11,23 @@ _USER_DEFINED = 2  # The `isbuiltin` of a dtype that another package has added t
 _NOT_LISTS = (int, float, np.ndarray, str, bytes, bytearray, memoryview, range)
 
 
-def number_array(value: Any, real: str = "float64") -> NDArray[Any]:
+def numpy_type(dtype: Any) -> np.dtype[Any]:
+    """Returns `np.dtype(dtype)`, and imports ml_dtypes first if the name is "bfloat16"."""
+    if isinstance(dtype, str) and dtype == "bfloat16":
+        dtype = importlib.import_module("ml_dtypes").bfloat16
+    found: np.dtype[Any] = np.dtype(dtype)
+    return found
+
+
+def as_array(value: Any) -> NDArray[Any]:
+    """Returns `np.asarray(value)`, for PyTorch's narrow floats too, which NumPy cannot take."""
+    if hasattr(value, "bfloat16") and str(value.dtype).startswith(("torch.bf", "torch.float8")):
+        floats = np.asarray(value.float())
+        return floats.astype(numpy_type("bfloat16")) if "bfloat16" in str(value.dtype) else floats
+    return np.asarray(value)
+
+
+def number_array(value: Any, real: str = "float64", *, keep_bfloat16: bool = False) -> NDArray[Any]:
     """Returns `np.asarray(value)`, but integers stay integers and narrow floats become float32.
 
     A list that holds text gives objects, since NumPy would pad each string to the longest.
@@ -21,9 +38,11 @@ def number_array(value: Any, real: str = "float64") -> NDArray[Any]:
         raise ValueError("some of its values are masked; fill them first")
     if holds_text(value):
         return np.array(value, dtype=object)
-    array = np.asarray(value)
+    array = as_array(value)
     if is_narrow_float(array.dtype):
-        return array.astype(np.float32)
+        return (
+            array if keep_bfloat16 and array.dtype.name == "bfloat16" else array.astype(np.float32)
+        )
     if array.dtype.kind != "f" or not isinstance(value, list | tuple):
         return array
     if set(map(type, value)) == {float}:
@@ -66,7 +85,8 @@ def expect_exact(integers: Any, real: str) -> None:
 def cast_exactly(array: NDArray[Any], dtype: Any) -> NDArray[Any] | None:
     """Returns the array as `dtype`, or `None` if a value would change. Floats may be rounded."""
     with np.errstate(all="ignore"):
-        cast = array.astype(dtype)
+        dtype = numpy_type(dtype)
+        cast = (_rounded_to_odd(array) if is_narrow_float(dtype) else array).astype(dtype)
     if all(each.dtype.kind == "f" or is_narrow_float(each.dtype) for each in (array, cast)):
         return cast if np.array_equal(np.isfinite(cast), np.isfinite(array)) else None
     return cast if cast.tolist() == array.tolist() else None
@@ -75,6 +95,17 @@ def cast_exactly(array: NDArray[Any], dtype: Any) -> NDArray[Any] | None:
 def is_narrow_float(dtype: np.dtype[Any]) -> bool:
     """Says whether the type is bfloat16, or another small float that ml_dtypes adds to NumPy."""
     return dtype.isbuiltin == _USER_DEFINED and "float" in dtype.name
+
+
+def _rounded_to_odd(array: NDArray[Any]) -> NDArray[np.float32]:
+    """Returns float32, with the last bit set wherever that is inexact.
+
+    ml_dtypes casts by way of float32. Rounding these values again gives what rounding once would.
+    """
+    nearest = array.astype(np.float32)
+    too_far, too_near = np.abs(nearest) > np.abs(array), np.abs(nearest) < np.abs(array)
+    bits = (nearest.view(np.uint32) - too_far) | (too_far | too_near)
+    return np.asarray(bits, np.uint32).view(np.float32)
 
 
 def _only_integers(value: Any) -> bool:

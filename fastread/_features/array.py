@@ -96,8 +96,8 @@ def checked_shape(shape: Any, *, names: bool) -> Shape:
 def float_type(name: str, value: Any) -> str:
     """Returns NumPy's name for a float type, and refuses any other type."""
     dtype = number_type(name, value)
-    if not dtype.startswith("float"):
-        raise ValueError(f"{name} must be float16, float32 or float64, not {dtype}")
+    if "float" not in dtype:
+        raise ValueError(f"{name} must be float16, bfloat16, float32 or float64, not {dtype}")
     return dtype
 
 

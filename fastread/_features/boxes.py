@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
-import numpy as np
-
 from fastread._base.checks import exact_array, whole_number
 from fastread._base.redaction import redacts_errors
 from fastread._features.annotation import Annotation
@@ -118,5 +116,5 @@ class Boxes(Annotation):
 def _label_padding(feature: ValueList, dtype: str) -> bytes:
     if dtype == "bytes":
         return b""
-    usual = -1 if np.dtype(dtype).kind == "i" else 0
+    usual = -1 if dtype.startswith("int") else 0
     return exact_array("pad", usual if feature.pad is None else feature.pad, dtype).tobytes()

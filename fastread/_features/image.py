@@ -58,8 +58,8 @@ class Image(KeyedFeature):
             alike. Of a longer list it takes a random run if the crop is random, or else the middle.
         pad_frames: Whether a shorter list repeats its last frame. Otherwise it is a bad row.
         augment: A list of steps from `fr.aug`. They run in order, after the crop and the flip.
-        dtype: uint8, uint16, float16 or float32. Floats run from 0 to 255 before `mean` and `std`,
-            with fractions for a 16-bit image. uint16 gives the stored values.
+        dtype: uint8, uint16, float16, bfloat16 or float32. Floats run from 0 to 255 before `mean`
+            and `std`, with fractions for a 16-bit image. uint16 gives the stored values.
         mean: Subtracted from each value: a number, or one for each channel.
         std: Divides each value, after `mean`.
         layout: `"HWC"` or `"CHW"`.
@@ -256,7 +256,7 @@ class Image(KeyedFeature):
             if getattr(self, name) is None:
                 continue
             if self.dtype.startswith("uint"):
-                raise ValueError(f"{name} needs dtype='float32' or 'float16'")
+                raise ValueError(f"{name} needs dtype='float32', 'float16' or 'bfloat16'")
             values = exact_array(name, getattr(self, name), "float64").ravel().tolist()
             if len(values) not in (1, self.channels):
                 raise ValueError(f"{name} must be one number, or {self.channels}: got {values}")
@@ -273,7 +273,7 @@ _MOST_FRAMES = 16384
 _CHOICES: dict[str, tuple[Any, ...]] = {
     "channels": (1, 3, 4),
     "crop": (None, "center", "random", "pad", "patch"),
-    "dtype": ("uint8", "uint16", "float16", "float32"),
+    "dtype": ("uint8", "uint16", "float16", "bfloat16", "float32"),
     "layout": ("HWC", "CHW"),
     "interpolation": ("bilinear", "bicubic", "nearest"),
 }

@@ -62,7 +62,7 @@ class Raw(ArrayFeature):
         if self.default is not None and None not in self._dimensions:
             raise ValueError("Raw takes default=() only with shape=(None, ...)")
         if self.dtype is not None:
-            check = float_type if scaled or self.stored.startswith("float") else number_type
+            check = float_type if scaled or "float" in self.stored else number_type
             self._set_field("dtype", check("the dtype of floats or normalised values", self.dtype))
 
     def _scaling(self) -> tuple[NDArray[np.float64], NDArray[np.float64]] | None:

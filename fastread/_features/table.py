@@ -39,7 +39,7 @@ class Table(Pickled, kind="table"):
         if isinstance(values, range) and values[: rows + 1] != values:
             raise ValueError(f"the column {name!r} is {values}, for {rows} files")
         try:
-            array = number_array(values)
+            array = number_array(values, keep_bfloat16=True)
         except ValueError as error:
             raise ValueError(f"cannot use the column {name!r}: {error}") from None
         if array.dtype.kind in "OSU":

@@ -13,7 +13,7 @@ def columns_for_graph(columns: Sequence[Node], row_sets: Sequence[RowSet]) -> li
     used: dict[int, list[RowNumbers]] = {}
 
     def written_out(column: Node, branch: int, stores: slice) -> Node:
-        if column["kind"] == "per_row":
+        if column["kind"] in ("per_row", "targets"):
             return {**column, "column": written_out(column["column"], branch, stores)}
         if column["kind"] == "per_store":
             each = enumerate(column["columns"])

@@ -1,5 +1,6 @@
 """A nest of features, flattened for the engine and put back together for the user."""
 
+import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -75,6 +76,18 @@ class Layout:
     def fallback_columns(self) -> list[Node]:
         """Returns the columns with every GPU image decoded on the CPU, for when DALI fails."""
         return list(map(_on_cpu, self.columns))
+
+    def first_output(self, path: tuple[Any, ...]) -> int:
+        """Returns the number, among the engine's outputs, of the values of the leaf at `path`."""
+        return sum(leaf.outputs for leaf in self.leaves[: list(self.leaf_at).index(path)])
+
+    def with_leaf(self, path: tuple[Any, ...], leaf: Leaf) -> "Layout":
+        """Returns a copy with another leaf at `path`, which has as many columns and outputs."""
+        other = copy.copy(self)
+        other.leaf_at = {**self.leaf_at, path: leaf}
+        other.leaves = list(other.leaf_at.values())
+        other.columns = [column for each in other.leaves for column in each.columns]
+        return other
 
     def nest(self, values: Sequence[Any], rng: Any = None) -> Any:
         """Puts one value for each leaf into the features' structure."""

@@ -31,6 +31,8 @@ from fastread._sources.source import Source
 from fastread._stages.gpu_stage import decoders_for
 from fastread._stages.iterator import Begin, LoopIterator
 from fastread._stages.loop_progress import LoopProgress
+from fastread._stages.mixup import Mixup
+from fastread._stages.mixup_plan import plan_mixup
 
 
 class Loader(Pickled):
@@ -65,6 +67,7 @@ class Loader(Pickled):
             place, so shapes and step counts hold. A damaged TFRecord file raises whatever this is.
         max_errors: How many of an epoch's rows may be skipped or replaced: a count, a fraction
             (judged from 1,000 rows on, and at the epoch's end), or `None` for no limit.
+        mixup: A `Mixup`, which mixes the images of each batch and turns the label into targets.
 
     >>> source = fr.tfrecords("train.tfrecord", fr.Int64(key="label"))
     >>> with fr.Loader(source, 4, shuffle=True) as loader:
@@ -90,6 +93,7 @@ class Loader(Pickled):
         memory: int | None = None,
         on_error: str = "raise",
         max_errors: int | float | None = 0.5,
+        mixup: Mixup | None = None,
     ) -> None:
         if not isinstance(source, Source):
             raise TypeError(
@@ -110,17 +114,23 @@ class Loader(Pickled):
             "memory": memory,
             "on_error": on_error,
             "max_errors": max_errors,
+            "mixup": mixup,
         }
         self._epochs = None if epochs is None else whole_number("epochs", epochs, 1)
         self._plan: dict[str, Any] = {**source._plan, **plan_fields(self._options)}
+        self._layout, reader = source._layout, source._reader
+        if mixup is not None:
+            self._layout, node = plan_mixup(mixup, source._tree, source._layout)
+            self._plan.update(columns=self._layout.columns, mixup=node)
+            reader = source._make_reader({**self._plan, "source": None})
         self._cursor = Cursor()
         self._replicas: dict[tuple[int, ...], Loader] = {}  # Made by fr.tf.distribute.
         self._ranks = RankCheck(source, self._plan, has_shard=shard is not None)
-        source._reader.expect_batches_fit(self.batch_size, self.shard[1])
+        reader.expect_batches_fit(self.batch_size, self.shard[1])
         self._decoders = None
         if source._layout.gpu_images:
             self._decoders = decoders_for(source._layout, self.batch_size, self._plan["threads"])
-        self._handle = EngineHandle(self._plan, source._reader, source._fallback_reader)
+        self._handle = EngineHandle(self._plan, reader, source._fallback_reader)
         if self.shard[1] > 1:
             _ = self.steps_per_epoch  # Refuses a split that cannot be made.
 
@@ -176,7 +186,7 @@ class Loader(Pickled):
         return True
 
     def __iter__(self) -> LoopIterator:
-        return self._begin(self._source._layout.batch)
+        return self._begin(self._layout.batch)
 
     def set_epoch(self, epoch: int) -> None:
         """Picks the epoch at which the next loop starts. A restored position in it is kept."""
@@ -380,9 +390,7 @@ class Loader(Pickled):
 
     def _iterator(self, begin: Begin, build: Callable[[Any], Any]) -> LoopIterator:
         threads = self._plan["threads"]
-        return LoopIterator(
-            begin, self._source._layout, build, decoders=self._decoders, threads=threads
-        )
+        return LoopIterator(begin, self._layout, build, decoders=self._decoders, threads=threads)
 
     def _loop_at(self, start: Position, *, stops_at_last_batch: bool) -> _native.Loop:
         """Starts a native loop. `stops_at_last_batch` is for a consumer that never reads past that

@@ -64,7 +64,7 @@ def padded(arrays: list[Any], axis: int, pad: Any, where: str) -> list[Any]:
             f"{needed / 2**30:.1f} GiB, but this process has {memory / 2**30:.1f} GiB of memory; "
             "use a smaller batch, or cut long rows in the function"
         )
-    if dtype.kind in "biufO":
+    if dtype.kind in "biufO" or dtype.name == "bfloat16":
         pad = exact_array(
             f"after map, the pad of row{where}", pad, "bytes" if dtype.kind == "O" else dtype.name
         )

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastread._base.checks import as_bytes, exact_array
-from fastread._base.numbers import holds_text, number_array
+from fastread._base.numbers import as_array, holds_text, number_array
 from fastread._base.ragged import Ragged
 from fastread._layout.layout import Layout
 from fastread._layout.nests import tuple_like
@@ -78,10 +78,10 @@ def _array(value: Any) -> Any:
         return value
     if isinstance(value, str | bytes):
         return np.array(as_bytes(value), dtype=object)
-    if hasattr(value, "bfloat16") and str(value.dtype).startswith(("torch.bf", "torch.float8")):
-        value = value.float()  # NumPy cannot take it as it is.
     if not holds_text(value):
-        array = number_array(value) if isinstance(value, list) else np.asarray(value)
+        array = (
+            number_array(value, keep_bfloat16=True) if isinstance(value, list) else as_array(value)
+        )
         if array.dtype.kind not in "SU":
             return array
     return exact_array("after map, each item of a list that holds text", value, "bytes")

@@ -113,7 +113,7 @@ class Dataset(data_adapter.DataAdapter):  # type: ignore[misc]
             return array if isinstance(array, np.ndarray) else from_gpu(array)
 
         def build(outputs: Any) -> Any:
-            batch = map_tree(tensor, self.loader.source._layout.batch(outputs))
+            batch = map_tree(tensor, self.loader._layout.batch(outputs))
             return _with_class_weights(batch, weights) if weights else batch
 
         return _loops(self.loader, build, repeats=bool(repeats))

@@ -28,7 +28,7 @@ class Batches:
         return len(self.loader)
 
     def __iter__(self) -> Iterator[Any]:
-        layout = self.loader.source._layout
+        layout = self.loader._layout
         if layout.mapped:
             return self.loader._begin(lambda batch: map_tree(to_tensor, batch))
         return self.loader._begin(lambda out: to_batch(layout, [to_tensor(a) for a in out], None))
@@ -55,6 +55,9 @@ def to_tensor(array: Any) -> Any:
         return tf.constant(array, tf.string)
     if 0 in array.shape:
         return tf.zeros(array.shape, array.dtype)
+    if isinstance(array, np.ndarray) and array.dtype.name == "bfloat16":
+        # NumPy's DLPack lacks the type. A bitcast copies nothing.
+        return tf.bitcast(to_tensor(array.view(np.uint16)), tf.bfloat16)
     if isinstance(array, np.ndarray) and (
         array.ctypes.data % _ALIGNMENT or is_narrow_float(array.dtype)
     ):

@@ -119,7 +119,7 @@ def _steps_if_counted(loader: Loader, *, fresh: bool) -> int | None:
 
 
 def _batches(loader: Loader, steps: int | None, *, fresh: bool) -> Any:
-    layout = loader.source._layout
+    layout = loader._layout
     dtypes = output_dtypes(layout)
     skips = loader._plan["on_error"] == "skip"
     rows = loader.batch_size if loader._plan["drop_remainder"] and not skips else None

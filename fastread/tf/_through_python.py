@@ -50,7 +50,7 @@ def mapped_batches(loader: Loader, rows: int | None, *, fresh: bool) -> Any:
         while isinstance(value, Ragged):
             value, levels = value.values, levels + 1
         cell = list(value.shape[1:])
-        if cell and path in loader.source._layout.padded_after_map:
+        if cell and path in loader._layout.padded_after_map:
             cell[0] = None
         shape, dtype = [rows, *[None] * levels, *cell], to_tensor(value).dtype
         return tf.RaggedTensorSpec(shape, dtype, levels) if levels else tf.TensorSpec(shape, dtype)

@@ -95,7 +95,7 @@ class Dataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
 
     def _batch(self, outputs: Any) -> Any:
         self._before_latest = self.loader._cursor.latest().position()
-        return map_tree(self._tensor, self.loader.source._layout.batch(outputs))
+        return map_tree(self._tensor, self.loader._layout.batch(outputs))
 
     def _tensor(self, array: Any) -> Any:
         if isinstance(array, Ragged):

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <random>
 
+#include "kernels/bfloat16.h"
 #include "kernels/half.h"
 #include "kernels/sets.h"
 
@@ -158,6 +159,72 @@ TEST_P(KernelSet, FloatsRoundToTheNearestHalfAndTiesToTheEvenOne) {
   std::vector<uint16_t> out(in.size());
   set.halves_from_floats(in, out.data());
   EXPECT_EQ(out, expected);
+}
+
+TEST_P(KernelSet, FloatsRoundToTheNearestBfloatAndTiesToTheEvenOne) {
+  std::vector<float> in{INFINITY, std::bit_cast<float>(0x7f800001), std::bit_cast<float>(-1)};
+  std::vector<uint16_t> expected{0x7f80, 0x7fc0, 0xffff};
+  for (uint32_t bfloat = 0; bfloat < 0x7f80; ++bfloat) {
+    for (const uint32_t rest : {0x80000000U, 0x7fffU, 0x8000U, 0x8001U})
+      in.push_back(std::bit_cast<float>(bfloat << 16 | rest));
+    for (const uint32_t bits : {bfloat | 0x8000, bfloat, bfloat + bfloat % 2, bfloat + 1})
+      expected.push_back(static_cast<uint16_t>(bits));
+  }
+  std::vector<uint16_t> out(in.size());
+  set.bfloats_from_floats(in, out.data());
+  EXPECT_EQ(out, expected);
+}
+
+TEST_P(KernelSet, BytesBecomeSixteenBitFloatsAtEveryAlignmentAndPhase) {
+  for (const size_t period : {0U, 16U, 21U, 258U}) {
+    std::vector<float> mean, std;
+    for (size_t i = 0; period != 0 && i < period + Scaling::kLanes; ++i) {
+      mean.push_back(0.25F * static_cast<float>(i % period));
+      std.push_back(0.5F + static_cast<float>(i % period) / 2);
+    }
+    for (size_t skew = 0; skew < 132; ++skew) {
+      const bool halves = skew < 66;
+      const std::vector<uint8_t> bytes = random_bytes(skew % 3 == 0 ? skew : random() % 700);
+      std::vector<uint16_t> expected(skew + bytes.size() + 40, 0xaaaa);
+      std::vector<uint16_t> out = expected;
+      for (size_t i = 0; i < bytes.size(); ++i) {
+        auto value = static_cast<float>(bytes[i]);
+        if (period != 0) value = (value - mean[i % period]) / std[i % period];
+        expected[skew + i] = halves ? half_from_float(value) : bfloat_from_float(value);
+      }
+      const auto kernel = halves ? set.halves_from_bytes : set.bfloats_from_bytes;
+      kernel(bytes, &out[skew], {mean.data(), std.data(), period}, skew % 2 == 0);
+      ASSERT_EQ(out, expected);
+    }
+  }
+}
+
+TEST_P(KernelSet, MixingAPairGivesEachItsRoundedWeightedSum) {
+  const auto check = [&]<typename Element>(DType dtype, Element (*narrow)(float), auto widen) {
+    for (size_t count = 0; count < 100; ++count) {
+      const float own = count == 99 ? 1 : static_cast<float>(random() % 1000) / 999;
+      std::vector<Element> a(count + 2), b(count + 2);
+      for (size_t i = 0; i < a.size(); ++i) {
+        a[i] = narrow(static_cast<float>(random() % 2551) / 10);
+        b[i] = narrow(static_cast<float>(random() % 2551) / 10);
+      }
+      std::vector<Element> mixed_a = a, mixed_b = b;
+      for (size_t i = 1; i <= count; ++i) {
+        mixed_a[i] = narrow(own * widen(a[i]) + (1 - own) * widen(b[i]));
+        mixed_b[i] = narrow(own * widen(b[i]) + (1 - own) * widen(a[i]));
+      }
+      set.mix_pair(dtype, reinterpret_cast<uint8_t*>(&a[1]), reinterpret_cast<uint8_t*>(&b[1]),
+                   count, own);
+      ASSERT_EQ(a, mixed_a) << name_of(dtype);
+      ASSERT_EQ(b, mixed_b) << name_of(dtype);
+    }
+  };
+  const auto as_float = [](auto value) { return static_cast<float>(value); };
+  check(DType::kUint8, +[](float x) { return static_cast<uint8_t>(std::lround(x)); }, as_float);
+  check(DType::kUint16, +[](float x) { return static_cast<uint16_t>(std::lround(x)); }, as_float);
+  check(DType::kFloat32, +[](float x) { return x; }, as_float);
+  check(DType::kFloat16, half_from_float, float_from_half);
+  check(DType::kBfloat16, bfloat_from_float, float_from_bfloat);
 }
 
 TEST_P(KernelSet, BlendingGivesRoundedAndClampedWeightedSums) {

@@ -230,6 +230,10 @@ def plans(data):
             data / "tar", (fr.Int64(key="cls"), fr.Length("json/boxes"), replace(IMAGE, key="jpg"))
         ),
     )
+    # Its batches have several pieces to mix, and the last has an odd number of rows.
+    large = replace(IMAGE, size=(120, 160), interpolation="nearest")
+    views = large, replace(large, dtype="bfloat16", layout="CHW")
+    mixed = records("plain", features=(views, fr.Int64(key="n", dtype="int8"))).take(range(21))
     shuffle = {"shuffle": True}
     cases = {
         "ordered": (records("plain", "gzip"), {}),
@@ -243,6 +247,7 @@ def plans(data):
         "clips": (records("plain", features=CLIPS), shuffle),
         "zipped": (zipped, shuffle),
         "joined": (joined, shuffle),
+        "mixed": (mixed, {**shuffle, "mixup": fr.Mixup(ROWS, alpha=0.8, cutmix=1.0, p=0.9)}),
         "sampled": (joined.sample(range(2 * ROWS), rows=ROWS), {}),
         "skipping": (files, {**shuffle, "on_error": "skip"}),
         "replacing": (files, {"on_error": "replace"}),
@@ -252,13 +257,10 @@ def plans(data):
         "streamed_tars": (fr.webdataset([data / "tar", data / "tgz"], MEMBERS), shuffle),
         "urls": (fr.files([URL] * ROWS, IMAGE, http=fr.Http(connections=4)), shuffle),
     }
-    made = {
-        name: {
-            **fr.Loader(source, 16, **more)._plan,
-            "columns": columns_for_graph(source._plan["columns"], source._row_sets),
-        }
-        for name, (source, more) in cases.items()
-    }
+    made = {}
+    for name, (source, more) in cases.items():
+        plan = fr.Loader(source, 16, **more)._plan
+        made[name] = {**plan, "columns": columns_for_graph(plan["columns"], source._row_sets)}
     image = fr.Loader(records("gzip", features=IMAGE), 16, shuffle=True)._plan
     made["gpu"] = {**image, "columns": [{**image["columns"][0], "kind": "gpu_image"}]}
     made["partitions"] = {**made["shuffled"], "columns": PARTITIONS}

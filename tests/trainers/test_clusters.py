@@ -11,7 +11,7 @@ import pytest
 import tensorflow as tf
 from pictures import encoded, picture
 from processes import free_port, run_python
-from support import ROOT, N, example, numbered, rows_of, write
+from support import ROOT, N, assert_same, example, numbered, rows_of, write
 
 import fastread as fr
 
@@ -139,6 +139,23 @@ def test_tf_data_service_splits_an_epoch_dynamically_over_two_workers(data, star
     endless = fr.tf.dataset(fr.Loader(loader.source, 2, shuffle=True, epochs=None))
     served = endless.apply(service.distribute(service.ShardingPolicy.DYNAMIC, dispatcher.target))
     assert sorted(rows_of(served.take(21))) == ROWS
+
+
+def test_a_tf_data_service_worker_mixes_batches_as_the_loader_does(tmp_path, start):
+    service = tf.data.experimental.service
+    dispatcher = service.DispatchServer()
+    address = dispatcher.target.split("://")[1]
+    worker = start(PROGRAMS / "service_worker.py", address, fr.tf.library_path())
+    assert worker.stdout.readline() == "ready\n"
+    records = [example(n=n, image=encoded(picture(seed=n), "PNG")) for n in range(10)]
+    features = fr.Image(8, key="image", dtype="bfloat16"), N
+    source = fr.tfrecords(write(tmp_path / "data", records), features)
+    loader = fr.Loader(source, 3, shuffle=True, mixup=fr.Mixup(10, alpha=1, cutmix=1))
+    dataset = fr.tf.dataset(loader, reshuffle_each_iteration=False)
+    served = list(dataset.apply(service.distribute(service.ShardingPolicy.OFF, dispatcher.target)))
+    assert loader.stats()["rows"] == 0
+    for ours, expected in zip(served, loader, strict=True):
+        assert_same(dict(enumerate(ours)), dict(enumerate(expected)))
 
 
 def test_a_job_that_is_killed_and_resumed_ends_with_the_same_weights(tmp_path, start):
