@@ -27,7 +27,7 @@ std::array<uint8_t, 2> level_range(Bytes levels) {
   return {lowest, highest};
 }
 
-int32_t luma(uint8_t red, uint8_t green, uint8_t blue) {
+int32_t luma(int32_t red, int32_t green, int32_t blue) {
   return (red * 19595 + green * 38470 + blue * 7471 + 32768) >> 16;
 }
 
@@ -51,63 +51,98 @@ void to_luma(RgbPlanes planes) {
   }
 }
 
+// Takes four pixels at a time, as a 32-bit word of each plane. Shifts within those words cost less
+// than the shuffles with which the compiler would widen and narrow bytes.
 void saturate(RgbPlanes planes, float factor) {
+  const auto change = [factor]<typename Word>(Word, uint8_t* red, uint8_t* green, uint8_t* blue) {
+    const std::array<uint32_t, 3> in{load<Word>(red), load<Word>(green), load<Word>(blue)};
+    std::array<uint32_t, 3> out{};
+#pragma GCC unroll 4
+    for (uint32_t shift = 0; shift < 8 * sizeof(Word); shift += 8) {
+      const auto level = [&](size_t c) { return static_cast<int32_t>(in[c] >> shift & 255); };
+      const int32_t gray = luma(level(0), level(1), level(2));
+      for (size_t c = 0; c < 3; ++c)
+        out[c] |= static_cast<uint32_t>(extrapolate(gray, level(c), factor)) << shift;
+    }
+    store(red, static_cast<Word>(out[0]));
+    store(green, static_cast<Word>(out[1]));
+    store(blue, static_cast<Word>(out[2]));
+  };
   const auto [red, green, blue, count] = planes;
-  for (size_t i = 0; i < count; ++i) {
-    const uint8_t r = red[i];
-    const uint8_t g = green[i];
-    const uint8_t b = blue[i];
-    const int32_t gray = luma(r, g, b);
-    red[i] = extrapolate(gray, r, factor);
-    green[i] = extrapolate(gray, g, factor);
-    blue[i] = extrapolate(gray, b, factor);
-  }
+  const size_t words = count / 4;
+  for (size_t i = 0; i < words; ++i) change(uint32_t{}, red + 4 * i, green + 4 * i, blue + 4 * i);
+  for (size_t i = 4 * words; i < count; ++i) change(uint8_t{}, red + i, green + i, blue + i);
 }
 
-// The colour circle has six sectors, from red by way of green and blue. In the even ones the middle
-// channel rises, and in the odd ones it falls.
-//
+// `condition ? a : b`, in a form that the compiler does not turn into a branch.
+uint8_t pick(bool condition, uint8_t a, uint8_t b) {
+  return static_cast<uint8_t>(b ^ ((a ^ b) & (condition ? 255 : 0)));
+}
+
+// A block of pixels in 8-bit HSV.
+struct HsvBlock {
+  std::array<uint8_t, kBlock> hue, saturation, value;
+};
+
 // Where a hue is exactly a whole level, Pillow's rounding errors decide whether it is truncated to
-// the level below. So these operations on floats must stay in this order.
-void shift_hue(RgbPlanes planes, uint8_t shift) {
-  const auto [red, green, blue, count] = planes;
-  for (size_t i = 0; i < count; ++i) {
-    const uint8_t r = red[i];
-    const uint8_t g = green[i];
-    const uint8_t b = blue[i];
+// the level below. So the operations on floats must stay in this order.
+void to_hsv(RgbPlanes planes, HsvBlock& out) {
+  // In sixths of a turn, a hue is that of the nearest secondary colour, plus offset / chroma.
+  std::array<uint8_t, kBlock> chroma;
+  std::array<int8_t, kBlock> secondary;
+  std::array<int16_t, kBlock> offset;
+  for (size_t i = 0; i < planes.count; ++i) {
+    const uint8_t r = planes.red[i];
+    const uint8_t g = planes.green[i];
+    const uint8_t b = planes.blue[i];
     const uint8_t high = std::max(std::max(r, g), b);
     const uint8_t low = std::min(std::min(r, g), b);
     const auto middle = static_cast<uint8_t>(r ^ g ^ b ^ high ^ low);
-    const auto chroma = static_cast<uint8_t>(high - low);
-    const auto gap = static_cast<uint8_t>(high - middle);
-
-    const int8_t primary = r == high ? int8_t{0} : g == high ? int8_t{2} : int8_t{4};
-    const uint8_t next = r == high ? g : g == high ? b : r;
-    const int8_t side = next == middle ? int8_t{1} : int8_t{-1};
-    const auto secondary = static_cast<int8_t>(primary + side);
-    const auto offset = static_cast<int16_t>(next == middle ? -gap : gap);
-    const auto divisor = static_cast<float>(std::max(chroma, uint8_t{1}));
-    const float sixths = static_cast<float>(secondary) + static_cast<float>(offset) / divisor;
+    const uint8_t primary = pick(r == high, 0, pick(g == high, 2, 4));
+    const bool past_primary = pick(r == high, g, pick(g == high, b, r)) == middle;
+    const auto side = static_cast<int8_t>(pick(past_primary, 1, 255));
+    out.value[i] = high;
+    chroma[i] = static_cast<uint8_t>(high - low);
+    secondary[i] = static_cast<int8_t>(primary + side);
+    offset[i] = static_cast<int16_t>(side * (middle - high));
+  }
+  for (size_t i = 0; i < planes.count; ++i) {
+    const auto divisor = [](int32_t level) { return static_cast<float>(std::max(level, 1)); };
+    const float sixths =
+        static_cast<float>(secondary[i]) + static_cast<float>(offset[i]) / divisor(chroma[i]);
     const float turn = sixths / 6 + (sixths < 0 ? 1.0F : 0.0F);
-    const auto hue = static_cast<uint8_t>(static_cast<int32_t>(turn * 255) + shift);
-    // Gray pixels have no saturation, whatever the hue.
-    const auto saturation = static_cast<uint16_t>(static_cast<int32_t>(
-        static_cast<float>(chroma) * 255 / static_cast<float>(std::max(high, uint8_t{1}))));
+    out.hue[i] = static_cast<uint8_t>(static_cast<int32_t>(turn * 255));
+    out.saturation[i] = static_cast<uint8_t>(
+        static_cast<int32_t>(static_cast<float>(chroma[i]) * 255 / divisor(out.value[i])));
+  }
+}
 
-    const auto place = static_cast<uint16_t>(hue * 6);
+void from_hsv(const HsvBlock& in, uint8_t shift, RgbPlanes planes) {
+  const auto [red, green, blue, count] = planes;
+  for (size_t i = 0; i < count; ++i) {
+    const auto place = static_cast<uint16_t>(static_cast<uint8_t>(in.hue[i] + shift) * 6);
     const auto sector = static_cast<uint8_t>(place / 255);
     const auto within = static_cast<uint8_t>(place + sector);  // place % 255
-    const auto fall = static_cast<uint8_t>(sector % 2 == 1 ? within : 255 - within);
-    const auto depth = static_cast<uint16_t>(high * saturation);
-    const auto new_low = static_cast<uint8_t>(high - static_cast<uint16_t>(depth + 127) / 255);
-    const auto new_middle = static_cast<uint8_t>(
+    const uint8_t fall = pick((sector & 1) != 0, within, static_cast<uint8_t>(255 - within));
+    const uint8_t high = in.value[i];
+    const auto depth = static_cast<uint16_t>(high * in.saturation[i]);
+    const auto low = static_cast<uint8_t>(high - static_cast<uint16_t>(depth + 127) / 255);
+    const auto middle = static_cast<uint8_t>(
         high - static_cast<int32_t>(static_cast<float>(depth * fall) * (1.0F / 65025) + 0.5F));
+    const auto in_third = [&](uint8_t first) { return static_cast<uint8_t>(sector - first) < 2; };
+    red[i] = pick(in_third(2), low, pick(static_cast<uint8_t>(sector - 1) < 4, middle, high));
+    green[i] = pick(in_third(4), low, pick(in_third(1), high, middle));
+    blue[i] = pick(in_third(3), high, pick(static_cast<uint8_t>(sector - 2) < 4, middle, low));
+  }
+}
 
-    red[i] = sector == 1 || sector == 4 ? new_middle : sector == 2 || sector == 3 ? new_low : high;
-    green[i] = sector == 1 || sector == 2   ? high
-               : sector == 4 || sector == 5 ? new_low
-                                            : new_middle;
-    blue[i] = sector == 3 || sector == 4 ? high : sector == 2 || sector == 5 ? new_middle : new_low;
+void shift_hue(RgbPlanes planes, uint8_t shift) {
+  HsvBlock hsv;
+  for (size_t first = 0; first < planes.count; first += kBlock) {
+    const RgbPlanes block{planes.red + first, planes.green + first, planes.blue + first,
+                          std::min(kBlock, planes.count - first)};
+    to_hsv(block, hsv);
+    from_hsv(hsv, shift, block);
   }
 }
 
@@ -120,7 +155,61 @@ void sharpen(const uint8_t* in, size_t stride, float factor, MutableBytes out) {
     const auto sum = static_cast<uint16_t>(above[i] + above[i + 1] + above[i + 2] + beside[i] +
                                            5 * beside[i + 1] + beside[i + 2] + below[i] +
                                            below[i + 1] + below[i + 2] + 6);
-    levels[i] = extrapolate(sum / 13, beside[i + 1], factor);
+    levels[i] = static_cast<uint8_t>(extrapolate(sum / 13, beside[i + 1], factor));
+  }
+}
+
+constexpr int kFractionBits = 6;
+
+void to_fine_levels(Bytes in, int16_t* out) {
+  for (size_t i = 0; i < in.size(); ++i) out[i] = static_cast<int16_t>(in[i] << kFractionBits);
+}
+
+void from_fine_levels(const int16_t* in, MutableBytes out) {
+  for (size_t i = 0; i < out.size(); ++i) {
+    const auto raised = static_cast<uint16_t>(in[i] + (1 << (kFractionBits - 1)));
+    out[i] = static_cast<uint8_t>(raised >> kFractionBits);
+  }
+}
+
+// Divides by 2 * kWeightOfAll. In this form it joins a 16-bit multiplication in one instruction.
+int16_t unweighted(int32_t product) { return static_cast<int16_t>(((product >> 14) + 1) >> 1); }
+
+template <size_t kTaps>
+void convolve_short(const int16_t* in, size_t stride, std::span<const int16_t> weights,
+                    int16_t* __restrict out, size_t count) {
+  if constexpr (kTaps > 1) {
+    if (weights.size() < kTaps) return convolve_short<kTaps - 1>(in, stride, weights, out, count);
+  }
+  for (size_t i = 0; i < count; ++i) {
+    int16_t sum = 0;
+    for (size_t k = 0; k < kTaps; ++k) {
+      const auto pair = static_cast<int16_t>((in - k * stride)[i] + (in + k * stride)[i]);
+      sum = static_cast<int16_t>(sum + unweighted(pair * weights[k]));
+    }
+    out[i] = sum;
+  }
+}
+
+// A short filter rounds each product, which keeps its sums in 16 bits. In a long one those errors
+// would add up.
+void convolve(const int16_t* in, size_t stride, std::span<const int16_t> weights,
+              std::span<int16_t> out) {
+  constexpr size_t kShortTaps = 8;
+  if (weights.size() <= kShortTaps) {
+    return convolve_short<kShortTaps>(in, stride, weights, out.data(), out.size());
+  }
+  for (size_t first = 0; first < out.size(); first += kBlock) {
+    const size_t count = std::min(kBlock, out.size() - first);
+    std::array<int32_t, kBlock> sums{};
+    for (size_t k = 0; k < weights.size(); ++k) {
+      const int16_t* const before = in + first - k * stride;
+      const int16_t* const after = in + first + k * stride;
+      for (size_t i = 0; i < count; ++i) {
+        sums[i] += static_cast<int16_t>(before[i] + after[i]) * weights[k];
+      }
+    }
+    std::ranges::transform(std::span(sums).first(count), &out[first], unweighted);
   }
 }
 
@@ -129,66 +218,71 @@ void pair_rows(Bytes upper, const uint8_t* lower, uint16_t* out) {
     out[i] = static_cast<uint16_t>(upper[i] | lower[i] << 8);
 }
 
-// Where each point of a block lies among the entries of PairedPlanes.
-struct Places {
-  std::array<int32_t, kBlock> column, row;
-  std::array<float, kBlock> across, down;  // From the entry, in [0, 1].
-};
-
-void find_places(PairedPlanes in, PointsOnLine points, size_t first, size_t count, Places& places) {
-  const auto width = static_cast<double>(in.width);
-  const auto height = static_cast<double>(in.height);
-  for (int32_t i = 0; i < static_cast<int32_t>(count); ++i) {
-    const double steps = static_cast<double>(first) + i;
-    const double x = points.x + steps * points.step_x;
-    const double y = points.y + steps * points.step_y;
-    // NOLINTNEXTLINE(readability-implicit-bool-conversion): `&&` would branch.
-    const bool inside = (x >= 0) & (x < width) & (y >= 0) & (y < height);
-    const double column = inside ? x + 0.5 : 0;
-    const double row = inside ? y + 0.5 : height + 1;
-    const auto at = static_cast<size_t>(i);
-    places.column[at] = static_cast<int32_t>(column);
-    places.row[at] = static_cast<int32_t>(row);
-    places.across[at] = static_cast<float>(column - places.column[at]);
-    places.down[at] = static_cast<float>(row - places.row[at]);
+// A coordinate among the entries of PairedPlanes, with 32 bits of fraction.
+struct FixedPoint {
+  FixedPoint(double start, double step, size_t steps_done)
+      // 128 rounds to the 24 bits of fraction that a float keeps.
+      : at(fixed(start + static_cast<double>(steps_done) * step + 0.5) + 128), by(fixed(step)) {}
+  // A step so long that it is clamped leaves any image, and so is never taken.
+  static uint64_t fixed(double x) {
+    return static_cast<uint64_t>(static_cast<int64_t>(std::clamp(x, -0x1p30, 0x1p30) * 0x1p32));
   }
-}
+  size_t whole(size_t i) const { return (at + i * by) >> 32; }
+  float fraction(uint32_t i) const {
+    const uint32_t bits = static_cast<uint32_t>(at) + i * static_cast<uint32_t>(by);
+    return static_cast<float>(static_cast<int32_t>(bits >> 8)) * 0x1p-24F;
+  }
+
+  uint64_t at;
+  uint64_t by;
+};
 
 float between(float from, float to, float share) { return from + (to - from) * share; }
 
 template <size_t kChannels>
-void sample_block(PairedPlanes in, const Places& places, size_t count, uint8_t* out,
+void sample_block(PairedPlanes in, FixedPoint x, FixedPoint y, uint32_t count, uint8_t* out,
                   size_t plane_stride) {
   std::array<std::array<uint32_t, kBlock>, kChannels> neighbours;
   for (size_t i = 0; i < count; ++i) {
-    const uint16_t* entry =
-        in.entries + static_cast<size_t>(places.row[i]) * in.stride() + places.column[i];
+    const uint16_t* entry = in.entries + y.whole(i) * in.stride() + x.whole(i);
     for (size_t c = 0; c < kChannels; ++c) {
       neighbours[c][i] =
           load<uint32_t>(reinterpret_cast<const uint8_t*>(entry + c * in.plane_size()));
     }
   }
+  std::array<float, kBlock> across;
+  std::array<float, kBlock> down;
+  for (uint32_t i = 0; i < count; ++i) {
+    across[i] = x.fraction(i);
+    down[i] = y.fraction(i);
+  }
   for (size_t c = 0; c < kChannels; ++c, out += plane_stride) {
-    for (size_t i = 0; i < count; ++i) {
-      const auto level = [&](int byte) {
-        return static_cast<float>(static_cast<int32_t>(neighbours[c][i] >> 8 * byte & 255));
-      };
-      const float upper = between(level(0), level(2), places.across[i]);
-      const float lower = between(level(1), level(3), places.across[i]);
-      out[i] = static_cast<uint8_t>(static_cast<int32_t>(between(upper, lower, places.down[i])));
-    }
+    const auto interpolate = [&](size_t first, size_t length) {
+      for (size_t i = first; i < first + length; ++i) {
+        const auto level = [&](int byte) {
+          return static_cast<float>(static_cast<int32_t>(neighbours[c][i] >> 8 * byte & 255));
+        };
+        const float upper = between(level(0), level(2), across[i]);
+        const float lower = between(level(1), level(3), across[i]);
+        out[i] = static_cast<uint8_t>(static_cast<int32_t>(between(upper, lower, down[i])));
+      }
+    };
+    // A last vector that overlaps the one before is faster than a tail of single pixels.
+    constexpr size_t kVector = 16;
+    interpolate(0, count < kVector ? count : count / kVector * kVector);
+    if (count > kVector && count % kVector != 0) interpolate(count - kVector, kVector);
   }
 }
 
 void sample_line(PairedPlanes in, PointsOnLine points, size_t count, uint8_t* out,
                  size_t plane_stride) {
-  Places places;
   for (size_t first = 0; first < count; first += kBlock) {
-    const size_t n = std::min(kBlock, count - first);
-    find_places(in, points, first, n, places);
-    if (in.channels == 1) sample_block<1>(in, places, n, out + first, plane_stride);
-    if (in.channels == 3) sample_block<3>(in, places, n, out + first, plane_stride);
-    if (in.channels == 4) sample_block<4>(in, places, n, out + first, plane_stride);
+    const auto n = static_cast<uint32_t>(std::min(kBlock, count - first));
+    const FixedPoint x(points.x, points.step_x, first);
+    const FixedPoint y(points.y, points.step_y, first);
+    if (in.channels == 1) sample_block<1>(in, x, y, n, out + first, plane_stride);
+    if (in.channels == 3) sample_block<3>(in, x, y, n, out + first, plane_stride);
+    if (in.channels == 4) sample_block<4>(in, x, y, n, out + first, plane_stride);
   }
 }
 
@@ -270,6 +364,9 @@ constexpr AugmentKernels compiled_for(decltype(AugmentKernels::look_up) look_up_
           Target::template run<saturate>,
           Target::template run<shift_hue>,
           Target::template run<sharpen>,
+          Target::template run<to_fine_levels>,
+          Target::template run<from_fine_levels>,
+          Target::template run<convolve>,
           Target::template run<pair_rows>,
           Target::template run<sample_line>,
           Target::template run<draw_normals>,

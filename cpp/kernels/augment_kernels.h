@@ -20,9 +20,9 @@ struct RgbPlanes {
 };
 
 // Planes made ready for bilinear sampling, so that one load fetches a point's four neighbours.
-// Each plane has height + 2 rows of width + 2 entries. Entry (x, y) has pixel (x - 1, y - 1) in its
+// Each plane has height + 1 rows of width + 2 entries. Entry (x, y) has pixel (x - 1, y - 1) in its
 // low byte and pixel (x - 1, y) in its high byte, where pixels past an edge repeat the edge. The
-// last row starts with two entries that hold what lies outside the image. The caller owns them.
+// caller owns the entries.
 struct PairedPlanes {
   const uint16_t* entries = nullptr;
   size_t width = 0;
@@ -30,7 +30,7 @@ struct PairedPlanes {
   size_t channels = 0;
 
   size_t stride() const { return width + 2; }
-  size_t plane_size() const { return stride() * (height + 2); }
+  size_t plane_size() const { return stride() * (height + 1); }
 };
 
 // The points (x + i * step_x, y + i * step_y), in pixels whose corners are whole numbers.
@@ -41,13 +41,15 @@ struct PointsOnLine {
   double step_y = 0;
 };
 
+inline constexpr int kWeightOfAll = 1 << 14;
+
 // A larger factor of extrapolate() would give the same levels, and could overflow.
 inline constexpr float kLargestFactor = 256;
 
 // Gives `from` at factor 0 and `to` at factor 1, rounded down and clamped, as Pillow's blend does.
-inline uint8_t extrapolate(int32_t from, int32_t to, float factor) {
+inline int32_t extrapolate(int32_t from, int32_t to, float factor) {
   const float level = static_cast<float>(from) + factor * static_cast<float>(to - from);
-  return static_cast<uint8_t>(std::clamp(static_cast<int32_t>(level), 0, 255));
+  return std::clamp(static_cast<int32_t>(level), 0, 255);
 }
 
 struct AugmentKernels {
@@ -67,9 +69,19 @@ struct AugmentKernels {
   // bytes to either side of those.
   void (*sharpen)(const uint8_t* in, size_t stride, float factor, MutableBytes out);
 
+  // Turn levels into fine levels, which have 6 bits of fraction, and round them back.
+  void (*to_fine_levels)(Bytes in, int16_t* out);
+  void (*from_fine_levels)(const int16_t* in, MutableBytes out);
+  // A symmetric filter on fine levels: out[i] is the mean of in[i - k * stride] and
+  // in[i + k * stride], weighted by weights[k]. No weight is negative, and they add up to
+  // kWeightOfAll.
+  void (*convolve)(const int16_t* in, size_t stride, std::span<const int16_t> weights,
+                   std::span<int16_t> out);
+
   // Writes one entry of PairedPlanes for each byte of `upper`.
   void (*pair_rows)(Bytes upper, const uint8_t* lower, uint16_t* out);
-  // Interpolates at `count` points, rounding down. Channel c goes to out + c * plane_stride.
+  // Interpolates at `count` points, which must lie within the image, and rounds down. Channel c
+  // goes to out + c * plane_stride.
   void (*sample_line)(PairedPlanes in, PointsOnLine points, size_t count, uint8_t* out,
                       size_t plane_stride);
 

@@ -1,38 +1,36 @@
 #include "image/augment/filters.h"
 
 #include <cmath>
+#include <utility>
 #include <vector>
 
 namespace fastread {
 namespace {
 
-// The weights for Kernels::blend_rows along an axis of `length` pixels. They are symmetric, and
-// reach at most length - 1 pixels to either side.
+// The weights for AugmentKernels::convolve along an axis of `length` pixels. There are at most that
+// many.
 std::vector<int16_t> gaussian_weights(double sigma, size_t length) {
-  constexpr int kOne = 1 << Taps::kBits;
   const size_t radius = length == 1 ? 0 : static_cast<size_t>(std::ceil(3 * sigma));
   // A mirrored axis repeats with this period, so a farther tap reads what a nearer one does.
   const size_t period = 2 * (length - 1);
-  std::vector<double> one_side(std::min(radius, length - 1) + 1);
+  std::vector<double> shares(std::min(radius, length - 1) + 1);
   double total = 1;
   for (size_t distance = 1; distance <= radius; ++distance) {
-    const double weight = std::exp(-0.5 * std::pow(static_cast<double>(distance) / sigma, 2));
-    one_side[std::min(distance % period, period - distance % period)] += weight;
-    total += 2 * weight;
+    const double pair = 2 * std::exp(-0.5 * std::pow(static_cast<double>(distance) / sigma, 2));
+    shares[std::min(distance % period, period - distance % period)] += pair;
+    total += pair;
   }
   // Rounding the running sum keeps the errors of many small weights from adding up.
-  std::vector<int16_t> weights;
-  weights.reserve(2 * one_side.size());
+  std::vector<int16_t> weights(shares.size());
   double sum = 0;
   int rounded_sum = 0;
-  for (size_t distance = one_side.size() - 1; distance > 0; --distance) {
-    sum += one_side[distance];
-    const auto rounded = static_cast<int>(std::lround(sum / total * kOne));
-    if (rounded > 0) weights.push_back(static_cast<int16_t>(rounded - rounded_sum));
-    rounded_sum = rounded;
+  for (size_t distance = shares.size() - 1; distance > 0; --distance) {
+    sum += shares[distance];
+    const auto rounded = static_cast<int>(std::lround(sum / total * kWeightOfAll));
+    weights[distance] = static_cast<int16_t>(rounded - std::exchange(rounded_sum, rounded));
   }
-  weights.push_back(static_cast<int16_t>(kOne - 2 * rounded_sum));
-  for (size_t i = weights.size() - 1; i > 0; --i) weights.push_back(weights[i - 1]);
+  weights[0] = static_cast<int16_t>(kWeightOfAll - rounded_sum);
+  while (weights.back() == 0) weights.pop_back();
   return weights;
 }
 
@@ -61,38 +59,41 @@ void blur(Canvas& canvas, double sigma) {
   const auto [width, height] = canvas.size();
   const std::vector<int16_t> across = gaussian_weights(sigma, width);
   const std::vector<int16_t> down = gaussian_weights(sigma, height);
-  const size_t side = across.size() / 2;
-  const size_t top = down.size() / 2;
+  const size_t side = across.size() - 1;
+  const size_t top = down.size() - 1;
   if (side == 0 && top == 0) return;
 
-  // `wide` is a plane with its sides mirrored. `tall` is that plane blurred across, with its top
-  // and bottom mirrored.
-  const size_t stride = width + 2 * side;
-  const MutableBytes scratch =
-      canvas.scratch<uint8_t>(width * (height + 2 * top) + stride * height);
-  uint8_t* const tall = scratch.data();
-  uint8_t* const wide = tall + width * (height + 2 * top);
-  const auto tall_row = [&, size = width](size_t y) { return MutableBytes(tall + y * size, size); };
+  // Both buffers have room for a mirrored margin around the image. Each pass is one long run, which
+  // takes in the side margins, and leaves values there that are never used.
+  const AugmentKernels& loops = canvas.loops();
+  constexpr size_t kAlign = 16;  // Loads of whole vectors are faster where they are aligned.
+  const size_t stride = ceil_div(width + 2 * side, kAlign) * kAlign;
+  const size_t run = stride * (height - 1) + width;
+  const size_t start = top * stride + ceil_div(side, kAlign) * kAlign;
+  const size_t buffer_size = start + stride * (height + top);
+  int16_t* const image = canvas.scratch<int16_t>(2 * buffer_size).data() + start;
+  int16_t* const halfway = image + buffer_size;
   for (size_t color = 0; color < canvas.colors(); ++color) {
     const MutableBytes plane = canvas.plane(color);
     for (size_t y = 0; y < height; ++y) {
-      const Bytes row = plane.subspan(y * width, width);
-      uint8_t* const padded = wide + y * stride;
-      copy_bytes(row, padded + side);
+      int16_t* const first = image + y * stride;
+      int16_t* const last = first + width - 1;
+      loops.to_fine_levels(plane.subspan(y * width, width), first);
       for (size_t i = 1; i <= side; ++i) {
-        padded[side - i] = row[i];
-        padded[side + width - 1 + i] = row[width - 1 - i];
+        *(first - i) = first[i];
+        last[i] = *(last - i);
       }
     }
-    // With a stride of one byte, the rows that are blended are one row at each offset.
-    for (size_t y = 0; y < height; ++y) {
-      canvas.set().blend_rows(wide + y * stride, 1, across, tall_row(top + y));
-    }
+    loops.convolve(image, 1, across, {halfway, run});
+    int16_t* const last_row = halfway + (height - 1) * stride;
     for (size_t i = 1; i <= top; ++i) {
-      copy_bytes(tall_row(top + i), tall_row(top - i).data());
-      copy_bytes(tall_row(top + height - 1 - i), tall_row(top + height - 1 + i).data());
+      std::copy_n(halfway + i * stride, width, halfway - i * stride);
+      std::copy_n(last_row - i * stride, width, last_row + i * stride);
     }
-    canvas.set().blend_rows(tall, width, down, plane);
+    loops.convolve(halfway, stride, down, {image, run});
+    for (size_t y = 0; y < height; ++y) {
+      loops.from_fine_levels(image + y * stride, plane.subspan(y * width, width));
+    }
   }
 }
 

@@ -9,7 +9,7 @@ namespace fastread {
 void sharpen(Canvas& canvas, float factor);
 
 // A Gaussian that is cut off at ceil(3 * sigma). The image is mirrored about its outermost pixels,
-// as often as the kernel's width takes. Each axis rounds, so a level may be off by one.
+// as often as the kernel's width takes. The sums are in fixed point, so a level may be off by one.
 void blur(Canvas& canvas, double sigma);
 
 }  // namespace fastread

@@ -33,12 +33,12 @@ void shift_whole_pixels(Canvas& canvas, Point by, uint8_t fill) {
   }
 }
 
-PairedPlanes pair_planes(Canvas& canvas, uint8_t fill) {
+PairedPlanes pair_planes(Canvas& canvas) {
   const auto [width, height] = canvas.size();
   PairedPlanes paired{nullptr, width, height, canvas.channels()};
   uint16_t* row = canvas.scratch<uint16_t>(paired.plane_size() * paired.channels).data();
   paired.entries = row;
-  for (size_t channel = 0; channel < paired.channels; ++channel, row += paired.stride()) {
+  for (size_t channel = 0; channel < paired.channels; ++channel) {
     const Bytes plane = canvas.plane(channel);
     for (size_t y = 0; y <= height; ++y, row += paired.stride()) {
       canvas.loops().pair_rows(plane.subspan((std::max<size_t>(y, 1) - 1) * width, width),
@@ -46,18 +46,29 @@ PairedPlanes pair_planes(Canvas& canvas, uint8_t fill) {
       row[0] = row[1];
       row[width + 1] = row[width];
     }
-    row[0] = row[1] = static_cast<uint16_t>(fill << 8 | fill);
   }
   return paired;
 }
 
 void interpolate(Canvas& canvas, const Affine& source_of, uint8_t fill) {
   const auto [width, height] = canvas.size();
-  const PairedPlanes paired = pair_planes(canvas, fill);
+  const PairedPlanes paired = pair_planes(canvas);
+  std::ranges::fill(canvas.planes(), fill);
+  const Point corner{static_cast<double>(width), static_cast<double>(height)};
   for (size_t y = 0; y < height; ++y) {
-    const Point first = source_of({0.5, static_cast<double>(y) + 0.5});
-    canvas.loops().sample_line(paired, {first.x, first.y, source_of.xx, source_of.yx}, width,
-                               &canvas.planes()[y * width], canvas.area());
+    const auto source = [&](size_t x) {
+      return source_of({static_cast<double>(x) + 0.5, static_cast<double>(y) + 0.5});
+    };
+    const auto inside = [&](Point p) {
+      return p.x >= 0 && p.x < corner.x && p.y >= 0 && p.y < corner.y;
+    };
+    size_t first = 0;
+    size_t end = width;
+    while (first < end && !inside(source(first))) ++first;
+    while (first < end && !inside(source(end - 1))) --end;
+    const Point start = source(first);
+    canvas.loops().sample_line(paired, {start.x, start.y, source_of.xx, source_of.yx}, end - first,
+                               canvas.planes().data() + y * width + first, canvas.area());
   }
 }
 
