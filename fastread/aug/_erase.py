@@ -35,13 +35,14 @@ class Erase(Step):
         self._check_range("area", 0, 1)
         self._check_range("aspect", 1e-6, 1e6)
         name = self._title("value")
-        if is_number(self.value):
-            self._set_field("value", finite(name, self.value))
-        elif is_list(self.value) and len(values := np.array(self.value, object)) in (1, 3, 4):
-            self._set_field("value", tuple(finite(name, value) for value in values))
-        elif not isinstance(self.value, str) or self.value != "noise":
+        given: Any = self.value
+        if is_number(given):
+            self._set_field("value", finite(name, given))
+        elif is_list(given) and len(given) in (1, 3, 4):
+            self._set_field("value", tuple(finite(name, value) for value in given))
+        elif not isinstance(given, str) or given != "noise":
             raise ValueError(
-                f"{name} must be a number, one for each channel, or 'noise', not {self.value!r}"
+                f"{name} must be a number, one for each channel, or 'noise', not {given!r}"
             )
 
     def _check_range(self, field: str, least: float, most: float) -> None:

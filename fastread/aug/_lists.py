@@ -5,7 +5,7 @@ from typing import Any
 
 from fastread.aug._step import Effect, Outline, Step
 
-# The engine has the same limits, in cpp/image/augment/steps.h.
+# The engine has the same limits, in cpp/image/augment/steps.h and steps.cc.
 MOST_DEPTH = 8
 MOST_STEPS = 1024
 MOST_DRAWN = 64

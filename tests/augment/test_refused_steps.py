@@ -61,6 +61,7 @@ NAMES = {"fr": fr, "np": np, "nan": NAN, "inf": math.inf, "Image": fr.Image} | v
         ("Erase(area=(0.1, 2))", "from 0 to 1"),
         ("Erase(aspect=(0, 1))", "Erase's aspect"),
         ("Erase(value='random')", "or 'noise'"),
+        ("Erase(value=range(10**12))", "one for each channel"),
         ("Erase(value=nan)", "must be finite"),
         ("OneOf([])", "at least one step"),
         ("OneOf([Invert()], n=0)", "at least 1"),

@@ -67,6 +67,7 @@ class StepDrawer {
         height_(static_cast<double>(size.height)),
         drawn_(drawn) {}
 
+  // NOLINTBEGIN(misc-no-recursion): read_recipe_steps has limited the depth.
   void draw(const RecipeStep& step, uint64_t key) {
     if (step.chance < 1 && unit_draw(key, 0) >= step.chance) return;
     std::visit([&](const auto& action) { add(action, derive(key, 1)); }, step.action);
@@ -99,6 +100,7 @@ class StepDrawer {
     std::ranges::sort(turns, {}, [](const Turn& turn) { return derive(turn.key, 2); });
     for (const Turn& turn : turns) draw(*turn.step, turn.key);
   }
+  // NOLINTEND(misc-no-recursion)
 
   void add(const ColourStep& step, uint64_t key) {
     const double amount = step.amount.draw(derive(key, 0));

@@ -14,8 +14,6 @@ class Recipe {
 
   // Whether any draw could have an Operation. Erasures do not count.
   bool may_change_pixels() const { return steps_.recolours || steps_.moves; }
-  // Whether any draw could have a kWarp.
-  bool may_move_pixels() const { return steps_.moves; }
 
   // The same `key` always gives the same draws. `size` is the framed image's.
   //

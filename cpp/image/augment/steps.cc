@@ -74,6 +74,7 @@ class StepReader {
   explicit StepReader(const PlanNode& image)
       : channels_(image.count("channels", 1)), dtype_(dtype_named(image.text("dtype"))) {}
 
+  // NOLINTBEGIN(misc-no-recursion): read_list limits the depth.
   // `depth` is 1 for the Image's own list.
   std::vector<RecipeStep> read_list(const PlanNode& owner, std::string_view field, size_t depth) {
     const size_t size = owner.texts(field).size();
@@ -136,6 +137,7 @@ class StepReader {
     }
     return group;
   }
+  // NOLINTEND(misc-no-recursion)
 
   RecipeStep read_colour(const PlanNode& node) const {
     const auto* kind =
