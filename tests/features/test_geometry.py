@@ -69,19 +69,20 @@ def test_masks_and_boxes_agree_with_the_pixels(tmp_path, framing, augment):
         "boxes": fr.Boxes(labels="class", normalized=False, upright=False),
     }
     (batch,) = fr.Loader(fr.tfrecords(painted(tmp_path / "data", "PNG", 16), features), 16)
-    gaps = []
+    gaps, wrong = [], 0
     for row, copy in np.ndindex(16, 2):
         image, mask = batch["image"][row, copy], batch["mask"][row, copy]
         boxes, labels = (value[row][copy] for value in batch["boxes"].values())
         assert set(mask.flat) <= {0, 255, *labels}
         for label in (1, 2, 3):
             level = image[..., label - 1]
-            assert not (level[mask == label] == 0).any()
-            assert not (level[mask != label] == 255).any()
+            wrong += np.where(mask == label, level == 0, level == 255).sum()
         for box, label in zip(boxes, labels, strict=True):
             if (mask == label).any():
                 # How far the box reaches beyond the mask's pixels, on each side.
                 gaps.append((extent(mask == label) - box) * [1, 1, -1, -1])
+    # A warp repeats the border's pixels for half a pixel, which may reach past the last warp's edge.
+    assert wrong <= (batch["mask"].size / 5000 if augment else 0)
     assert len(gaps) > 30
     assert np.min(gaps) > -1.5 if augment else np.min(gaps) > -0.501
     # A sharp corner of a rotated rectangle may pass between the pixels' centres.
