@@ -87,7 +87,8 @@ AxisFilter::AxisFilter(const Axis& axis, size_t shrink, Filter filter, Arena& ar
   for (size_t i = 0; i < axis.out; ++i) {
     const size_t slot = axis.flipped ? axis.out - 1 - i : i;
     double center = start + (static_cast<double>(i) + 0.5) * step;
-    if (filter == Filter::kNearest) center = std::min(std::floor(center), stored - 1) + 0.5;
+    // A centre on the edge between two pixels takes the later one, whichever way it was rounded.
+    if (filter == Filter::kNearest) center = std::min(std::floor(center + 1e-9), stored - 1) + 0.5;
     center = (axis.mirrored ? stored - center : center) * per_pixel;
     // Near an edge the window is moved inside the image, and takes in pixels of weight 0.
     const auto lowest = static_cast<size_t>(

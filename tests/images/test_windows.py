@@ -6,6 +6,7 @@ import io
 
 import numpy as np
 import pytest
+from oracles import torchvision_v2
 from pictures import encoded, gap, picture, upright
 from PIL import Image
 from support import derive, example, write
@@ -57,6 +58,24 @@ def test_resize_and_center_round_as_pillow_does(decode, size, interpolation):
         levels = gap(ours, window(whole, top, left, 55, 55))
         assert levels.mean() < 0.02
         assert levels.max() <= 2
+
+
+@pytest.mark.parametrize("size", [(100, 75), (75, 101), (90, 60), (33, 20), (30, 41)])
+@pytest.mark.parametrize("crop", [22, 25, (35, 28)])
+def test_resize_and_center_give_what_torchvision_gives(decode, size, crop):
+    v2, image = torchvision_v2(), picture(*size)
+    theirs = np.array(v2.CenterCrop(crop)(v2.Resize(30)(image)))
+    assert gap(decode(encoded(image, "PNG"), crop, resize=30, crop="center"), theirs).mean() < 0.02
+
+
+def test_a_mask_that_is_halved_takes_the_pixels_that_pillow_takes(read):
+    for width in range(60, 160, 2):
+        mask = picture(width, 60).getchannel(0)
+        image = fr.Image(21, key="image", resize=30, crop="center")
+        _, ours = read([example(image=encoded(mask, "PNG"))], (image, fr.Mask(key="image")))
+        half = np.atleast_3d(mask.resize((width // 2, 30), Image.NEAREST))
+        theirs = window(half, 4, round((width // 2 - 21) / 2), 21, 21)
+        np.testing.assert_array_equal(ours[0], theirs[..., 0])
 
 
 def test_a_center_crop_that_is_larger_than_the_resized_image_is_padded(decode):
