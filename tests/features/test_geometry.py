@@ -81,7 +81,7 @@ def test_masks_and_boxes_agree_with_the_pixels(tmp_path, framing, augment):
             if (mask == label).any():
                 # How far the box reaches beyond the mask's pixels, on each side.
                 gaps.append((extent(mask == label) - box) * [1, 1, -1, -1])
-    # A warp repeats the border's pixels for half a pixel, which may reach past the last warp's edge.
+    # A warp repeats the border's pixels for half a pixel, which may pass an earlier warp's edge.
     assert wrong <= (batch["mask"].size / 5000 if augment else 0)
     assert len(gaps) > 30
     assert np.min(gaps) > -1.5 if augment else np.min(gaps) > -0.501

@@ -31,7 +31,7 @@ def test_no_flag_takes_a_word_for_true(tmp_path):
     for call, names in calls.items():
         for name in names.split():
             call(**{name: np.False_})
-            for value in ("vertical", "false", 0.5, 1000, *[None] * (name != "upright")):
+            for value in ("left", "false", 0.5, 1000, *[None] * (name != "upright")):
                 with pytest.raises(TypeError, match=f"{name} must be True or False"):
                     call(**{name: value})
     assert fr.Image(flip="horizontal") == fr.Image(flip=True)
