@@ -9,6 +9,23 @@ namespace {
 
 constexpr uint64_t kMostClasses = uint64_t{1} << 24;
 
+// A wrapper inside a wrapper could nest without end.
+bool is_wrapper(const PlanNode& column) { return column.has("column"); }
+
+// Whether the column writes one number of this type for each row, going by an empty batch.
+bool gives_scalars(const Column& column, DType dtype) {
+  if (column.outputs() != 1 || column.ragged_levels() != 0 || column.follows_image()) return false;
+  const auto pool = std::make_shared<BufferPool>();
+  const ColumnLabel label;
+  BatchMemory memory;
+  memory.begin({&label, 1}, 0);
+  StringArena strings;
+  ColumnContext context{{*pool, memory}, strings};
+  Tensor output;
+  column.begin({&output, 1}, 0, {}, context);
+  return output.dtype == dtype && output.shape.size() == 1;
+}
+
 class TargetsColumn final : public Column {
  public:
   TargetsColumn(const PlanNode& plan, WantedKeys& keys)
@@ -17,13 +34,13 @@ class TargetsColumn final : public Column {
         classes_(plan.count("classes", 1)) {
     const PlanNode labels = plan.node("column");
     const double smoothing = plan.real("smoothing");
-    if (labels.text("kind") == "targets") throw_bad_plan("column");
+    if (is_wrapper(labels) || std::ranges::any_of(labels.nodes("columns"), is_wrapper))
+      throw_bad_plan("column");
     if (!is_integer(label_type_)) throw_bad_plan("dtype");
     if (classes_ > kMostClasses) throw_bad_plan("classes");
     if (!(smoothing >= 0 && smoothing <= 1)) throw_bad_plan("smoothing");
     labels_ = make_column(labels, keys);
-    if (labels_->outputs() != 1 || labels_->ragged_levels() != 0 || labels_->follows_image())
-      throw_bad_plan("column");
+    if (!gives_scalars(*labels_, label_type_)) throw_bad_plan("column");
     from_table_ = labels.text("kind") == "table";
     off_ = static_cast<float>(smoothing / static_cast<double>(classes_));
     on_ = static_cast<float>(1 - smoothing + smoothing / static_cast<double>(classes_));
@@ -35,7 +52,6 @@ class TargetsColumn final : public Column {
 
   void begin(std::span<Tensor> out, size_t rows, const Tile& /*first_row*/,
              ColumnContext& context) const override {
-    if (rows == 0) expect_scalar_labels(context);
     out[0] = Tensor::dense(DType::kFloat32, {rows, classes_}, context.memory);
   }
 
@@ -61,14 +77,6 @@ class TargetsColumn final : public Column {
   }
 
  private:
-  // Any other column would write out of bounds. The Reader begins an empty batch when it is made,
-  // so this check comes before any row.
-  void expect_scalar_labels(ColumnContext& context) const {
-    Tensor labels;
-    labels_->begin({&labels, 1}, 0, {}, context);
-    if (labels.dtype != label_type_ || labels.shape.size() != 1) throw_bad_plan("column");
-  }
-
   [[noreturn]] void refuse(const std::string& label, bool just_past_the_last) const {
     const std::string_view cure = !just_past_the_last ? "check the label, and Mixup's classes"
                                   : from_table_       ? "if labels count from 1, subtract 1"

@@ -148,8 +148,9 @@ class Mixup {
                            size_t least_rank) {
     if (output >= tensors.size()) throw_bad_plan("output");
     const Tensor& tensor = tensors[output];
-    if (tensor.shape.size() < least_rank || std::cmp_not_equal(tensor.shape[0], rows) ||
-        !can_mix(tensor.dtype) || tensor.elements() == 0)
+    if (!tensor.buffer || tensor.shape.size() < least_rank ||
+        std::cmp_not_equal(tensor.shape[0], rows) || !can_mix(tensor.dtype) ||
+        tensor.elements() == 0)
       throw_bad_plan("output");
     return {tensor.data<uint8_t>(), tensor.dtype, tensor.elements() / rows * size_of(tensor.dtype)};
   }

@@ -30,7 +30,8 @@ def as_array(value: Any) -> NDArray[Any]:
 def number_array(value: Any, real: str = "float64", *, keep_bfloat16: bool = False) -> NDArray[Any]:
     """Returns `np.asarray(value)`, but integers stay integers and narrow floats become float32.
 
-    A list that holds text gives objects, since NumPy would pad each string to the longest.
+    With `keep_bfloat16`, that type stays too. A list that holds text gives objects, since NumPy
+    would pad each string to the longest.
 
     Raises ValueError for an integer that lies among floats, and that the type `real` would round.
     """

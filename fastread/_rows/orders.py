@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastread._base.checks import whole_number
+from fastread._base.numbers import as_array, is_narrow_float
 from fastread._pickles import Pickled
 from fastread._plan import Node
 
@@ -47,8 +48,8 @@ class Sample(Order, kind="sample"):
 def _checked_weights(weights: Any, rows: int) -> NDArray[np.float64]:
     if isinstance(weights, range) and weights[: rows + 1] != weights:
         raise ValueError(f"weights is {weights}, but the source has {rows} rows; give one for each")
-    array = np.asarray(weights)
-    if array.dtype.kind not in "biuf" or np.ma.is_masked(weights):
+    array = as_array(weights)
+    if not (array.dtype.kind in "biuf" or is_narrow_float(array.dtype)) or np.ma.is_masked(weights):
         raise TypeError(f"weights must all be numbers, not {array.dtype.name} or missing values")
     if array.shape != (rows,):
         raise ValueError(

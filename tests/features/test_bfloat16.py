@@ -136,6 +136,14 @@ def test_an_image_is_its_float32_pixels_rounded(read, dtype, layout, scaling):
     assert_same(batch["png"], expected if layout == "HWC" else expected.transpose(0, 3, 1, 2))
 
 
+@pytest.mark.parametrize("value", [-0.1, "noise"])
+def test_an_augmented_image_is_its_float32_pixels_rounded(decode, value):
+    steps = [fr.aug.Invert(), fr.aug.Erase(value=value)]
+    content, options = encoded(picture(), "PNG"), {"augment": steps, "layout": "CHW", **SCALING}
+    expected = decode(content, dtype="float32", **options).astype(bfloat16)
+    assert_same(decode(content, dtype="bfloat16", **options), expected)
+
+
 def test_a_deep_image_keeps_its_fractions_until_it_is_rounded(decode):
     levels = np.arange(0, 2**16, 64, dtype=np.uint16).reshape(32, 32)
     content = encoded(PIL.Image.fromarray(levels), "PNG")
@@ -211,6 +219,11 @@ def test_a_column_keeps_it_in_a_pickle_and_a_graph(tmp_path):
     source = pickle.loads(pickle.dumps(fr.files([tmp_path / "file"] * 2, {}, columns=columns)))
     for batch in (source[:], next(iter(fr.tf.dataset(fr.Loader(source, 2))))):
         assert_same(batch, dict.fromkeys(columns, values))
+
+
+def test_it_serves_for_a_sample_s_weights(source):
+    for weights in (np.array([0, 0.5], bfloat16), torch.tensor([0, 0.5]).bfloat16()):
+        assert [row["x"] for row in source.sample(weights, rows=9)] == [1] * 9
 
 
 def test_the_writer_takes_it_from_numpy_and_pytorch(tmp_path):
