@@ -1,6 +1,7 @@
 // Turns the labels of another column into one-hot float32 targets, with label smoothing. A label
 // outside the classes is a bad row.
 #include <algorithm>
+#include <cmath>
 
 #include "columns/column.h"
 
@@ -38,7 +39,7 @@ class TargetsColumn final : public Column {
       throw_bad_plan("column");
     if (!is_integer(label_type_)) throw_bad_plan("dtype");
     if (classes_ > kMostClasses) throw_bad_plan("classes");
-    if (!(smoothing >= 0 && smoothing <= 1)) throw_bad_plan("smoothing");
+    if (std::isnan(smoothing) || smoothing < 0 || smoothing > 1) throw_bad_plan("smoothing");
     labels_ = make_column(labels, keys);
     if (!gives_scalars(*labels_, label_type_)) throw_bad_plan("column");
     from_table_ = labels.text("kind") == "table";

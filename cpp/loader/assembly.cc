@@ -60,7 +60,7 @@ bool Assembly::help() noexcept {
   for (size_t piece = 0; (piece = pieces_begun_++) < stage_.pieces; ++ended) stage_.run(piece);
   if (ended == 0) return false;
   context_.stats.ns(stage_.phase).add(watch.lap());
-  if ((pieces_ended_ += ended) != stage_.pieces) return false;
+  if (pieces_ended_.fetch_add(ended) + ended != stage_.pieces) return false;
   done_.store(true);
   return true;
 }

@@ -59,21 +59,22 @@ struct MixedRows {
   DType dtype;
   size_t row_bytes;
   float own_share = 1;
+  bool pastes = false;
   // For pasting. A row is a stack of planes, each of `plane` pixels of `pixel_bytes`.
-  std::optional<Region> box = {};
+  Region box = {};
   Size plane = {};
   size_t pixel_bytes = 0;
 
   uint8_t* row(size_t number) const { return data + number * row_bytes; }
 
   void mix_pair(size_t a, size_t b) const {
-    if (box) return swap_boxes(row(a), row(b));
+    if (pastes) return swap_boxes(row(a), row(b));
     kernels().mix_pair(dtype, row(a), row(b), row_bytes / size_of(dtype), own_share);
   }
 
   // Each of three consecutive rows takes from the next, and the last from the first.
   void mix_triple(size_t first) const {
-    if (box) {
+    if (pastes) {
       swap_boxes(row(first), row(first + 1));
       return swap_boxes(row(first + 1), row(first + 2));
     }
@@ -91,10 +92,10 @@ struct MixedRows {
 
   void swap_boxes(uint8_t* a, uint8_t* b) const {
     const size_t line_bytes = plane.width * pixel_bytes;
-    const size_t run = box->width() * pixel_bytes;
+    const size_t run = box.width() * pixel_bytes;
     for (size_t start = 0; start < row_bytes; start += plane.height * line_bytes) {
-      size_t at = start + box->top * line_bytes + box->left * pixel_bytes;
-      for (size_t line = 0; line < box->height(); ++line, at += line_bytes)
+      size_t at = start + box.top * line_bytes + box.left * pixel_bytes;
+      for (size_t line = 0; line < box.height(); ++line, at += line_bytes)
         std::swap_ranges(a + at, a + at + run, b + at);
     }
   }
@@ -108,7 +109,8 @@ class Mixup {
         chance_(plan.real("p")),
         targets_(plan.count("targets")) {
     plan.expect_fields("alpha cutmix p targets images");
-    if (!(alpha_ >= 0 && cutmix_ >= 0 && alpha_ + cutmix_ > 0)) throw_bad_plan("alpha");
+    const bool in_range = alpha_ >= 0 && cutmix_ >= 0 && alpha_ + cutmix_ > 0;  // NaN is not.
+    if (!in_range) throw_bad_plan("alpha");
     std::set<size_t> outputs{targets_};
     for (const PlanNode& image : plan.nodes("images")) {
       image.expect_fields("output planar");
@@ -165,6 +167,7 @@ class Mixup {
       const std::span picture = std::span(tensors[output].shape).last(3);
       const auto dim = [&](size_t axis) { return static_cast<size_t>(picture[axis]); };
       image.plane = planar ? Size{dim(2), dim(1)} : Size{dim(1), dim(0)};
+      image.pastes = pastes;
       image.pixel_bytes = (planar ? 1 : dim(2)) * size_of(image.dtype);
       if (pastes && image.plane != mixed[0].plane) throw_bad_plan("images");
     }

@@ -41,9 +41,8 @@ def number_array(value: Any, real: str = "float64", *, keep_bfloat16: bool = Fal
         return np.array(value, dtype=object)
     array = as_array(value)
     if is_narrow_float(array.dtype):
-        return (
-            array if keep_bfloat16 and array.dtype.name == "bfloat16" else array.astype(np.float32)
-        )
+        stays = keep_bfloat16 and array.dtype.name == "bfloat16"
+        return array if stays else array.astype(np.float32)
     if array.dtype.kind != "f" or not isinstance(value, list | tuple):
         return array
     if set(map(type, value)) == {float}:

@@ -79,9 +79,8 @@ def _array(value: Any) -> Any:
     if isinstance(value, str | bytes):
         return np.array(as_bytes(value), dtype=object)
     if not holds_text(value):
-        array = (
-            number_array(value, keep_bfloat16=True) if isinstance(value, list) else as_array(value)
-        )
+        is_list = isinstance(value, list)
+        array = number_array(value, keep_bfloat16=True) if is_list else as_array(value)
         if array.dtype.kind not in "SU":
             return array
     return exact_array("after map, each item of a list that holds text", value, "bytes")
