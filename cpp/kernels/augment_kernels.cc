@@ -218,32 +218,40 @@ void pair_rows(Bytes upper, const uint8_t* lower, uint16_t* out) {
     out[i] = static_cast<uint16_t>(upper[i] | lower[i] << 8);
 }
 
-// A coordinate among the entries of PairedPlanes, with 32 bits of fraction.
-struct FixedPoint {
-  FixedPoint(double start, double step, size_t steps_done)
-      // 128 rounds to the 24 bits of fraction that a float keeps.
-      : at(fixed(start + static_cast<double>(steps_done) * step + 0.5) + 128), by(fixed(step)) {}
-  // A step so long that it is clamped leaves any image, and so is never taken.
-  static uint64_t fixed(double x) {
-    return static_cast<uint64_t>(static_cast<int64_t>(std::clamp(x, -0x1p30, 0x1p30) * 0x1p32));
+// One coordinate of a block of points, among the entries of PairedPlanes.
+class FixedPoints {
+ public:
+  FixedPoints(double start, double step, size_t steps_done)
+      : step_(static_cast<int64_t>(std::clamp(step, -kLongestStep, kLongestStep) * 0x1p32)) {
+    const double first = start + static_cast<double>(steps_done) * step + 0.5;
+    origin_ = static_cast<int64_t>(first);
+    // The 128 rounds to the 24 bits of fraction that a float keeps.
+    first_ = static_cast<int64_t>((first - static_cast<double>(origin_)) * 0x1p32) + 128;
   }
-  size_t whole(size_t i) const { return (at + i * by) >> 32; }
+
+  size_t whole(uint32_t i) const {
+    return static_cast<size_t>(origin_ + ((first_ + i * step_) >> 32));
+  }
   float fraction(uint32_t i) const {
-    const uint32_t bits = static_cast<uint32_t>(at) + i * static_cast<uint32_t>(by);
+    const uint32_t bits = static_cast<uint32_t>(first_) + i * static_cast<uint32_t>(step_);
     return static_cast<float>(static_cast<int32_t>(bits >> 8)) * 0x1p-24F;
   }
 
-  uint64_t at;
-  uint64_t by;
+ private:
+  static constexpr double kLongestStep = 0x1p22;  // So that a block's steps fit in 63 bits.
+
+  int64_t origin_ = 0;
+  int64_t first_ = 0;  // From the origin. Like the step, it has 32 bits of fraction.
+  int64_t step_;
 };
 
 float between(float from, float to, float share) { return from + (to - from) * share; }
 
 template <size_t kChannels>
-void sample_block(PairedPlanes in, FixedPoint x, FixedPoint y, uint32_t count, uint8_t* out,
+void sample_block(PairedPlanes in, FixedPoints x, FixedPoints y, uint32_t count, uint8_t* out,
                   size_t plane_stride) {
   std::array<std::array<uint32_t, kBlock>, kChannels> neighbours;
-  for (size_t i = 0; i < count; ++i) {
+  for (uint32_t i = 0; i < count; ++i) {
     const uint16_t* entry = in.entries + y.whole(i) * in.stride() + x.whole(i);
     for (size_t c = 0; c < kChannels; ++c) {
       neighbours[c][i] =
@@ -278,8 +286,8 @@ void sample_line(PairedPlanes in, PointsOnLine points, size_t count, uint8_t* ou
                  size_t plane_stride) {
   for (size_t first = 0; first < count; first += kBlock) {
     const auto n = static_cast<uint32_t>(std::min(kBlock, count - first));
-    const FixedPoint x(points.x, points.step_x, first);
-    const FixedPoint y(points.y, points.step_y, first);
+    const FixedPoints x(points.x, points.step_x, first);
+    const FixedPoints y(points.y, points.step_y, first);
     if (in.channels == 1) sample_block<1>(in, x, y, n, out + first, plane_stride);
     if (in.channels == 3) sample_block<3>(in, x, y, n, out + first, plane_stride);
     if (in.channels == 4) sample_block<4>(in, x, y, n, out + first, plane_stride);
