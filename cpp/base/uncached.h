@@ -28,4 +28,19 @@ inline void publish_uncached() {
 #endif
 }
 
+// Calls publish_uncached() at the end of its scope, even if that is an exception. Publishing takes
+// as long as writing 3 KB, so small runs should share one.
+class UncachedWrites {
+ public:
+  explicit UncachedWrites(bool any) : any_(any) {}
+  UncachedWrites(const UncachedWrites&) = delete;
+  UncachedWrites& operator=(const UncachedWrites&) = delete;
+  ~UncachedWrites() {
+    if (any_) publish_uncached();
+  }
+
+ private:
+  bool any_;
+};
+
 }  // namespace fastread

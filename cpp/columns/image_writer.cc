@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/uncached.h"
 #include "image/augment/operations.h"
 
 namespace fastread {
@@ -18,29 +19,32 @@ ImageWriter::ImageWriter(const PlanNode& image)
   if ((!mean.empty() && mean.size() != channels_) || std.size() != mean.size()) {
     throw_bad_plan("image");
   }
-  const size_t each = planar_ ? std::min<size_t>(mean.size(), 1) : mean.size();
-  for (size_t plane = 0; plane < (planar_ ? channels_ : 1); ++plane) {
-    converters_.emplace_back(DType::kUint8, dtype_, std::span(mean).subspan(plane * each, each),
-                             std::span(std).subspan(plane * each, each));
-    if (!is_float(dtype_)) continue;
-    deep_converters_.emplace_back(DType::kFloat32, dtype_,
-                                  std::span(mean).subspan(plane * each, each),
-                                  std::span(std).subspan(plane * each, each));
+  const size_t runs = planar_ && !mean.empty() ? channels_ : 1;
+  const size_t each = mean.size() / runs;
+  for (size_t run = 0; run < runs; ++run) {
+    const auto run_mean = std::span(mean).subspan(run * each, each);
+    const auto run_std = std::span(std).subspan(run * each, each);
+    converters_.emplace_back(DType::kUint8, dtype_, run_mean, run_std);
+    if (is_float(dtype_)) deep_converters_.emplace_back(DType::kFloat32, dtype_, run_mean, run_std);
   }
 }
 
 void ImageWriter::write(Bytes pixels, Size size, const Augmentation& augmentation, uint8_t* out,
                         bool stream, Arena& arena) const {
-  if (converters_.size() > 1 || !augmentation.operations.empty()) {
+  if ((planar_ && channels_ > 1) || !augmentation.operations.empty()) {
     Canvas canvas(pixels, size, channels_, arena);
     if (!augmentation.operations.empty()) run_operations(augmentation.operations, fill_, canvas);
     pixels = planar_ ? canvas.planes() : canvas.interleaved();
   }
+  const UncachedWrites writes(stream);
   const size_t count = pixels.size() / converters_.size();
   for (size_t i = 0; i < converters_.size(); ++i) {
-    converters_[i].convert(&pixels[i * count], count, out + i * count * size_of(dtype_), stream);
+    converters_[i].convert_unpublished(&pixels[i * count], count, out + i * count * size_of(dtype_),
+                                       stream);
   }
-  // A streamed conversion ends with a fence, so none of its stores can land on an erasure.
+  // Erasures cover little, and converting around them would break the runs of whole cache lines. No
+  // streamed store may be left to land on one.
+  if (stream && !augmentation.erasures.empty()) publish_uncached();
   for (const Erasure& erasure : augmentation.erasures) eraser_.erase(erasure, size, out);
 }
 

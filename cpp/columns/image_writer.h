@@ -34,7 +34,7 @@ class ImageWriter {
   bool planar_;
   uint8_t fill_;
   Eraser eraser_;
-  // Interleaved channels share one converter. Planes have one each.
+  // Normalised planes have a converter each. Otherwise all channels share one.
   std::vector<Converter> converters_;
   std::vector<Converter> deep_converters_;
 };

@@ -3,6 +3,7 @@
 #include "kernels/augment_kernels.h"
 
 #include <cmath>
+#include <numbers>
 
 #include "base/hash.h"
 #include "kernels/sets.h"
@@ -95,8 +96,8 @@ void to_hsv(RgbPlanes planes, HsvBlock& out) {
     const uint8_t r = planes.red[i];
     const uint8_t g = planes.green[i];
     const uint8_t b = planes.blue[i];
-    const uint8_t high = std::max(std::max(r, g), b);
-    const uint8_t low = std::min(std::min(r, g), b);
+    const uint8_t high = std::max({r, g, b});
+    const uint8_t low = std::min({r, g, b});
     const auto middle = static_cast<uint8_t>(r ^ g ^ b ^ high ^ low);
     const uint8_t primary = pick(r == high, 0, pick(g == high, 2, 4));
     const bool past_primary = pick(r == high, g, pick(g == high, b, r)) == middle;
@@ -117,6 +118,8 @@ void to_hsv(RgbPlanes planes, HsvBlock& out) {
   }
 }
 
+// Adds `shift` to each hue. The colour circle has six sectors, from red by way of green and blue.
+// In the even ones the middle channel rises, and in the odd ones it falls.
 void from_hsv(const HsvBlock& in, uint8_t shift, RgbPlanes planes) {
   const auto [red, green, blue, count] = planes;
   for (size_t i = 0; i < count; ++i) {
@@ -127,12 +130,14 @@ void from_hsv(const HsvBlock& in, uint8_t shift, RgbPlanes planes) {
     const uint8_t high = in.value[i];
     const auto depth = static_cast<uint16_t>(high * in.saturation[i]);
     const auto low = static_cast<uint8_t>(high - static_cast<uint16_t>(depth + 127) / 255);
-    const auto middle = static_cast<uint8_t>(
-        high - static_cast<int32_t>(static_cast<float>(depth * fall) * (1.0F / 65025) + 0.5F));
-    const auto in_third = [&](uint8_t first) { return static_cast<uint8_t>(sector - first) < 2; };
-    red[i] = pick(in_third(2), low, pick(static_cast<uint8_t>(sector - 1) < 4, middle, high));
-    green[i] = pick(in_third(4), low, pick(in_third(1), high, middle));
-    blue[i] = pick(in_third(3), high, pick(static_cast<uint8_t>(sector - 2) < 4, middle, low));
+    const float raised_drop = static_cast<float>(depth * fall) * (1.0F / 65025) + 0.5F;
+    const auto middle = static_cast<uint8_t>(high - static_cast<int32_t>(raised_drop));
+    const auto in_sectors = [&](int first, int last) {
+      return static_cast<uint8_t>(sector - first) <= last - first;
+    };
+    red[i] = pick(in_sectors(2, 3), low, pick(in_sectors(1, 4), middle, high));
+    green[i] = pick(in_sectors(4, 5), low, pick(in_sectors(1, 2), high, middle));
+    blue[i] = pick(in_sectors(3, 4), high, pick(in_sectors(2, 5), middle, low));
   }
 }
 
@@ -295,7 +300,7 @@ void sample_line(PairedPlanes in, PointsOnLine points, size_t count, uint8_t* ou
 }
 
 // The C library's functions have no vector form, and their last bits differ between machines.
-// These series are right to about 1e-6.
+// The two series below are right to 1e-5.
 
 // The natural logarithm of a number in (0, 1]. The result is never positive.
 float series_log(float x) {
@@ -304,7 +309,7 @@ float series_log(float x) {
   const auto near_one = std::bit_cast<float>(std::bit_cast<int32_t>(x) - exponent * (1 << 23));
   const float z = (near_one - 1) / (near_one + 1);
   const float zz = z * z;
-  return static_cast<float>(exponent) * 0.69314718F +
+  return static_cast<float>(exponent) * std::numbers::ln2_v<float> +
          z * (2 + zz * (2.0F / 3 + zz * (2.0F / 5 + zz * (2.0F / 7))));
 }
 
@@ -317,7 +322,7 @@ float series_sin(float x) {
 
 // The Box-Muller transform, which makes two draws of each random word.
 void draw_normals(uint64_t key, std::span<float> out) {
-  constexpr float kQuarterTurn = 1.57079633F;
+  constexpr float kQuarterTurn = std::numbers::pi_v<float> / 2;
   constexpr uint32_t kSign = 1U << 31;
   std::array<uint64_t, kBlock / 2> words;
   std::array<float, kBlock> draws;

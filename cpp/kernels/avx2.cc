@@ -109,7 +109,6 @@ FASTREAD_AVX2 Crc to_floats(Bytes in, float* out, Scaling scaling, bool stream) 
   }
   scalar_floats_from_bytes(in, out, scaling, i, in.size());
   crc.add(in.subspan(i));
-  if (stream) _mm_sfence();  // Streaming stores are not ordered by atomics.
   return crc;
 }
 
@@ -133,7 +132,7 @@ FASTREAD_AVX2 void stream_copy(Bytes in, uint8_t* out) {
     _mm256_stream_si256(reinterpret_cast<__m256i*>(out + i + 32), load32(&in[i + 32]));
   }
   copy_bytes(in.subspan(i), out + i);
-  _mm_sfence();
+  _mm_sfence();  // Streaming stores are not ordered by atomics.
 }
 
 }  // namespace

@@ -71,7 +71,6 @@ FASTREAD_AVX512 void floats_from_bytes(Bytes in, float* out, Scaling scaling, bo
     stream ? _mm512_stream_ps(out + i, values) : _mm512_store_ps(out + i, values);
   }
   scalar_floats_from_bytes(in, out, scaling, i, in.size());
-  if (stream) _mm_sfence();  // Streaming stores are not ordered by atomics.
 }
 
 // halves_from_floats and stream_copy are bound by memory, so wider vectors would gain nothing.

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/uncached.h"
 #include "kernels/bfloat16.h"
 #include "kernels/half.h"
 
@@ -114,6 +115,12 @@ Converter::Converter(DType from, DType to, std::span<const double> mean,
 }
 
 void Converter::convert(const uint8_t* in, size_t count, uint8_t* out, bool stream) const {
+  const UncachedWrites writes(stream);
+  convert_unpublished(in, count, out, stream);
+}
+
+void Converter::convert_unpublished(const uint8_t* in, size_t count, uint8_t* out,
+                                    bool stream) const {
   if (may_round_) expect_exact(in, count);
   if (from_ == to_ && period_ == 0 && to_ != DType::kBool) {
     const Bytes bytes(in, count * size_of(to_));
@@ -136,6 +143,7 @@ void Converter::convert(const uint8_t* in, size_t count, uint8_t* out, bool stre
 void Converter::stream(const uint8_t* in, size_t count, uint8_t* out, KnownCrcs& crcs) const {
   if (!floats_from_bytes() || to_ != DType::kFloat32)
     return convert(in, count, out, /*stream=*/true);
+  const UncachedWrites writes(/*any=*/true);
   crcs.note({in, count}, kernels().stream_floats_with_crc(
                              {in, count}, reinterpret_cast<float*>(out), scaling()));
 }

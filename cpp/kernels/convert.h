@@ -24,6 +24,8 @@ class Converter {
   // stores may bypass the cache. Throws a Fault for a value that `to` cannot hold: one that is too
   // large, or an integer that would be rounded.
   void convert(const uint8_t* in, size_t count, uint8_t* out, bool stream = false) const;
+  // convert(), for a caller that publishes several runs together with an UncachedWrites.
+  void convert_unpublished(const uint8_t* in, size_t count, uint8_t* out, bool stream) const;
   // convert() with `stream`. It notes the checksum of `in`, where finding that costs no time.
   void stream(const uint8_t* in, size_t count, uint8_t* out, KnownCrcs& crcs) const;
 

@@ -58,6 +58,7 @@ struct Kernels {
   size_t (*decode_varints)(Bytes& in, std::span<int64_t> out);
 
   // With `stream`, stores bypass the cache, which is faster for output far larger than the cache.
+  // For this and the other kernels that make floats, the caller must then call publish_uncached().
   void (*floats_from_bytes)(Bytes in, float* out, Scaling scaling, bool stream);
   // floats_from_bytes with `stream`, which also returns the crc32c() of `in`.
   uint32_t (*stream_floats_with_crc)(Bytes in, float* out, Scaling scaling);

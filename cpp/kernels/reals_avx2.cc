@@ -75,7 +75,6 @@ FASTREAD_AVX2 void narrow_from_bytes(Bytes in, uint16_t* out, Scaling scaling, b
     if (phase >= scaling.period) phase -= scaling.period;
   }
   plain_narrow_from_bytes<Format::narrow>(in, out, scaling, i, in.size());
-  if (stream) _mm_sfence();  // Streaming stores are not ordered by atomics.
 }
 
 FASTREAD_AVX2 Floats16 weighted_sum(Floats16 x, __m256 x_weight, Floats16 y, __m256 y_weight) {

@@ -217,7 +217,7 @@ ptrdiff_t mirrored(ptrdiff_t i, ptrdiff_t length) {
 
 TEST(Augment, BlurIsWithinALevelOfAGaussianOnTheMirroredImage) {
   for (const Picture& in : odd_pictures({1, 4})) {
-    for (const double sigma : {0.1, 0.6, in.levels.size() < 400 ? 5.5 : 1.3}) {
+    for (const double sigma : {0.1, 0.6, in.levels.size() < 600 ? 3.5 : 1.3}) {
       const auto radius = static_cast<int>(std::ceil(3 * sigma));
       const Levels expected = in.recolored([&](auto x, auto y, auto c) {
         double sum = 0;

@@ -41,10 +41,6 @@ void store_aligned(float* out, simde__m512 values) {
 #define _mm512_stream_ps store_aligned
 #define _mm512_store_ps store_aligned
 
-// Emulated stores need no fence, and ThreadSanitizer does not support one.
-#undef _mm_sfence
-#define _mm_sfence() static_cast<void>(0)
-
 #define FASTREAD_AVX512
 #define kAvx512Kernels kEmulatedAvx512Kernels
 #include "kernels/avx512.cc"

@@ -73,7 +73,7 @@ void LevelMaps::posterize(int bits) {
 
 void LevelMaps::solarize(double threshold) {
   const auto first = static_cast<int>(std::ceil(std::clamp(threshold, 0.0, 256.0)));
-  compose_all([first](uint8_t level) { return level < first ? level : 255 - level; });
+  compose_all([first](int level) { return level < first ? level : 255 - level; });
 }
 
 void LevelMaps::add_to_dark_levels(int amount) {
