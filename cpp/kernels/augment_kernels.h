@@ -41,6 +41,7 @@ struct PointsOnLine {
   double step_y = 0;
 };
 
+// The sum of the weights that AugmentKernels::convolve takes.
 inline constexpr int kWeightOfAll = 1 << 14;
 
 // A larger factor of extrapolate() would give the same levels, and could overflow.
