@@ -1,4 +1,5 @@
 // Images that are decoded, framed, augmented and converted, each into its place in the batch.
+#include "base/uncached.h"
 #include "columns/image_spec.h"
 #include "columns/image_writer.h"
 #include "image/augment/recipe.h"
@@ -51,6 +52,7 @@ class ImageColumn final : public Column {
     const size_t bytes = writer_.bytes_of(size);
     const bool stream =
         !sequence_ && wants_streaming(out[0], size.width * size.height * spec_.channels());
+    const UncachedWrites writes(stream);
     for (size_t row = 0; row < tile.size(); ++row) {
       spec_.input().read(tile, row, context.files);
       const size_t frames = sequence_ ? context.files.size() : frames_.value_or(1);

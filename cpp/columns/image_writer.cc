@@ -36,7 +36,6 @@ void ImageWriter::write(Bytes pixels, Size size, const Augmentation& augmentatio
     if (!augmentation.operations.empty()) run_operations(augmentation.operations, fill_, canvas);
     pixels = planar_ ? canvas.planes() : canvas.interleaved();
   }
-  const UncachedWrites writes(stream);
   const size_t count = pixels.size() / converters_.size();
   for (size_t i = 0; i < converters_.size(); ++i) {
     converters_[i].convert_unpublished(&pixels[i * count], count, out + i * count * size_of(dtype_),

@@ -20,7 +20,8 @@ class ImageWriter {
   }
 
   // `pixels` are interleaved, have no gaps, and are left as they are. They lie in an Arena, so
-  // vector code may read past their end. With `stream`, stores may bypass the cache.
+  // vector code may read past their end. With `stream`, stores may bypass the cache, and the
+  // caller must publish them with an UncachedWrites.
   void write(Bytes pixels, Size size, const Augmentation& augmentation, uint8_t* out, bool stream,
              Arena& arena) const;
   // For an image of over 8 bits, whose `levels` are in the output's layout already. It takes only
