@@ -24,6 +24,11 @@ constexpr uint64_t below(uint64_t random, uint64_t bound) {
   return static_cast<uint64_t>((static_cast<__uint128_t>(random) * bound) >> 64);
 }
 
+// The `n`th value of the sequence that `key` names, as a fraction in [0, 1).
+constexpr double unit_draw(uint64_t key, uint64_t n) {
+  return static_cast<double>(derive(key, n) >> 11) * 0x1p-53;
+}
+
 // Hashes `text`. Pass an earlier result as `hash` to continue from it.
 constexpr uint64_t hash_text(std::string_view text, uint64_t hash = 0) {
   for (const char c : text) hash = derive(hash, static_cast<uint8_t>(c));

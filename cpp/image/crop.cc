@@ -28,11 +28,6 @@ double aspect_of(Size size) {
   return static_cast<double>(size.width) / static_cast<double>(size.height);
 }
 
-// The `n`th draw, in [0, 1).
-double uniform(uint64_t draws, uint64_t n) {
-  return static_cast<double>(derive(draws, n) >> 11) * 0x1p-53;
-}
-
 // An interval of `length`. `place` runs from 0, at the start of the axis, to 1, at its end.
 Interval stretch(double length, double place) {
   const double begin = (1 - length) * place;
@@ -63,22 +58,22 @@ Box center_box(Size image, Size out, double fraction) {
 
 Box random_box(Size image, Range area, Range aspect, uint64_t draws) {
   for (uint64_t first = 1; first < 1 + 4 * kTries; first += 4) {
-    const double share = area[0] + (area[1] - area[0]) * uniform(draws, first);
+    const double share = area[0] + (area[1] - area[0]) * unit_draw(draws, first);
     const double ratio =
-        aspect[0] * std::pow(aspect[1] / aspect[0], uniform(draws, first + 1)) / aspect_of(image);
+        aspect[0] * std::pow(aspect[1] / aspect[0], unit_draw(draws, first + 1)) / aspect_of(image);
     const double width = std::sqrt(share * ratio);
     const double height = std::sqrt(share / ratio);
     if (width <= 1 && height <= 1) {
-      return {stretch(width, uniform(draws, first + 2)),
-              stretch(height, uniform(draws, first + 3))};
+      return {stretch(width, unit_draw(draws, first + 2)),
+              stretch(height, unit_draw(draws, first + 3))};
     }
   }
   return middle_box(image, std::clamp(aspect_of(image), aspect[0], aspect[1]), 1);
 }
 
 Flip random_flip(uint64_t draws) {
-  return {uniform(draws, kMirrorX) < 0.5, uniform(draws, kMirrorY) < 0.5,
-          uniform(draws, kTransposition) < 0.5};
+  return {unit_draw(draws, kMirrorX) < 0.5, unit_draw(draws, kMirrorY) < 0.5,
+          unit_draw(draws, kTransposition) < 0.5};
 }
 
 Size with_shorter_side(Size image, size_t side) {

@@ -24,7 +24,7 @@ class MixDraws {
   explicit MixDraws(uint64_t row_key) : key_(derive(row_key, kMixupDraws)) {}
 
   // From 0 to under 1.
-  double uniform(MixDraw draw) const { return static_cast<double>(word(draw) >> 11) * 0x1p-53; }
+  double uniform(MixDraw draw) const { return unit_draw(key_, static_cast<uint64_t>(draw)); }
 
   // Beta(alpha, alpha). Student's t with 2 * alpha degrees of freedom maps onto that distribution,
   // and Bailey's polar form gives t from two uniform draws with no rejection. A tiny alpha makes

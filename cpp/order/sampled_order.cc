@@ -33,7 +33,7 @@ class SampledOrder final : public Order {
     for (size_t done = 0; done < out.size(); done += targets.size()) {
       const size_t count = std::min(targets.size(), out.size() - done);
       for (size_t i = 0; i < count; ++i) {
-        const double fraction = static_cast<double>(derive(key, first + done + i) >> 11) * 0x1p-53;
+        const double fraction = unit_draw(key, first + done + i);
         targets[i] = fraction * totals_.back();
       }
       find_rows(targets, out.subspan(done, count));

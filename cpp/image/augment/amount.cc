@@ -19,10 +19,6 @@ bool lies_within(double value, Amount::Bounds bounds) {
 
 }  // namespace
 
-double unit_draw(uint64_t key, uint64_t n) {
-  return static_cast<double>(derive(key, n) >> 11) * 0x1p-53;
-}
-
 Amount::Amount(const PlanNode& node, Bounds bounds) : whole_(bounds.whole) {
   const auto allowed = [&](double value) { return lies_within(value, bounds); };
   if (node.has("choices")) {

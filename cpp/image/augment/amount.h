@@ -39,7 +39,4 @@ class Amount {
   bool whole_ = false;
 };
 
-// The `n`th draw of the sequence that `key` names, in [0, 1).
-double unit_draw(uint64_t key, uint64_t n);
-
 }  // namespace fastread
