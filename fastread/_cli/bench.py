@@ -11,6 +11,9 @@ import fastread as fr
 from fastread._base.progress_bar import progress_bar
 from fastread._cli.data import add_paths, files_of, first_examples, image_formats, images_of
 from fastread._cli.output import add_json_flag, at_least_one, print_json, print_table
+from fastread._cli.recipe import load_recipe, loader_of, split_recipe
+from fastread._features.sequence import image_of
+from fastread._layout.nests import map_tree
 
 _ADVICE = {
     "read": "Reading and checksums set the pace. For small records, try streaming with --window.",
@@ -19,17 +22,20 @@ _ADVICE = {
     "parse": "Finding the keys costs most. Fewer, longer features for each record are faster.",
     "decode": "Ask only for the features that you need. For JPEGs, store them smaller, use more "
     "cores, or try Image(device='gpu').",
+    "mixup": "Mixing sets the pace. Use a smaller dtype, such as bfloat16, or more cores.",
     "storage": "Storage sets the pace. Stream small records with --window, or use a local disk.",
     "download": "The network sets the pace. Try Http(cache=...), or a larger buffer_bytes.",
+    "map": "The function of a map sets the pace. Use Image's options and fr.aug where they do.",
+    "gpu": "The GPU's decoder sets the pace. Try another hw_decoder_load, or larger batches.",
     "consumer": "Reading is faster than Python takes the batches. Try a larger batch.",
 }
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_paths(parser, images=True)
+    add_paths(parser, images=True, recipes=True)
     add = parser.add_argument
-    add("--batch-size", type=at_least_one, help="(default: 64 with images, or else 1,024)")
-    add("--size", type=at_least_one, default=224, help="that images are resized to (default: 224)")
+    add("--batch-size", type=at_least_one, help="(default: the loader's, 64 with images, or 1,024)")
+    add("--size", type=at_least_one, help="that images are resized to (default: 224)")
     add("--window", type=at_least_one, help="stream through this many rows, and do not permute all")
     add("--threads", type=at_least_one, help="(default: one for each core)")
     add("--seconds", type=float, default=5, help="timed for each reader (default: 5)")
@@ -40,25 +46,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if not 0 < args.seconds < 1e6:
         raise ValueError(f"--seconds must be over 0, not {args.seconds}")
-    features: dict[str, Any] = {"image": fr.Image(args.size)}
-    if files := images_of(args.paths):
-        source = fr.files(files, features)
+    spec, paths = split_recipe(args.paths)
+    recipe = _source_of(paths, args.size or 224) if spec is None else load_recipe(spec)
+    if isinstance(recipe, fr.Image) or (spec and (paths or args.size)):
+        raise ValueError(f"{spec} must be a source or a loader, with no other path and no --size")
+    options = {name: value for name in ("window", "threads") if (value := getattr(args, name))}
+    if isinstance(recipe, fr.Loader):
+        source, size = recipe.source, args.batch_size or recipe.batch_size
     else:
-        files = files_of(args.paths)
-        features = fr.infer_features(files)
-        images = [
-            key for key in image_formats(first_examples(files)) if features[key] == fr.Bytes()
-        ]
-        features |= dict.fromkeys(images, fr.Image(args.size))
-        source = fr.tfrecords(files, features)
-    has_images = any(isinstance(feature, fr.Image) for feature in features.values())
-    size = args.batch_size or (64 if has_images else 1024)
-    options = {"shard": (0, 1), "window": args.window, "threads": args.threads}
-    with fr.Loader(source, size, shuffle=True, epochs=None, **options) as loader:
-        sizes = (len(next(iter(batch.values()))) for batch in loader)
-        rates = {"fastread": _rate("fastread", sizes, args.seconds)}
+        source, size = recipe, args.batch_size or (64 if _has_images(recipe) else 1024)
+        options["shuffle"] = True
+    with loader_of(recipe, size, epochs=None, **options) as loader:
+        rates = {"fastread": _rate("fastread", map(_rows_in, loader), args.seconds)}
         stats = loader.stats()
-    local = not any("://" in path for path in files)
+    local = spec is None and not any("://" in path for path in source.paths)
     if not args.no_tf and local and find_spec("tensorflow") is not None:
         rates["tf.data"] = _rate("tf.data", _tf_batch_sizes(source, size), args.seconds)
 
@@ -75,6 +76,28 @@ def run(args: argparse.Namespace) -> int:
     shares = (f"{name} {seconds / sum(stages.values()):.0%}" for name, seconds in stages.items())
     print(f"\nTime: {', '.join(shares)}\nBottleneck: {bottleneck}. {_ADVICE[bottleneck]}")
     return 0
+
+
+def _source_of(paths: list[str], size: int) -> fr.Source:
+    """Reads every key, and resizes the images."""
+    if files := images_of(paths):
+        return fr.files(files, {"image": fr.Image(size)})
+    files = files_of(paths)
+    features = fr.infer_features(files)
+    images = [key for key in image_formats(first_examples(files)) if features[key] == fr.Bytes()]
+    return fr.tfrecords(files, features | dict.fromkeys(images, fr.Image(size)))
+
+
+def _has_images(source: fr.Source) -> bool:
+    entries: list[Any] = []
+    map_tree(entries.append, source._tree)
+    return any(image_of(entry.feature) for entry in entries)
+
+
+def _rows_in(batch: Any) -> int:
+    while isinstance(batch, dict | tuple):
+        batch = next(iter(batch.values())) if isinstance(batch, dict) else batch[0]
+    return len(batch)
 
 
 def _rate(name: str, sizes: Iterable[int], seconds: float) -> float:

@@ -21,9 +21,12 @@ _RECORDS_LOOKED_AT = 32
 _FILES_TRIED = 8
 
 
-def add_paths(parser: argparse.ArgumentParser, *, images: bool = False) -> None:
-    """Adds the PATH arguments. With `images`, their help mentions image files too."""
+def add_paths(
+    parser: argparse.ArgumentParser, *, images: bool = False, recipes: bool = False
+) -> None:
+    """Adds the PATH arguments. Their help mentions image files and Python files, if asked to."""
     more = "; or images, or a folder of them" if images else ""
+    more += "; or FILE.py:NAME, which runs the file for its source or loader" if recipes else ""
     about = f"TFRecords: files, globs, folders, name@N or URLs{more}"
     parser.add_argument("paths", nargs="+", metavar="PATH", help=about)
 
@@ -109,6 +112,17 @@ def image_formats(examples: list[dict[str, Glimpse]]) -> dict[str, list[str]]:
             if glimpse.values == 1 and (name := _native.image_format(glimpse.head)):
                 formats.setdefault(key, Counter())[name] += 1
     return {key: [name for name, _ in seen.most_common()] for key, seen in formats.items()}
+
+
+def clip_formats(files: list[str], examples: list[dict[str, Glimpse]]) -> dict[str, list[str]]:
+    """Returns the format under each key that holds a list of images, or a feature list of them."""
+    heads = {key: own.head for each in examples for key, own in each.items() if own.values > 1}
+    # A glimpse leaves out feature lists, so the first record is parsed whole.
+    with contextlib.suppress(OSError, ValueError, fr.DataError):
+        _, lists = features_of(next(iter(fr.tfrecords(files[:1], fr.Record())), b""))
+        heads |= {key: steps[0][0] for key, steps in lists.items() if steps and len(steps[0]) == 1}
+    strings = ((key, head) for key, head in heads.items() if isinstance(head, bytes))
+    return {key: [name] for key, head in strings if (name := _native.image_format(head))}
 
 
 def looks_like_mask(key: str) -> bool:

@@ -6,7 +6,14 @@ from typing import Any
 import fastread as fr
 from fastread._base.progress_bar import progress_bar
 from fastread._base.redaction import redacted
-from fastread._cli.data import add_paths, files_of, first_examples, image_formats, looks_like_mask
+from fastread._cli.data import (
+    add_paths,
+    clip_formats,
+    files_of,
+    first_examples,
+    image_formats,
+    looks_like_mask,
+)
 from fastread._cli.output import add_json_flag, at_least_one, print_json, print_table
 from fastread._sources.infer import features_from
 
@@ -46,12 +53,15 @@ def _report(paths: list[str], samples: int, *, count: bool) -> dict[str, Any]:
     with progress_bar("Counting records", native.progress):
         counts = native.counts() if count else None
     sampled, keys, list_keys = native.survey(samples)
-    formats = image_formats(first_examples(paths))
+    examples = first_examples(paths)
+    formats, clips = image_formats(examples), clip_formats(paths, examples)
     features = features_from(keys, list_keys)
     has_image = not all(map(looks_like_mask, formats))
     for key in formats:
         if features.get(key) == fr.Bytes():
             features[key] = fr.Mask() if has_image and looks_like_mask(key) else fr.Image(224)
+    features |= {key: fr.Sequence(fr.Image(224)) for key in clips if key in features}
+    formats = clips | formats
     lines = "".join(f"    {key!r}: {feature!r},\n" for key, feature in features.items())
     return {
         "files": [

@@ -1,43 +1,57 @@
-"""Draws a batch as the model would get it, with its labels, masks and boxes, into a PNG file."""
+"""Draws rows as the model would get them, with their labels, masks and boxes, into a PNG file."""
 
 import argparse
-import colorsys
-import math
+import itertools
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 import fastread as fr
 from fastread._cli.data import (
     add_paths,
+    clip_formats,
     files_of,
     first_examples,
     image_formats,
     images_of,
     looks_like_mask,
 )
-from fastread._cli.lettering import text_and_font
 from fastread._cli.output import at_least_one, safe
+from fastread._cli.recipe import load_recipe, loader_of, split_recipe
+from fastread._cli.scenes import BACKGROUND, SceneReader
+from fastread._cli.sheet import sheet_of
 
-_CAPTION_HEIGHT, _GAP, _IGNORED = 16, 4, 255
+_AUGMENTATIONS = {
+    "autoaugment": fr.aug.AutoAugment,
+    "randaugment": fr.aug.RandAugment,
+    "trivialaugment": fr.aug.TrivialAugment,
+}
+_IMAGE_FLAGS = ("size", "resize", "crop", "flip", "augment", "copies", "frames")
+_DATA_FLAGS = (
+    *("image", "label", "mask", "boxes", "box_labels"),
+    *("masks", "upright", "mask_channel", "mask_threshold"),
+)
+# Mixup draws once for a batch, so small batches show more of what it does.
+_MIXED_BATCH_SIZE = 4
+_USUAL_FRAMES = 8
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_paths(parser, images=True)
+    add_paths(parser, images=True, recipes=True)
     add = parser.add_argument
     add("-o", "--out", type=Path, default="preview.png", help="(default: preview.png)")
-    add("-n", type=at_least_one, default=16, help="rows in the batch (default: 16)")
-    add("--size", type=at_least_one, default=224, help="(default: 224)")
-    add(
-        "--crop",
-        choices=("stretch", "center", "random", "pad"),
-        default="pad",
-        help="(default: pad)",
-    )
-    add("--flip", action="store_true", help="mirror half of the images")
+    add("-n", type=at_least_one, default=16, help="rows to draw (default: 16)")
     add("--seed", type=int, help="shuffle with this seed (default: the first rows, in order)")
+    add = parser.add_argument_group("the image, if no FILE.py:NAME gives it").add_argument
+    add("--size", type=at_least_one, help="(default: 224)")
+    add("--resize", type=at_least_one, metavar="SIDE", help="before a center or patch crop")
+    add("--crop", choices=("stretch", "center", "random", "patch", "pad"), help="(default: pad)")
+    add("--flip", action="store_true", help="mirror half of the images")
+    add("--augment", choices=_AUGMENTATIONS, help="a policy of fr.aug, with its defaults")
+    add("--copies", type=at_least_one, metavar="N", help="draw each image this many times")
+    add("--frames", type=at_least_one, metavar="N", help="of each list of images (default: 8)")
+    add = parser.add_argument_group("reading the paths").add_argument
     for name in ("image", "label", "mask", "boxes", "box-labels"):
         add(
             f"--{name}",
@@ -52,22 +66,65 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    image = {
-        "size": args.size,
-        "crop": None if args.crop == "stretch" else args.crop,
-        "flip": args.flip,
-        "background": 128,
-    }
-    files = images_of(args.paths)
-    source = _from_files(files, image, args) if files else _from_records(args, image)
-    order = {} if args.seed is None else {"shuffle": True, "window": 1000, "seed": args.seed}
-    with fr.Loader(source, args.n, on_error="skip", shard=(0, 1), **order) as loader:
-        batch = next(iter(loader), None)
-    if batch is None:
+    recipe = _recipe(args)
+    reader = SceneReader(recipe.source if isinstance(recipe, fr.Loader) else recipe)
+    batch_size = 1 if reader.sizes_may_differ else args.n
+    options: dict[str, Any] = {} if args.seed is None else {"shuffle": True, "seed": args.seed}
+    if not isinstance(recipe, fr.Loader):
+        options |= {"on_error": "skip", "window": 1000 if options else None}
+    elif recipe._options["mixup"] is not None:
+        batch_size = _MIXED_BATCH_SIZE
+    with loader_of(recipe, batch_size, epochs=1, **options) as loader:
+        rows = itertools.chain.from_iterable(map(reader.scenes, loader))
+        scenes = list(itertools.islice(rows, args.n))
+    if not scenes:
         raise ValueError("there is no row to show; check the path")
-    _sheet(batch, args.size).save(args.out, "PNG")
-    print(f"{len(batch['image'])} rows, with {', '.join(batch)}, are in {safe(args.out)}")
+    sheet_of(scenes).save(args.out, "PNG")
+    print(f"{len(scenes)} rows, with {', '.join(reader.names())}, are in {safe(args.out)}")
     return 0
+
+
+def _recipe(args: argparse.Namespace) -> fr.Source | fr.Loader:
+    """Returns what the user's program has, or else a source of the paths."""
+    spec, paths = split_recipe(args.paths)
+    if spec is None:
+        return _from_paths(paths, _image_from_flags(args), args)
+    _expect_unused(args, _IMAGE_FLAGS, spec)
+    recipe = load_recipe(spec)
+    if isinstance(recipe, fr.Image):
+        if not paths:
+            raise ValueError(f"{spec} is an Image; add the path of the data to read with it")
+        return _from_paths(paths, recipe, args)
+    if paths:
+        raise ValueError(f"{spec} has its own data; leave out {paths[0]}, or name an Image")
+    _expect_unused(args, _DATA_FLAGS, spec)
+    return recipe
+
+
+def _expect_unused(args: argparse.Namespace, flags: tuple[str, ...], spec: str) -> None:
+    if given := [name.replace("_", "-") for name in flags if getattr(args, name)]:
+        raise ValueError(f"{spec} sets what --{given[0]} would; leave the flag out")
+
+
+def _image_from_flags(args: argparse.Namespace) -> fr.Image:
+    crop = args.crop or ("center" if args.resize else "pad")
+    return fr.Image(
+        args.size or 224,
+        resize=args.resize,
+        crop=None if crop == "stretch" else crop,
+        flip=args.flip,
+        augment=[_AUGMENTATIONS[args.augment]()] if args.augment else (),
+        copies=args.copies,
+        frames=args.frames,
+        pad_frames=bool(args.frames),
+        background=BACKGROUND,
+    )
+
+
+def _from_paths(paths: list[str], image: fr.Image, args: argparse.Namespace) -> fr.Source:
+    if files := images_of(paths):
+        return _from_files(files, replace(image, key=None), args)
+    return _from_records(files_of(paths), image, args)
 
 
 def _mask(args: argparse.Namespace, key: str | None) -> fr.Mask:
@@ -76,20 +133,20 @@ def _mask(args: argparse.Namespace, key: str | None) -> fr.Mask:
     return fr.Mask(key=key, fill=0, upright=args.upright, **reading)
 
 
-def _from_files(files: list[str], image: dict[str, Any], args: argparse.Namespace) -> fr.Source:
+def _from_files(files: list[str], image: fr.Image, args: argparse.Namespace) -> fr.Source:
     folders = [os.path.basename(os.path.dirname(path)) for path in files]
-    source = fr.files(files, {"image": fr.Image(**image)}, columns={"label": folders})
+    source = fr.files(files, {"image": image}, columns={"label": folders})
     if args.masks is None:
         return source
     own = fr.files([args.masks / f"{Path(path).stem}.png" for path in files], _mask(args, None))
     return fr.zip(source, own).select({"image": "0/image", "label": "0/label", "mask": 1})
 
 
-def _from_records(args: argparse.Namespace, image: dict[str, Any]) -> fr.Source:
-    files = files_of(args.paths)
+def _from_records(files: list[str], image: fr.Image, args: argparse.Namespace) -> fr.Source:
     examples = first_examples(files)
     kinds = {key: own.kind for e in examples for key, own in e.items() if own.values}
-    pictures = image_formats(examples)
+    pictures, clips = image_formats(examples), clip_formats(files, examples)
+    kinds |= dict.fromkeys(clips, "Bytes")
 
     def find(given: str | None, fits: Any) -> str | None:
         if given is not None and not any(
@@ -100,18 +157,25 @@ def _from_records(args: argparse.Namespace, image: dict[str, Any]) -> fr.Source:
         return given or min(filter(fits, kinds), key=lambda k: kinds[k] != "Bytes", default=None)
 
     def is_label(key: str) -> bool:
-        return key not in pictures and key.rpartition("/")[2].endswith(("label", "text", "class"))
+        return key not in pictures | clips and key.rpartition("/")[2].endswith(
+            ("label", "text", "class")
+        )
 
     def values(key: str) -> Any:
         return getattr(fr, kinds[key])((None,), key=key)
 
-    key = find(args.image, lambda key: key in pictures and not looks_like_mask(key))
+    given = args.image or (image.key and os.fsdecode(image.key))
+    wanted = clips if image.frames or not pictures else pictures
+    key = find(given or None, lambda key: key in wanted and not looks_like_mask(key))
     if key is None:
         raise ValueError("the first records hold no encoded image; name its key with --image")
-    features: dict[str, Any] = {"image": fr.Image(key=key, **image)}
+    if key in clips and not image.frames:
+        image = replace(image, frames=_USUAL_FRAMES, pad_frames=True)
+    masks = clips if image.frames else pictures
+    features: dict[str, Any] = {"image": replace(image, key=key)}
     if label := find(args.label, lambda key: is_label(key) and "object" not in key):
         features["label"] = values(label)
-    if mask := find(args.mask, lambda key: key in pictures and looks_like_mask(key)):
+    if mask := find(args.mask, lambda key: key in masks and looks_like_mask(key)):
         features["mask"] = _mask(args, mask)
     if boxes := find(args.boxes, lambda key: key.endswith(("/xmin", "bbox", "boxes"))):
         names = find(args.box_labels, lambda key: is_label(key) and "object" in key)
@@ -121,50 +185,3 @@ def _from_records(args: argparse.Namespace, image: dict[str, Any]) -> fr.Source:
             key=key, labels=labels, order="xyxy", normalized=False, upright=args.upright
         )
     return fr.tfrecords(files, features)
-
-
-def _colour(number: int) -> tuple[int, ...]:
-    """Returns a class's colour. Neighbouring numbers get hues that lie far apart."""
-    return tuple(round(255 * part) for part in colorsys.hsv_to_rgb(number * 0.618 % 1, 0.9, 1))
-
-
-def _text(value: Any) -> str:
-    return safe(value.decode(errors="replace") if isinstance(value, bytes) else value)[:80]
-
-
-def _cell(batch: dict[str, Any], row: int) -> Any:
-    from PIL import Image, ImageDraw
-
-    pixels = batch["image"][row].copy()
-    if "mask" in batch:
-        mask = batch["mask"][row]
-        for number in np.setdiff1d(mask, [0, _IGNORED]).tolist():
-            pixels[mask == number] = (pixels[mask == number] + np.array(_colour(number))) // 2
-    cell = Image.new("RGB", (len(pixels), len(pixels) + _CAPTION_HEIGHT), "white")
-    cell.paste(Image.fromarray(pixels))
-    draw = ImageDraw.Draw(cell)
-    boxes = batch.get("boxes", {})
-    for number, (left, top, right, bottom) in enumerate(boxes["boxes"][row] if boxes else ()):
-        corners = (left, top, max(left, right - 1), max(top, bottom - 1))
-        draw.rectangle(corners, outline=_colour(number), width=2)
-        if "labels" in boxes:
-            text, font = text_and_font(_text(boxes["labels"][row][number]))
-            outline: dict[str, Any] = {"stroke_width": 1, "stroke_fill": "black"}
-            draw.text((left + 3, top + 2), text, _colour(number), font, **outline)
-    if "label" in batch:
-        labels = np.array(batch["label"][row], dtype=object).ravel()[:20]
-        text, font = text_and_font(", ".join(map(_text, labels)))
-        draw.text((1, len(pixels) + 2), text, "black", font)
-    return cell
-
-
-def _sheet(batch: dict[str, Any], size: int) -> Any:
-    from PIL import Image
-
-    rows = len(batch["image"])
-    across = math.ceil(math.sqrt(rows))
-    width, height = size + _GAP, size + _CAPTION_HEIGHT + _GAP
-    sheet = Image.new("RGB", (across * width - _GAP, -(-rows // across) * height - _GAP), "white")
-    for row in range(rows):
-        sheet.paste(_cell(batch, row), (row % across * width, row // across * height))
-    return sheet

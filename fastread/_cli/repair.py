@@ -41,7 +41,7 @@ def _name_of_url(url: str) -> str:
 
 
 def repair(
-    files: list[str], paths: list[str], images: tuple[fr.Image, ...]
+    files: list[str], paths: list[str], images: tuple[fr.Feature, ...]
 ) -> list[dict[str, Any]]:
     """Copies each file's sound records with its compression, and returns a report on each.
 
@@ -55,7 +55,7 @@ def repair(
     return reports
 
 
-def _copy(file: str, path: str, images: tuple[fr.Image, ...]) -> dict[str, Any]:
+def _copy(file: str, path: str, images: tuple[fr.Feature, ...]) -> dict[str, Any]:
     source = fr.tfrecords([file], (fr.Record(), *images), salvage=True)
     ((_, compression),) = source._row_sets[0].native.files()
     os.makedirs(os.path.dirname(path), exist_ok=True)

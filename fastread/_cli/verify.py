@@ -8,8 +8,16 @@ import fastread as fr
 from fastread import _native
 from fastread._base.progress_bar import progress_bar
 from fastread._base.redaction import redacted
-from fastread._cli.data import MEMORY, add_paths, files_of, first_examples, image_formats, images_of
-from fastread._cli.output import add_json_flag, print_json, safe
+from fastread._cli.data import (
+    MEMORY,
+    add_paths,
+    clip_formats,
+    files_of,
+    first_examples,
+    image_formats,
+    images_of,
+)
+from fastread._cli.output import add_json_flag, note, print_json, safe
 from fastread._cli.repair import destinations, repair
 from fastread._layout.binding import FeatureBinder
 from fastread._net.network import Network
@@ -40,10 +48,7 @@ def run(args: argparse.Namespace) -> int:
         what, good = "images", _decode(fr.files(files, _IMAGE), 256, ("rows", len(files)), faults)
     else:
         files = files_of(args.paths)
-        keys = args.key or (list(image_formats(first_examples(files))) if args.images else [])
-        if args.images and not keys:
-            raise ValueError("the first records hold no image; name its key with --key")
-        images = tuple(replace(_IMAGE, key=key) for key in keys)
+        images = _images_in(files, args.key) if args.images or args.key else ()
         records = _opened(files, faults)
         readable = [] if records is None or args.repair is None else records.paths
         targets = destinations(readable, args.repair) if readable else []
@@ -62,6 +67,22 @@ def run(args: argparse.Namespace) -> int:
         if repaired:
             _show_repairs(repaired, args.repair)
     return 1 if faults else 0
+
+
+def _images_in(files: list[str], keys: list[str] | None) -> tuple[fr.Feature, ...]:
+    """Returns a feature that decodes each of the keys, or by default each single image."""
+    examples = first_examples(files)
+    clips = clip_formats(files, examples)
+    if not keys:
+        keys = [key for key in image_formats(examples) if key not in clips]
+        # A sound list may have images of several sizes, which a clip may not.
+        for key in clips:
+            note(f"{key!r} holds lists of images; to check each as a clip, name it with --key")
+    if not keys:
+        raise ValueError("the first records hold no image; name its key with --key")
+    return tuple(
+        fr.Sequence(_IMAGE, key=key) if key in clips else replace(_IMAGE, key=key) for key in keys
+    )
 
 
 def _show_repairs(repaired: list[dict[str, Any]], folder: str) -> None:
@@ -111,7 +132,7 @@ def _plain_bytes(records: FileSet) -> int:
 
 
 def _check_records(
-    records: FileSet, images: tuple[fr.Image, ...], faults: list[fr.DataError]
+    records: FileSet, images: tuple[fr.Feature, ...], faults: list[fr.DataError]
 ) -> int:
     """Returns the number of sound records."""
     total = _plain_bytes(records)

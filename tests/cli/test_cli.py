@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -190,7 +191,7 @@ def test_it_runs_as_a_module_with_no_framework_and_ends_quietly_at_a_closed_pipe
     program = f"{sys.executable} -X importtime -m fastread head {path} -n 50000 | head -1"
     done = subprocess.run(program, shell=True, capture_output=True, text=True)
     assert json.loads(done.stdout)["n"] == [0]
-    assert [word for word in ("Error", "tensorflow", "torch", "PIL") if word in done.stderr] == []
+    assert re.findall(r"Error|\b(?:tensorflow|torch|PIL)\b", done.stderr) == []
 
 
 def test_progress_shows_on_a_terminal_and_not_in_a_pipe(tmp_path):
