@@ -15,7 +15,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 demo: $(VENV)/.demo build
 	python examples/digits.py
-	python examples/augment.py --out build/augmented.png
+	fastread preview examples/augment.py:source -o build/augmented.png
 
 # One build serves every step. It runs beside pip, which uses one core, and the linters take the time
 # that the Python tests spend waiting.
@@ -31,8 +31,17 @@ test-all: test
 test-s3: $(VENV)/.test build
 	scripts/test-s3 $(ARGS)
 
-bench: $(VENV)/.bench build
+# torchvision runs only beside the build of PyTorch that it was made for, so the two have a folder of
+# their own. It takes 6 GB. To use a site-packages folder that has both, set this variable to it.
+FASTREAD_BENCH_TORCHVISION ?= $(VENV)/torchvision
+
+bench: $(VENV)/.bench build | $(FASTREAD_BENCH_TORCHVISION)
 	python -m bench $(ARGS)
+
+$(VENV)/torchvision: | $(VENV)/.bench
+	rm -rf $@.partial
+	pip install --quiet --no-compile --no-warn-conflicts --target $@.partial --group bench-torchvision
+	mv $@.partial $@
 
 gpu: $(VENV)/.test build
 	scripts/gpu-check $(ARGS)

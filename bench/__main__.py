@@ -11,13 +11,16 @@ from bench import report
 from bench.check import check
 from bench.floor import floor_rate
 from bench.measure import Run, in_fresh_process, measure
-from bench.photos import PHOTO_WORKLOADS, find_photos
+from bench.photos import PHOTO_WORKLOADS, PhotoWorkload, find_photos
+from bench.recipe_check import check_recipe
+from bench.recipes import RECIPE_WORKLOADS, Recipe, TorchRecipe
 from bench.schemas import SCHEMA_WORKLOADS
-from bench.sides import sides_of
+from bench.sides import sides_of, torchvision_folder
 from bench.workloads import WORKLOADS as RECORD_WORKLOADS
 
-USUAL = {**RECORD_WORKLOADS, **PHOTO_WORKLOADS}
+USUAL = {**RECORD_WORKLOADS, **PHOTO_WORKLOADS, **RECIPE_WORKLOADS}
 WORKLOADS = {**USUAL, **SCHEMA_WORKLOADS}
+_PHOTO_PEERS = ("nvidia", "nvidia.dali", "torch", "spdl")
 
 
 def main() -> int:
@@ -47,21 +50,28 @@ def main() -> int:
     photos, about_photos = find_photos(args.photos)
     if not photos:
         parser.error(f"there is no JPEG file in {args.photos}")
-    if PHOTO_WORKLOADS.keys() & (args.workloads or USUAL):
-        if not all(map(find_spec, ("nvidia", "nvidia.dali", "torch", "spdl"))):
-            parser.error(
-                "the image workloads need DALI, PyTorch and SPDL as peers; run `make bench`"
-            )
+    chosen = {name: WORKLOADS[name].shrunk(args.shrink) for name in args.workloads or USUAL}
+    if PHOTO_WORKLOADS.keys() & chosen and not all(map(find_spec, _PHOTO_PEERS)):
+        parser.error("the image workloads need DALI, PyTorch and SPDL as peers; run `make bench`")
+    needs_torchvision = any(isinstance(workload, TorchRecipe) for workload in chosen.values())
+    if needs_torchvision and not (torchvision_folder() / "torchvision").is_dir():
+        parser.error(
+            f"the recipes need torchvision in {torchvision_folder()}; run `make bench`, or set "
+            "FASTREAD_BENCH_TORCHVISION to a site-packages folder that has it"
+        )
+    if any(isinstance(workload, PhotoWorkload) for workload in chosen.values()):
         print(f"Photos: {about_photos}")
 
     results = {}
-    for name in args.workloads or USUAL:
-        workload = WORKLOADS[name].shrunk(args.shrink)
-        if name in PHOTO_WORKLOADS:
-            workload = replace(PHOTO_WORKLOADS[name], photos=photos).shrunk(args.shrink)
+    for name, workload in chosen.items():
+        if isinstance(workload, PhotoWorkload):
+            workload = replace(workload, photos=photos)
         sides = sides_of(workload)
-        print(f"{name}: checking that all sides give the same rows", file=sys.stderr)
-        in_fresh_process(check, workload)
+        print(f"{name}: checking that all sides do the same job", file=sys.stderr)
+        if isinstance(workload, Recipe):
+            check_recipe(workload)
+        else:
+            in_fresh_process(check, workload)
         runs: dict[str, list[Run]] = {side: [] for side in sides}
         floors = []
         for number in range(args.rounds):

@@ -165,6 +165,27 @@ def broken_links(count: int) -> str:
     return folder
 
 
+def clips(frames: int) -> str:
+    return repeated(f"clips-{frames}", ({"video": [picture()] * frames}, 16))
+
+
+def augmented(rows: int = 64, **options: Any) -> fr.Source:
+    image = fr.Image(16, crop="random", flip=True, dtype="float32", **options)
+    return fr.files(names(rows), {"image": image}, columns={"label": [0] * rows})
+
+
+def annotated(copies: int) -> fr.Source:
+    record = {"image": picture(), "mask": picture(), "boxes": [0, 0, 0.5, 0.5]}
+    image = fr.Image(16, crop="random", augment=[fr.aug.Rotate((-30, 30))], copies=copies)
+    features = {"image": image, "mask": fr.Mask(), "boxes": fr.Boxes(), "matrix": fr.Geometry()}
+    return fr.tfrecords(repeated("annotated", (record, 64)), features)
+
+
+def many_steps(count: int) -> list[Any]:
+    kinds = [fr.aug.Contrast((0.9, 1.1)), fr.aug.Rotate((-1, 1)), fr.aug.Blur((0.1, 1))]
+    return list(itertools.islice(itertools.cycle(kinds), count))
+
+
 def pieces(count: int) -> list[fr.Source]:
     return [fr.tfrecords(rows(4), N) for _ in range(count)]
 
@@ -467,6 +488,44 @@ def add_loader_cases() -> None:
     case("wide, pickle", 500, "features", wide_source, copied)
 
 
+def add_recipe_cases() -> None:
+    def clip_epoch(path: str, frames: int) -> None:
+        epoch(fr.tfrecords(path, fr.Image(16, key="video", crop="random", frames=frames)))
+
+    def mixed_epoch(classes: int) -> None:
+        epoch(augmented(), mixup=fr.Mixup(classes, alpha=1, cutmix=1, smoothing=0.1))
+
+    every_frame = fr.Sequence(fr.Image(16), key="video")
+    case("copies", 100, "copies", lambda n: augmented(copies=n), epoch)
+    case("copies, masks and boxes", 100, "copies", annotated, epoch)
+    case("frames", 400, "frames", lambda n: (clips(n), n), lambda a: clip_epoch(*a))
+    case("frames, 4 of a long clip", 4000, "frames", clips, lambda p: clip_epoch(p, 4))
+    case("frames, a Sequence", 400, "frames", clips, lambda p: epoch(fr.tfrecords(p, every_frame)))
+    case("augment", 24, "steps", many_steps, lambda s: epoch(augmented(512, augment=s)), "memory")
+    case(
+        "augment, OneOf",
+        400,
+        "steps",
+        many_steps,
+        lambda s: epoch(augmented(512, augment=[fr.aug.OneOf(s, 2)])),
+    )
+    case("Mixup", 100_000, "classes", int, mixed_epoch)
+    case(
+        "Mixup, batch_size",
+        2000,
+        "rows",
+        augmented,
+        lambda s: epoch(s, len(s), mixup=fr.Mixup(10, alpha=1, cutmix=1)),
+    )
+    case(
+        "fastread preview --copies",
+        20,
+        "copies",
+        lambda n: f"{photos(10)} --copies {n}",
+        command("preview {} --size 32 --crop random --augment randaugment"),
+    )
+
+
 def add_command_cases() -> None:
     case("fastread inspect", 500, "files", shards, command("inspect {}"))
     case("fastread inspect, wide", 500, "features", wide, command("inspect {}"))
@@ -572,5 +631,6 @@ def add_framework_cases() -> None:
 add_source_cases()
 add_view_cases()
 add_loader_cases()
+add_recipe_cases()
 add_command_cases()
 add_framework_cases()

@@ -1,4 +1,4 @@
-"""The JPEG workloads in tf.data, and in DALI on the CPU."""
+"""The image workloads in tf.data, and the JPEG ones in DALI on the CPU."""
 
 import itertools
 import os
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.photos import ENCODED, LABEL, SMALL_SIZE, PhotoWorkload
+from bench.recipes import CIFAR_PADDING, CIFAR_SIDE, Cifar
 from bench.workloads import Workload
 
 
@@ -72,6 +73,38 @@ def tfdata(
         .map(decode, parallel_calls)
         .batch(workload.batch_size)
     )
+
+
+def tfdata_cifar(workload: Cifar, files: Any, epochs: int | None, parallel_calls: Any) -> Any:
+    """Works on a batch at a time, and has XLA make one loop of all the work on the pixels."""
+    import tensorflow as tf
+
+    image, count, side = workload.features["image"], workload.batch_size, CIFAR_SIDE
+    specs = {
+        "image": tf.io.FixedLenFeature([], tf.string),
+        "label": tf.io.FixedLenFeature([], tf.int64),
+    }
+
+    def cropped(pixels: Any, rows: Any, columns: Any) -> Any:
+        padded = tf.pad(pixels, [[0, 0], [CIFAR_PADDING] * 2, [CIFAR_PADDING] * 2, [0, 0]])
+        strips = tf.gather(padded, rows, axis=1, batch_dims=1)
+        windows = tf.gather(strips, columns, axis=2, batch_dims=1)
+        flat = tf.cast(tf.reshape(windows, (count, -1)), tf.float32)
+        return tf.reshape((flat - image.mean * side**2) / (image.std * side**2), windows.shape)
+
+    compiled = tf.function(cropped, jit_compile=True)
+
+    def augment(records: Any) -> dict[str, Any]:
+        batch = tf.io.parse_example(records, specs)
+        pixels = tf.reshape(tf.io.decode_raw(batch["image"], tf.uint8), (count, side, side, 3))
+        corners = tf.random.uniform((2, count, 1), 0, 2 * CIFAR_PADDING + 1, tf.int32)
+        rows, columns = tf.unstack(corners + tf.range(side))
+        columns = tf.where(tf.random.uniform((count, 1)) < 0.5, columns, columns[:, ::-1])
+        return {"image": compiled(pixels, rows, columns), "label": batch["label"]}
+
+    records = tf.data.TFRecordDataset(files, buffer_size=8 << 20)
+    shuffled = records.repeat(epochs).shuffle(workload.peer_buffer)
+    return shuffled.batch(count, drop_remainder=True).map(augment, parallel_calls)
 
 
 def dali(workload: Workload, epochs: int | None) -> Iterator[dict[str, Any]]:

@@ -1,6 +1,5 @@
 """Timing one side of one workload, in a fresh process."""
 
-import importlib
 import multiprocessing
 import os
 import tempfile
@@ -12,11 +11,13 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import fastread as fr
-from bench.sides import FRAMEWORKS, sides_of
+from bench.recipes import TorchRecipe
+from bench.sides import TORCHVISION_PEERS, import_framework, sides_of
 from bench.workloads import Workload
 
 MB = 10**6
 _DEFAULT_WINDOW_ROWS = 100_000
+_RECIPE_TIME_FACTOR = 3  # The peers of the photo recipes give only a few batches a second.
 _T = TypeVar("_T")
 
 
@@ -51,13 +52,17 @@ def measure(workload: Workload, side: str, seconds: float) -> Run:
 
 
 def steady_rate(
-    batches: Iterator[Any], rows_in: Callable[[Any], int], seconds: float
+    batches: Iterator[Any], rows_in: Callable[[Any], int], seconds: float, together: int = 1
 ) -> tuple[float, float]:
-    """Returns rows a second, and CPU microseconds a row, after a warm-up of half as long."""
+    """Returns rows a second, and CPU microseconds a row, after a warm-up of half as long.
+
+    The clock is read after every `together` batches.
+    """
     for span in (seconds / 2, seconds):
         start, cpu_start, rows = time.perf_counter(), time.process_time(), 0
         while (elapsed := time.perf_counter() - start) < span:
-            rows += rows_in(next(batches))
+            for _ in range(together):
+                rows += rows_in(next(batches))
     return rows / elapsed, (time.process_time() - cpu_start) * 1e6 / rows
 
 
@@ -69,11 +74,7 @@ def own_mb(pid: int) -> float:
 
 
 def _run(workload: Workload, side: str, seconds: float) -> tuple[Run, float]:
-    if side in FRAMEWORKS:
-        importlib.import_module(FRAMEWORKS[side])
-    else:
-        # TensorFlow starts its runtime at the first op, which no side should be charged for.
-        list(importlib.import_module("tensorflow").data.Dataset.range(1).map(lambda n: n))
+    import_framework(workload, side)
     for path in workload.files():
         with open(path, "rb") as file:
             while file.read(1 << 20):  # Into the page cache.
@@ -88,14 +89,20 @@ def _run(workload: Workload, side: str, seconds: float) -> tuple[Run, float]:
         first = next(batches)
         first_batch_seconds = time.perf_counter() - start
     key = next(iter(first))
+    has_length = hasattr(first[key], "__len__")  # A tf.RaggedTensor has none.
     arrays = [a.values if isinstance(a, fr.Ragged) else a for a in first.values()]
     batch_bytes = sum(getattr(array, "nbytes", 0) for array in arrays)
     del first, arrays
 
     def rows_in(batch: Any) -> int:
-        return len(batch[key]) if side in FRAMEWORKS else int(batch[key].shape[0])
+        return len(batch[key]) if has_length else int(batch[key].shape[0])
 
-    rate, cpu_us = steady_rate(batches, rows_in, seconds)
+    # A DataLoader's workers finish their batches together, so time whole rounds of them.
+    together = len(os.sched_getaffinity(0)) if side in TORCHVISION_PEERS else 1
+    seconds *= _RECIPE_TIME_FACTOR if isinstance(workload, TorchRecipe) else 1
+    for _ in range(together - 1):
+        next(batches)
+    rate, cpu_us = steady_rate(batches, rows_in, seconds, together)
     in_flight = (
         _in_flight_mb(workload, dataset, batch_bytes) if isinstance(dataset, fr.Loader) else None
     )

@@ -109,7 +109,7 @@ def _region(image: fr.Image, width: int, height: int) -> _Region:
 
 
 def _flips(image: fr.Image) -> bool:
-    return image.flip and random.random() < 0.5
+    return bool(image.flip) and random.random() < 0.5
 
 
 def _normalised(pixels: NDArray[np.uint8], image: fr.Image) -> NDArray[np.float32]:

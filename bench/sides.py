@@ -1,12 +1,17 @@
 """Each contender, as shuffled batches of a workload with checksums on."""
 
+import functools
+import importlib
 import os
+import sys
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
 import fastread as fr
 from bench import image_peers, python_peers
 from bench.photos import PhotoWorkload
+from bench.recipes import Cifar, TorchRecipe
 from bench.workloads import SHARDS, Workload
 
 # A side reads one epoch, or for ever if the number of epochs is None.
@@ -15,13 +20,26 @@ Side = Callable[[Workload, int | None], Iterable[dict[str, Any]]]
 
 def fastread_numpy(workload: Workload, epochs: int | None) -> fr.Loader:
     """NumPy batches, with every option at its default."""
-    source = workload.source()
-    return fr.Loader(source, workload.batch_size, shuffle=True, epochs=epochs)
+    source, size = workload.source(), workload.batch_size
+    return fr.Loader(source, size, shuffle=True, epochs=epochs, mixup=workload.mixup)
 
 
 def fastread_tf(workload: Workload, epochs: int | None) -> Any:
     """The same through `fr.tf.dataset`, which is what ratios are taken from."""
     return fr.tf.dataset(fastread_numpy(workload, epochs))
+
+
+def fastread_torch(workload: Workload, epochs: int | None) -> Any:
+    """The same through `fr.torch.dataset`, for the ratios over a DataLoader."""
+    return fr.torch.dataset(fastread_numpy(workload, epochs))
+
+
+def with_torchvision(form: str, workload: Workload, epochs: int | None) -> Any:
+    """A DataLoader with torchvision's transforms. Call `import_framework` first."""
+    from bench import torchvision_peers
+
+    assert isinstance(workload, TorchRecipe)
+    return torchvision_peers.batches(workload, epochs, torchvision_peers.FORMS[form])
 
 
 def tfdata_parallel(workload: Workload, epochs: int | None) -> Any:
@@ -57,19 +75,40 @@ def tfdata_many_reads(workload: Workload, files: list[str], reads: int) -> Any:
 OURS = "fastread"
 NUMPY = "fastread-numpy"
 DALI = "dali-cpu"
-# What a side imports before its memory is counted, if not TensorFlow.
-FRAMEWORKS = {NUMPY: "fastread", DALI: "nvidia.dali", "dataloader": "torch", "spdl": "spdl.io"}
+TORCHVISION_PEERS = {f"torchvision-{form}": form for form in ("pillow", "tensors", "tuned")}
+_FRAMEWORKS = {NUMPY: "fastread", DALI: "nvidia.dali", "dataloader": "torch", "spdl": "spdl.io"}
+
+
+def torchvision_folder() -> Path:
+    """Returns where `make bench` installs torchvision, with the PyTorch that it was built for."""
+    return Path(os.environ.get("FASTREAD_BENCH_TORCHVISION") or Path(sys.prefix, "torchvision"))
+
+
+def import_framework(workload: Workload, side: str) -> None:
+    """Imports what a side needs, into a fresh process, before its time or memory is counted."""
+    if side in TORCHVISION_PEERS:
+        sys.path.insert(0, str(torchvision_folder()))
+        importlib.import_module("bench.torchvision_peers")
+    elif side in _FRAMEWORKS or isinstance(workload, TorchRecipe):
+        importlib.import_module(_FRAMEWORKS.get(side, "torch"))
+    else:
+        # TensorFlow starts its runtime at the first op, which no side should be charged for.
+        list(importlib.import_module("tensorflow").data.Dataset.range(1).map(lambda n: n))
 
 
 def sides_of(workload: Workload) -> dict[str, Side]:
     """Returns fastread's two sides, then the peers."""
+    if isinstance(workload, TorchRecipe):
+        forms = TORCHVISION_PEERS.items()
+        peers = {side: functools.partial(with_torchvision, form) for side, form in forms}
+        return {OURS: fastread_torch, NUMPY: fastread_numpy, **peers}
     sides: dict[str, Side] = {
         OURS: fastread_tf,
         NUMPY: fastread_numpy,
         "tf.data-parallel": tfdata_parallel,
         "tf.data-split": tfdata_split,
     }
-    if isinstance(workload, PhotoWorkload):
+    if isinstance(workload, PhotoWorkload) and not isinstance(workload, Cifar):
         sides |= {
             DALI: image_peers.dali,
             "dataloader": python_peers.dataloader,
@@ -87,6 +126,8 @@ def _parsed(
 ) -> Any:
     import tensorflow as tf
 
+    if isinstance(workload, Cifar):
+        return image_peers.tfdata_cifar(workload, files, epochs, parallel_calls)
     if isinstance(workload, PhotoWorkload):
         return image_peers.tfdata(workload, files, epochs, parallel_calls, reads)
 

@@ -34,6 +34,7 @@ class Workload:
     compression: str = ""
     any_order: bool = False
     """Whether each record has its keys in an order of its own."""
+    mixup: fr.Mixup | None = None
 
     @property
     def records(self) -> int:
