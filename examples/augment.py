@@ -1,42 +1,19 @@
-"""Reads JPEGs with random crops and flips, and saves a picture of one batch.
+"""An augmentation to look at: `fastread preview examples/augment.py:source`.
 
-By default they are the two photos that ship with scikit-learn, which credits them to the Flickr
-user danielbuechele, under CC BY 2.0.
+It reads the two photos that ship with scikit-learn, which credits them to the Flickr user
+danielbuechele, under CC BY 2.0. To try it on your own, run
+`fastread preview photos/ examples/augment.py:image`.
 """
 
-import argparse
 from pathlib import Path
-
-import PIL.Image
 
 import fastread as fr
 
-ROWS, COLUMNS, SIDE = 4, 6, 160
+steps = [fr.aug.RandAugment(2, 9), fr.aug.Erase(p=0.25)]
+image = fr.Image(160, crop="random", flip=True, augment=steps, copies=6)
 
 
-def sample_photos() -> str:
+def source() -> fr.Source:
     import sklearn.datasets
 
-    return str(Path(sklearn.datasets.__file__).parent / "images/*.jpg")
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--images", help="a folder or glob of your own")
-    parser.add_argument("--out", default="augmented.png")
-    args = parser.parse_args()
-
-    count = ROWS * COLUMNS
-    paths = fr.files(args.images or sample_photos(), fr.Origin()).paths
-    # A few photos are listed several times over, and each row gets a crop of its own.
-    source = fr.files(paths * -(-count // len(paths)), fr.Image(SIDE, crop="random", flip=True))
-    with fr.Loader(source, count, shuffle=True) as loader:
-        batch = next(iter(loader))
-
-    sheet = batch.reshape(ROWS, COLUMNS, SIDE, SIDE, 3).swapaxes(1, 2)
-    PIL.Image.fromarray(sheet.reshape(ROWS * SIDE, COLUMNS * SIDE, 3)).save(args.out)
-    print(f"Saved one augmented batch of {count} crops, from {len(paths)} photos, as {args.out}")
-
-
-if __name__ == "__main__":
-    main()
+    return fr.files(str(Path(sklearn.datasets.__file__).parent / "images/*.jpg"), image).repeat(2)

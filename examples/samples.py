@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 COLORS = {"blue": (40, 70, 210), "green": (40, 180, 70), "red": (220, 50, 40)}
+PATTERNS = ("checks", "dots", "grid", "stripes")
 
 
 def scratch_folder() -> Path:
@@ -54,4 +55,26 @@ def image_folder(count: int) -> Path:
         folder = root / list(COLORS)[number % 3]
         folder.mkdir(exist_ok=True)
         (folder / f"{number:04}.jpg").write_bytes(jpeg(number))
+    return root
+
+
+def pattern(number: int, size: int = 64) -> Image.Image:
+    """Returns the pattern `number % 4` of PATTERNS, at any angle and scale and in any colors."""
+    rng = np.random.default_rng(number)
+    angle, period = rng.uniform(0, np.pi), rng.uniform(12, 18)
+    y, x = (np.mgrid[:size, :size] + rng.uniform(0, period, (2, 1, 1))) * 2 * np.pi / period
+    a = np.cos(x * np.cos(angle) + y * np.sin(angle))
+    b = np.cos(y * np.cos(angle) - x * np.sin(angle))
+    inked = (a * b > 0, a + b > 0.9, np.maximum(a, b) > 0.8, a > 0)[number % 4]
+    pixels = np.where(inked[..., None], rng.uniform(0, 110, 3), rng.uniform(145, 255, 3))
+    return Image.fromarray((pixels + rng.normal(0, 8, pixels.shape)).clip(0, 255).astype(np.uint8))
+
+
+def pattern_folder(count: int) -> Path:
+    """Returns a folder with a sub-folder for each pattern. Color says nothing of the class."""
+    root = scratch_folder()
+    for number in range(count):
+        folder = root / PATTERNS[number % 4]
+        folder.mkdir(exist_ok=True)
+        pattern(number).save(folder / f"{number:04}.jpg", quality=90)
     return root

@@ -8,7 +8,9 @@ from unittest.mock import Mock
 
 import data_provider
 import disk_images
+import full_recipe
 import image_pairs
+import multi_crop
 import numpy as np
 import pytest
 import samples
@@ -205,3 +207,48 @@ def test_the_manual_shows_the_torch_script_as_it_is():
 def test_segmentation_learns(capsys):
     segmentation.main([])
     assert last_percentage(capsys) > 90
+
+
+@pytest.fixture
+def one_torch_thread():
+    """PyTorch's threads spin while they wait for each other, which is slow beside other tests."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(before)
+
+
+@pytest.mark.usefixtures("one_torch_thread")
+def test_the_full_recipe_learns(capsys):
+    full_recipe.main([])
+    assert last_percentage(capsys) > 90
+
+
+@pytest.mark.usefixtures("one_torch_thread")
+def test_multi_crop_training_lowers_the_loss_and_beats_the_untrained_network(capsys):
+    multi_crop.main([])
+    output = capsys.readouterr().out
+    losses = list(map(float, re.findall(r"loss ([\d.]+)", output)))
+    untrained, trained = map(float, re.findall(r"([\d.]+)%", output))
+    assert losses[-1] < 0.7 * losses[0]
+    assert trained > untrained + 15
+
+
+@pytest.mark.parametrize("program", [full_recipe, multi_crop])
+def test_the_recipes_take_a_folder_smaller_than_a_batch(program, capsys):
+    program.main(["--folder", str(samples.image_folder(15)), "--epochs", "1", "--size", "40"])
+    assert re.search(r"Epoch 1: loss \d", capsys.readouterr().out)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "rows"),
+    [
+        ("augment.py:source", 4),
+        ("full_recipe.py:sample_loader", 16),
+        ("multi_crop.py:sample_views", 16),
+    ],
+)
+def test_each_recipe_can_be_previewed_as_its_docstring_says(command, tmp_path, recipe, rows):
+    assert f"preview examples/{recipe}" in (ROOT / "examples" / recipe.split(":")[0]).read_text()
+    said = command("preview", ROOT / "examples" / recipe, "-o", tmp_path / "out.png").out
+    assert said.startswith(f"{rows} rows, with image")

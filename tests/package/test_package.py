@@ -3,11 +3,9 @@
 import json
 import re
 import runpy
-import subprocess
 import sys
 
 import numpy as np
-import PIL.Image
 import pytest
 from processes import run_python
 from support import ROOT, example, write
@@ -68,12 +66,6 @@ def test_the_demo_trains_and_prints_both_rates(monkeypatch, capsys):
     output = capsys.readouterr().out
     assert float(re.search(r"Test accuracy: ([\d.]+)%", output)[1]) > 93
     assert re.search(r"fastread +tuned tf.data +ratio\n +[\d,]+ +[\d,]+ +[\d.]+x", output)
-
-
-def test_the_augmentation_demo_saves_a_picture_of_different_crops(tmp_path):
-    subprocess.run([sys.executable, ROOT / "examples/augment.py"], cwd=tmp_path, check=True)
-    crops = np.array(PIL.Image.open(tmp_path / "augmented.png")).reshape(4, 160, 6, 160, 3)
-    assert len({crops[row, :, column].tobytes() for row in range(4) for column in range(6)}) == 24
 
 
 def test_the_benchmark_reports_a_ratio_of_the_rates_that_it_measured(tmp_path, monkeypatch, capsys):
