@@ -42,6 +42,7 @@ from fastread._sources.concat import concat
 from fastread._sources.counts import count
 from fastread._sources.files import ImageFolder, files, image_folder
 from fastread._sources.infer import infer_features
+from fastread._sources.mix import mix
 from fastread._sources.source import Source
 from fastread._sources.tfrecords import tfrecords
 from fastread._sources.webdataset import webdataset
@@ -86,6 +87,7 @@ __all__ = [
     "files",
     "image_folder",
     "infer_features",
+    "mix",
     "tfrecords",
     "webdataset",
 ]

@@ -1,6 +1,7 @@
 """The orders of docs/formats.md, written out again in plain Python."""
 
 import collections
+import heapq
 import itertools
 
 import numpy as np
@@ -84,3 +85,42 @@ def in_rounds(files, stored_bytes, key, window, width):
     firsts = np.cumsum([0, *map(len, rounds)]).tolist()
     pairs = zip(rounds, firsts, strict=False)
     return [row for rows, first in pairs for row in through_buffer(rows, key, window, first)]
+
+
+def mix_tree(weights):
+    """Returns a source's number, or (left, right, left's weight, whole weight)."""
+    heap = [(weight, n, n) for n, weight in enumerate(weights) if weight]
+    heapq.heapify(heap)
+    for age in range(len(weights), len(weights) + len(heap) - 1):
+        (a, _, left), (b, _, right) = heapq.heappop(heap), heapq.heappop(heap)
+        heapq.heappush(heap, (a + b, age, (left, right, a, a + b)))
+    return heap[0][2]
+
+
+def mix_source(tree, position):
+    """Returns the source at a position of all epochs, and how many rows it has given before."""
+    while isinstance(tree, tuple):
+        left, right, share, whole = tree
+        before, after = ((n * share + whole // 2) // whole for n in (position, position + 1))
+        tree, position = (left, before) if after > before else (right, position - before)
+    return tree, position
+
+
+def mix_seed(seed, source):
+    return derive(derive(epoch_key(seed, 0), 5), source)
+
+
+def mixed(lengths, weights, positions, seed=None):
+    """Returns (source, row) at each position of all epochs. `weights` are whole numbers.
+
+    With a `seed`, the loader shuffles.
+    """
+    tree, pairs = mix_tree(weights), []
+    for position in positions:
+        source, count = mix_source(tree, position)
+        lap, row = divmod(count, lengths[source])
+        if seed is not None:
+            key = derive(epoch_key(mix_seed(seed, source), lap % 2**64), 0)
+            row = permute(lengths[source], key, row)
+        pairs.append((source, row))
+    return pairs

@@ -9,6 +9,8 @@
 
 namespace fastread {
 
+class Mixture;
+
 // All that an epoch's order may depend on.
 struct Epoch {
   uint64_t source_rows = 0;
@@ -28,6 +30,8 @@ class Order {
   virtual uint64_t size(uint64_t source_rows) const = 0;
   // Gives the rows at positions [first, first + out.size()).
   virtual void rows(const Epoch& epoch, uint64_t first, std::span<uint64_t> out) const = 0;
+  // For a mix, whose sources a loader can also stream. Null for any other order.
+  virtual const Mixture* mixture() const { return nullptr; }
 };
 
 // Each row once: in the source's order, or with `shuffle` in a new permutation each epoch.

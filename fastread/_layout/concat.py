@@ -21,7 +21,8 @@ _Join = Callable[[tuple[View, ...]], RowSet]
 
 def concat_trees(trees: Sequence[Any], join: _Join = Concat) -> Any:
     """Returns one tree for the rows of all `trees`, whose features must be bound to views."""
-    return _merged(trees, functools.cache(join), ())
+    expect_same_structure(trees, "concat", range(len(trees)))
+    return _merged(trees, functools.cache(join))
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,27 +42,53 @@ class ConcatBinder(Binder, kind="concat_binder"):
         return concat_trees([rebind(binders, features) for binders in self.members], join)
 
 
-def _merged(nodes: Sequence[Any], join: _Join, path: tuple[Any, ...]) -> Any:
+def expect_same_structure(
+    nodes: Sequence[Any], call: str, names: Sequence[Any], path: tuple[Any, ...] = ()
+) -> None:
+    """Raises ValueError unless the trees of the sources with these `names` can be joined."""
     first = nodes[0]
-    for number, node in enumerate(nodes):
+    for name, node in zip(names, nodes, strict=True):
         if isinstance(first, MappedTree) or isinstance(node, MappedTree):
             if getattr(first, "function", None) != getattr(node, "function", None):
                 raise ValueError(
-                    f"sources 0 and {number} of this concat have different maps; concat the "
+                    f"sources {names[0]} and {name} of this {call} have different maps; {call} the "
                     "sources first, and map the result"
                 )
         elif _structure(node) != _structure(first):
             raise ValueError(
-                f"concat needs sources of one structure, but {_name(path)} is {_structure(first)} "
-                f"in source 0 and {_structure(node)} in source {number}; match them with select"
+                f"{call} needs sources of one structure, but {_name(path)} is {_structure(first)} "
+                f"in source {names[0]} and {_structure(node)} in source {name}; match them with "
+                "select"
             )
     if isinstance(first, MappedTree):
-        return replace(first, tree=_merged([node.tree for node in nodes], join, path))
+        expect_same_structure([node.tree for node in nodes], call, names, path)
+    elif isinstance(first, Mapping | tuple):
+        for key in first if isinstance(first, Mapping) else range(len(first)):
+            expect_same_structure([node[key] for node in nodes], call, names, (*path, key))
+
+
+def expect_same_arrays(
+    leaves: Sequence[Mapping[tuple[Any, ...], Leaf]], call: str, names: Sequence[Any]
+) -> None:
+    """Raises ValueError unless the sources with these `names` give the same arrays."""
+    for name, own in zip(names, leaves, strict=True):
+        for path, first in leaves[0].items():
+            if path in own and _output(own[path]) != _output(first):
+                raise ValueError(
+                    f"{call} needs features that give the same arrays, but {_name(path)} is "
+                    f"{_output(first)} in source {names[0]} and {_output(own[path])} in source "
+                    f"{name}; give both the same dtype and shape"
+                ) from None
+
+
+def _merged(nodes: Sequence[Any], join: _Join) -> Any:
+    first = nodes[0]
+    if isinstance(first, MappedTree):
+        return replace(first, tree=_merged([node.tree for node in nodes], join))
     if isinstance(first, Mapping):
-        return {key: _merged([node[key] for node in nodes], join, (*path, key)) for key in first}
+        return {key: _merged([node[key] for node in nodes], join) for key in first}
     if isinstance(first, tuple):
-        children = enumerate(zip(*nodes, strict=True))
-        return tuple_like(first, [_merged(each, join, (*path, n)) for n, each in children])
+        return tuple_like(first, [_merged(each, join) for each in zip(*nodes, strict=True)])
     (feature, names), *later = (variant for node in nodes for variant in node.variants)
     bound = BoundFeature(feature, names, join(tuple(node.row_set for node in nodes)), tuple(later))
     _expect_same_classes([f.classes for f in bound.features if isinstance(f, Table)])

@@ -243,7 +243,8 @@ class Loader(Pickled):
         from other data or another order raises `ValueError`.
         """
         order, follows_state = self._order(), self._options["interleave"] is None
-        position = self._wrap_loop(from_state(state, order, any_interleave=follows_state))
+        position = from_state(state, order, self._source, any_interleave=follows_state)
+        position = self._wrap_loop(position)
         if self.shard[1] > 1:
             self._engine().steps_from(position.row)  # Refuses a rest that cannot be split.
         counts = counts_of(state)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fastread._loading.mix_state import change_of_mix, describe_mix
 from fastread._loading.options import FIRST_INTERLEAVE, MOST_INTERLEAVE
 from fastread._plan.position import Position
 from fastread._sources.source import Source
@@ -23,6 +24,7 @@ def describe_order(source: Source, plan: Mapping[str, Any], *, streams: bool) ->
     return {
         "data": source._identity(),
         **({"queries": queries} if (queries := source._query_hash()) else {}),
+        **({"mix": mix} if (mix := describe_mix(source)) else {}),
         "shuffle": plan["shuffle"],
         "seed": plan["seed"],
         "window": (plan["window"] or "default") if streams and plan["shuffle"] else None,
@@ -46,7 +48,9 @@ def to_state(
     return state
 
 
-def from_state(state: Any, order: Mapping[str, Any], *, any_interleave: bool) -> Position:
+def from_state(
+    state: Any, order: Mapping[str, Any], source: Source, *, any_interleave: bool
+) -> Position:
     """Returns a state's position. Raises ValueError unless the state was saved with this order.
 
     With `any_interleave`, the caller will take on the state's; see `interleave_of`.
@@ -67,9 +71,13 @@ def from_state(state: Any, order: Mapping[str, Any], *, any_interleave: bool) ->
             continue
         if name == "queries" and name not in state:  # Older states and local data lack it.
             continue
+        if name == "mix":  # It only explains a difference in "data".
+            continue
         if name == "interleave" and any_interleave:
             continue
         problem = _PROBLEMS.get(name) or f"has {name}={saved!r}, and this loader {own!r}"
+        if name == "data":
+            problem = change_of_mix(state.get("mix"), source) or problem
         raise ValueError(
             f"this state {problem}. To begin its epoch anew, use set_epoch({position.epoch})"
         )

@@ -72,7 +72,10 @@ def _position_when_skipping(loader: Loader, first_epoch: int, step: int) -> Posi
 def _sure_steps(loader: Loader, most_bad: int) -> int:
     """Returns how many of an epoch's first steps are sure to have a good row."""
     engine, steps = loader._engine(), loader.steps_per_epoch
-    mixed = loader._reorders and not engine.streams()
+    order = loader._plan["order"]
+    # The sources of a mix may be bad in step with each other, or one may be bad throughout.
+    random = order["kind"] != "mix" if order else loader._plan["shuffle"]
+    mixed = random and not engine.streams()
 
     def is_sure(size: int) -> bool:
         return size > most_bad or (mixed and (most_bad / len(loader.source)) ** size < _NEGLIGIBLE)

@@ -1,5 +1,6 @@
 """Sources one after another."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -30,22 +31,26 @@ def concat(*sources: Source) -> Source:
         if not isinstance(source, Source):
             raise TypeError(f"concat takes sources, each as an argument of its own, not {source!r}")
         source._expect_fixed_rows("concat")
+    return joined(sources)
 
+
+def joined(sources: Sequence[Source], **own: Any) -> Source:
+    """Returns the concat of the rows beneath the sources' orders, with the attributes in `own`."""
     binders, trees = zip(*(s._trees_on_views(lambda view: view) for s in sources), strict=True)
     tree = concat_trees(trees)
     mapped = any(each is None for each in binders)
     binder = None if mapped else ConcatBinder(binders, row_sets_of(tree)[0])
     attributes = _folder_attributes(sources)
     kind = ImageFolder if attributes else Source
-    return kind._from_tree(binder, tree, sources[0].features, attributes)
+    return kind._from_tree(binder, tree, sources[0].features, {**attributes, **own})
 
 
-def _folder_attributes(sources: tuple[Source, ...]) -> dict[str, Any]:
+def _folder_attributes(sources: Sequence[Source]) -> dict[str, Any]:
     """Returns the attributes of one `ImageFolder` for all the sources, if they can make one."""
     folders = [source for source in sources if isinstance(source, ImageFolder)]
     classes = max((folder.classes for folder in folders), key=len, default=[])
     if len(folders) < len(sources) or any(f.classes != classes[: len(f.classes)] for f in folders):
         return {}
-    labels = np.concatenate([folder.labels for folder in folders])
+    labels = np.concatenate([folder._row_labels for folder in folders])
     labels.flags.writeable = False
     return {"classes": classes, "_labels": labels}

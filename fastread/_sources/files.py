@@ -93,8 +93,8 @@ class ImageFolder(Source):
     def _row_labels(self) -> NDArray[np.int64]:
         labels = self._labels
         if isinstance(row_set := self._row_sets[0], View):
-            expect_room_for_rows(len(self), "labels")
-            labels = labels[row_set.in_base(np.arange(len(self)))]
+            expect_room_for_rows(rows := row_set.native.rows(), "labels")
+            labels = labels[row_set.in_base(np.arange(rows))]
         labels.flags.writeable = False
         return labels
 
