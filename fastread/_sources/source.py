@@ -31,6 +31,7 @@ from fastread._rows.orders import Order, Sample
 from fastread._rows.row_numbers import row_array, rows_asked_for
 from fastread._rows.view import View
 from fastread._sources.default_seed import seed_without_loader
+from fastread._sources.filter import kept_rows
 from fastread._stages.gpu_stage import GpuStage, decoders_for
 from fastread._stages.iterator import LoopIterator
 from fastread._stages.loop_progress import LoopProgress
@@ -89,6 +90,25 @@ class Source(Pickled):
         if not rows.ndim:
             raise TypeError(f"take needs row numbers; for the first rows, use range({indices})")
         return self._with_views(lambda view: view.take(rows))
+
+    @redacts_errors
+    def filter(self: _Self, features: Any, keep: Callable[[Any], Any]) -> _Self:
+        """Returns the rows for which `keep(batch)` is true. It reads `features` once, now.
+
+        The result is a `take` of those rows, with this source's own features and no function.
+
+        Args:
+            features: What `keep` is given, in batches of this structure. In place of a feature
+                may stand a name, as `select` takes: one of the source's entries or `columns`, or
+                `"label"` for an image folder's. For a zip, put features under their source's name.
+            keep: Returns one bool for each row of a batch.
+
+        >>> source = fr.tfrecords("train.tfrecord", fr.Int64(key="label"))
+        >>> source.filter(fr.Length("tokens"), lambda lengths: lengths == 2)[:]
+        array([2, 5, 8])
+        """
+        self._expect_fixed_rows("filter")
+        return self.take(kept_rows(self, features, keep))
 
     def repeat(self: _Self, times: int) -> _Self:
         """Returns the rows `times` times over, as one epoch. Each time has its own random draws.
