@@ -1,5 +1,5 @@
 // Length: how many values a record has under a key, or how many steps if the key is a sequence's.
-#include "columns/column.h"
+#include "columns/decoder.h"
 
 namespace fastread {
 namespace {
@@ -9,6 +9,7 @@ class LengthColumn final : public Column {
   LengthColumn(const PlanNode& plan, WantedKeys& keys)
       : key_(plan.text("key")), slot_(keys.slot(key_)), sequence_slot_(keys.sequence_slot(key_)) {
     if (plan.flag("required")) keys.require({{key_, false}, {key_, true}});
+    if (plan.has("elements")) elements_.emplace(plan.node("elements"));
   }
 
   size_t row_bytes() const override { return sizeof(int64_t); }
@@ -32,6 +33,7 @@ class LengthColumn final : public Column {
  private:
   // Text counts as its numbers if it is numbers, and otherwise as one string.
   size_t items_in(Value value) const {
+    if (elements_) return elements_->count(value);
     if (value.form() != Value::Form::kText) return count_values(value);
     try {
       return count_values(read_as(value, ValueKind::kFloat, key_));
@@ -43,9 +45,10 @@ class LengthColumn final : public Column {
   std::string key_;
   size_t slot_;
   size_t sequence_slot_;
+  std::optional<Decoder> elements_;  // Of a feature such as Raw, whose elements are to be counted.
 };
 
-const ColumnKind kLengthColumn("length", {construct_column<LengthColumn>, "key required"});
+const ColumnKind kLengthColumn("length", {construct_column<LengthColumn>, "key required elements"});
 
 }  // namespace
 }  // namespace fastread

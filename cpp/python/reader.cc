@@ -5,6 +5,7 @@
 #include "columns/plan_values.h"
 #include "loader/assembly.h"
 #include "loader/gather.h"
+#include "pack/lengths.h"
 #include "python/gil.h"
 #include "python/reading.h"
 #include "python/values.h"
@@ -30,6 +31,17 @@ py::list gather(const Reader& reader, const Numbers& array, uint64_t seed, size_
     return assemble_now(reader, gather_rows(reader, rows, poll, seed), unused, {threads}, poll)
         .outputs;
   }));
+}
+
+py::array_t<int64_t> lengths_of(const std::shared_ptr<Reader>& counter, std::string_view identity) {
+  const Lengths lengths = result_without_gil([&](const Poll& poll) {
+    Lengths found(counter, identity, poll);
+    found.expect_all_readable(*counter, poll);
+    return found;
+  });
+  py::array_t<int64_t> array(std::ssize(lengths.all()));
+  std::ranges::copy(lengths.all(), array.mutable_data());
+  return array;
 }
 
 std::vector<std::string> warnings_of(const Source& source) {
@@ -169,6 +181,7 @@ void bind_reader(py::module_& module) {
              without_gil(
                  [&](const Poll& poll) { expect_batches_fit(self, batch_size, world, poll); });
            })
+      .def("lengths", lengths_of)
       .def("gather", gather);
 
   py::class_<Check>(module, "Check")

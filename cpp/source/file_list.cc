@@ -1,5 +1,7 @@
 #include "source/file_list.h"
 
+#include "base/hash.h"
+#include "io/io_tasks.h"
 #include "net/url.h"
 #include "plan/http_plan.h"
 
@@ -60,6 +62,28 @@ void FileList::accept(std::span<const RecordRef> records, std::span<const Bytes>
   }
 }
 
+bool FileList::read_part(const RecordRef& record, uint64_t offset, MutableBytes out) const {
+  if (is_remote(record)) return false;
+  File(path_of(record)).read(offset, out);
+  return true;
+}
+
+std::optional<uint64_t> FileList::version(const Poll& poll) const {
+  if (http_) return std::nullopt;
+  std::atomic<uint64_t> sum{0};
+  run_io_tasks(rows(poll), local_io_depth(), poll, [&](size_t row, IoTask& /*task*/) {
+    const std::string path = path_of({.number = row});
+    FileStamp stamp;
+    try {
+      stamp = File(path).stamp();
+    } catch (const Fault&) {  // NOLINT(bugprone-empty-catch): it is a bad row when it is read.
+    }
+    sum +=
+        derive(derive(hash_text(path, row), stamp.size), static_cast<uint64_t>(stamp.modified_ns));
+  });
+  return sum.load();
+}
+
 std::string_view FileList::name(const RecordRef& record) const {
   const size_t start = starts_[record.number];
   return std::string_view(names_).substr(start, starts_[record.number + 1] - start - 1);
@@ -76,6 +100,10 @@ DataError FileList::error(const Fault& fault, const RecordRef& record) const {
 }
 
 bool FileList::is_remote(const RecordRef& record) const { return http_ && is_url(name(record)); }
+
+std::string FileList::path_of(const RecordRef& record) const {
+  return std::string(name(record).starts_with('/') ? "" : folder_).append(name(record));
+}
 
 std::string FileList::cache_key(const RecordRef& record) const {
   return std::string(name(record)) + http_->cache_scope(name(record));

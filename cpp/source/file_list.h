@@ -28,6 +28,9 @@ class FileList final : public Source, public RecordStore {
              const Poll& poll) const override;
   // Downloads are cached only once they have been decoded, so that no error page is.
   void accept(std::span<const RecordRef> records, std::span<const Bytes> payloads) const override;
+  bool read_part(const RecordRef& record, uint64_t offset, MutableBytes out) const override;
+  // Looks at every file.
+  std::optional<uint64_t> version(const Poll& poll) const override;
 
   uint64_t row_number(const RecordRef& record) const override { return record.number; }
   std::string_view name(const RecordRef& record) const override;
@@ -39,6 +42,7 @@ class FileList final : public Source, public RecordStore {
   static constexpr uint64_t kGuessedBytes = 64 * kKiB;
 
   bool is_remote(const RecordRef& record) const;
+  std::string path_of(const RecordRef& record) const;
   std::string cache_key(const RecordRef& record) const;
   // Sets the record's `data` and `size`, unless `reserve` gives no memory.
   void read_file(RecordRef& record, const Reserve& reserve) const;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/background_task.h"
+#include "base/hash.h"
 #include "base/machine.h"
 #include "base/progress.h"
 #include "base/redact.h"
@@ -177,6 +178,20 @@ OwnedRecord RecordSource::read_row(RecordStream& stream, uint64_t row, const Pol
   return record;
 }
 
+std::optional<uint64_t> RecordSource::version(const Poll& poll) const {
+  uint64_t hash = hash_text(container_.index_suffix(), verify_ ? 1 : 0);
+  for (const RecordFile* file : files(poll).all()) {
+    const Storage& storage = file->storage();
+    if (!storage.has_version()) return std::nullopt;
+    for (const uint64_t part :
+         {IndexCache::key_of(*file), file->stored_bytes(),
+          static_cast<uint64_t>(storage.stamp().modified_ns), uint64_t{storage.fingerprint()}})
+      hash = derive(hash, part);
+    poll();
+  }
+  return hash;
+}
+
 void RecordSource::expect_unchanged(const Poll& poll) const {
   files(poll);
   in_background(poll, [](const RecordSource& self, const Poll& task_poll) {
@@ -257,6 +272,16 @@ void RecordSource::verify(std::span<const RecordRef> records, const KnownCrcs& c
       throw;
     }
   }
+}
+
+bool RecordSource::read_part(const RecordRef& record, uint64_t offset, MutableBytes out) const {
+  if (offset > record.size || out.size() > record.size - offset) return false;
+  if (record.data != nullptr) {
+    copy_bytes(record.bytes().subspan(offset, out.size()), out.data());
+  } else {
+    opened()[record.file].random_access().read(record.offset + offset, out);
+  }
+  return true;
 }
 
 void RecordSource::expect_intact(std::span<const RecordRef> records) const {

@@ -47,6 +47,8 @@ class RecordSource final : public Source, public RecordStore {
   // A payload that fails its checksum is only one bad row.
   void verify(std::span<const RecordRef> records, const KnownCrcs& crcs) const override;
   void expect_intact(std::span<const RecordRef> records) const override;
+  bool read_part(const RecordRef& record, uint64_t offset, MutableBytes out) const override;
+  std::optional<uint64_t> version(const Poll& poll) const override;
   void expect_unchanged(const Poll& poll) const override;
   std::vector<std::string> take_warnings() const override { return damage_.take_warnings(); }
   bool may_warn() const override { return options_.damage != nullptr; }

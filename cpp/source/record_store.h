@@ -64,6 +64,16 @@ class RecordStore {
   virtual void accept(std::span<const RecordRef> /*records*/,
                       std::span<const Bytes> /*payloads*/) const {}
 
+  // Fills `out` from byte `offset` of the record, which is not verified. Returns false if the
+  // record can only be fetched whole.
+  virtual bool read_part(const RecordRef& /*record*/, uint64_t /*offset*/,
+                         MutableBytes /*out*/) const {
+    return false;
+  }
+
+  // A hash of the files' paths, sizes and times, for caching what is worked out from the records.
+  // Nothing if a change to the records could not be noticed.
+  virtual std::optional<uint64_t> version(const Poll& /*poll*/) const { return std::nullopt; }
   // Called before and after each epoch. Throws DataError if a file has changed.
   virtual void expect_unchanged(const Poll& /*poll*/) const {}
   // Warnings about skipped damage that no earlier call has returned.

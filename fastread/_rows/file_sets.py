@@ -42,6 +42,11 @@ class FileSet(RowSet):
     def file_sets(self) -> tuple[FileSet, ...]:
         return (self,)
 
+    @property
+    def stored_sets(self) -> tuple[FileSet, ...]:
+        """The sets that are really files: this one, or those that a pack's documents lie in."""
+        return (self,)
+
     @lazy
     def paths(self) -> list[str]:
         return self._paths

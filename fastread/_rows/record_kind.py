@@ -18,6 +18,7 @@ class RecordKind:
 EXAMPLE = RecordKind("an Example", has_keys=True, has_feature_lists=True)
 TAR_SAMPLE = RecordKind("a WebDataset sample", has_keys=True)
 WHOLE_FILE = RecordKind("a whole file", has_keys=False)
+PACK = RecordKind("a pack", has_keys=True)
 
 RECORD_KIND_OF_CONTAINER = {"tfrecords": EXAMPLE, "webdataset": TAR_SAMPLE, "files": WHOLE_FILE}
 """By the `kind` of the source's node in the plan. A new container adds its line here."""

@@ -21,7 +21,9 @@ from fastread._errors import DataWarning
 from fastread._gpu.decoder import Decoders
 from fastread._layout.binding import rebind
 from fastread._layout.layout import Layout, lacks_image, row_sets_of
+from fastread._layout.lengths import lengths_of
 from fastread._layout.nests import MappedTree, Selection, map_tree, select
+from fastread._layout.pack import Pack, PackBinder
 from fastread._pickles import Pickled
 from fastread._plan import encode_plan
 from fastread._plan.position import Position
@@ -140,6 +142,51 @@ class Source(Pickled):
         attributes = {**self.__getstate__(), "_order": Sample(weights, rows, len(self))}
         binders, tree = self._trees_on_views(lambda view: view)
         return self._from_tree(binders, tree, self._features, attributes)
+
+    @redacts_errors
+    def lengths(self, key: str | bytes) -> NDArray[np.int64]:
+        """Returns each row's number of values, before any padding. The scan is cached.
+
+        `key` is the name of one of the features, or else a stored key. A `Raw` feature counts its
+        elements, and a feature list its steps.
+
+        >>> fr.tfrecords("train.tfrecord", fr.Record()).lengths("tokens")
+        array([0, 1, 2, 0, 1, 2, 0, 1, 2, 0])
+        """
+        self._expect_fixed_rows("lengths")
+        lengths = lengths_of(self._layout, self._row_sets, key)
+        self._warn_of_damage()
+        return lengths
+
+    @redacts_errors
+    def pack(
+        self, length: int, *, split: bool = False, separator: Any = None, seed: int = 0
+    ) -> Source:
+        """Returns rows of `length` tokens, into which these rows are packed. No token is dropped.
+
+        The features must be a dict of lists of numbers, which are equally long within a row. The
+        result adds `"segment_ids"`, which count a row's segments from 1 and are 0 in the padding,
+        and `"positions"`, which count from 0 in each segment. Padding is a feature's `pad`, or 0.
+
+        Args:
+            length: Of every array of a row.
+            split: Lays the documents end to end, and cuts them anywhere. Otherwise they stay whole
+                in best-fit packs, and only one that is longer than `length` is cut.
+            separator: A number to put after each document, or a dict with one for each feature.
+            seed: Decides which documents meet.
+
+        >>> source = fr.tfrecords("train.tfrecord", {"tokens": fr.Int64((None,))}).take([1, 2])
+        >>> for name, array in source.pack(6, separator=9)[0].items():
+        ...     print(name, array)
+        tokens [0 1 9 0 9 0]
+        segment_ids [1 1 1 2 2 0]
+        positions [0 1 2 0 1 0]
+        """
+        self._expect_fixed_rows("pack")
+        packs = Pack(self._trees_on_views(lambda view: view)[1], length, split, separator, seed)
+        source = Source(PackBinder(packs), packs.features)
+        len(source)  # Any fault in the documents' lengths is reported now.
+        return source
 
     def with_features(self: _Self, features: Any) -> _Self:
         """Returns the same rows, read another way, with no new scan.
@@ -294,7 +341,8 @@ class Source(Pickled):
             _ = self._reader
 
     def _file_sets(self) -> list[FileSet]:
-        return [files for row_set in self._row_sets for files in row_set.file_sets]
+        sets = (files for row_set in self._row_sets for files in row_set.file_sets)
+        return [stored for files in sets for stored in files.stored_sets]
 
     def _summary(self) -> str:
         def files_of(side: tuple[FileSet, ...]) -> str:

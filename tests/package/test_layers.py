@@ -57,6 +57,7 @@ CPP_LAYERS = [
     "columns",
     "loader",
     "loader/stream",
+    "pack",
     "formats/*",
     "python",
     "tf",
