@@ -104,6 +104,7 @@ optional_library(ISAL cpp/io/inflate_isal.cc isa-l/igzip_lib.h isal libisal-dev 
 optional_library(WEBP cpp/image/codecs/webp.cc webp/demux.h "webpdemux;webp" libwebp-dev ${missing_format})
 optional_library(GIF cpp/image/codecs/gif.cc gif_lib.h gif libgif-dev ${missing_format})
 optional_library(RAPIDJSON "" rapidjson/reader.h "" rapidjson-dev ${missing_format})
+optional_library(FARMHASH "" farmhash.h farmhash libfarmhash-dev STATUS)
 optional_library(AVIF cpp/image/codecs/avif.cc avif/avif.h avif libavif-dev STATUS)
 # Earlier versions report errors only through handlers that the whole process shares.
 find_package(TIFF 4.5 QUIET)

@@ -488,6 +488,33 @@ def add_loader_cases() -> None:
     case("wide, pickle", 500, "features", wide_source, copied)
 
 
+def add_value_cases() -> None:
+    def words(count: int) -> list[str]:
+        return [f"word {number}" for number in range(count)]
+
+    def word_file(count: int) -> str:
+        Path(path := f"words-{count}").write_text("\n".join(words(count)))
+        return path
+
+    def look_up(vocabulary: Any) -> None:
+        epoch(fr.tfrecords(rows(1000), fr.Category(vocabulary=vocabulary, key="n")))
+
+    def fortran_array(count: int) -> list[str]:
+        np.save(path := f"array-{count}.npy", np.zeros((count, 64), ">f4", order="F"))
+        return [path]
+
+    case("Category, a file", 200_000, "words", word_file, look_up)
+    case("Category, a list", 200_000, "words", words, look_up)
+    case(
+        "Stack",
+        500,
+        "features",
+        lambda n: (wide(n), keys(n)),
+        lambda a: epoch(fr.tfrecords(a[0], fr.Stack(a[1]))),
+    )
+    case("Array", 20_000, "rows", fortran_array, lambda p: fr.files(p, fr.Array((None, 64)))[0])
+
+
 def add_recipe_cases() -> None:
     def clip_epoch(path: str, frames: int) -> None:
         epoch(fr.tfrecords(path, fr.Image(16, key="video", crop="random", frames=frames)))
@@ -631,6 +658,7 @@ def add_framework_cases() -> None:
 add_source_cases()
 add_view_cases()
 add_loader_cases()
+add_value_cases()
 add_recipe_cases()
 add_command_cases()
 add_framework_cases()

@@ -132,22 +132,31 @@ def _parsed(
         return image_peers.tfdata(workload, files, epochs, parallel_calls, reads)
 
     def spec_of(feature: Any) -> Any:
-        if isinstance(feature, fr.Raw | fr.Bytes):
+        if isinstance(feature, fr.Raw | fr.Bytes | fr.Category):
             return tf.io.FixedLenFeature([], tf.string)
         if None in feature.shape:
             return tf.io.RaggedFeature(feature.dtype, row_splits_dtype=tf.int64)
         return tf.io.FixedLenFeature(feature.shape, feature.dtype)
 
-    specs = {key: spec_of(feature) for key, feature in workload.features.items()}
+    specs: dict[Any, Any] = {}
+    for key, feature in workload.features.items():
+        members = feature.features if isinstance(feature, fr.Stack) else [feature]
+        specs |= {member.key or key: spec_of(member) for member in members}
+
+    def decoded(feature: Any, key: str, parsed: dict[str, Any]) -> Any:
+        if isinstance(feature, fr.Stack):
+            return tf.stack([decoded(member, member.key, parsed) for member in feature.features], 1)
+        if isinstance(feature, fr.Category):
+            return tf.strings.to_hash_bucket_fast(parsed[key], feature.buckets)
+        if isinstance(feature, fr.Raw):
+            values = tf.io.decode_raw(parsed[key], feature.stored)
+            shape = tf.concat([[-1], feature.shape], 0)
+            return tf.cast(tf.reshape(values, shape), feature.dtype or feature.stored)
+        return parsed[key]
 
     def parse(records: Any) -> dict[str, Any]:
-        batch: dict[str, Any] = tf.io.parse_example(records, specs)
-        for key, feature in workload.features.items():
-            if isinstance(feature, fr.Raw):
-                values = tf.io.decode_raw(batch[key], feature.stored)
-                shape = tf.concat([[-1], feature.shape], 0)
-                batch[key] = tf.cast(tf.reshape(values, shape), feature.dtype or feature.stored)
-        return batch
+        parsed = tf.io.parse_example(records, specs)
+        return {key: decoded(feature, key, parsed) for key, feature in workload.features.items()}
 
     records = tf.data.TFRecordDataset(
         files, workload.compression, buffer_size=8 << 20, num_parallel_reads=reads

@@ -116,6 +116,11 @@ def _tabular_row(rng: np.random.Generator) -> Row:
     return {"label": [int(rng.integers(2))], **dense, **categories}
 
 
+def _criteo_row(rng: np.random.Generator) -> Row:
+    row = _tabular_row(rng)
+    return row | {key: [b"%08x" % (row[key][0] * 2654435761 % 2**32)] for key in _CATEGORIES}
+
+
 def _token_row(rng: np.random.Generator) -> Row:
     return {"tokens": (rng.zipf(1.1, 2048).clip(max=10**9) % 50_000).tolist()}
 
@@ -169,6 +174,18 @@ WORKLOADS = {
             copies=16,
             features={"tokens": fr.Int64(2048)},
             peer_buffer=10_000,
+        ),
+        replace(
+            _TABULAR,
+            name="criteo",
+            target=8,
+            make_row=_criteo_row,
+            copies=16,
+            features={
+                "dense": fr.Stack(dict.fromkeys(_DENSE, fr.Float())),
+                "ids": fr.Stack(dict.fromkeys(_CATEGORIES, fr.Category(buckets=1_000_000))),
+                "label": fr.Int64(),
+            },
         ),
     )
 }

@@ -23,6 +23,7 @@ from fastread._base.pytrees import register_pytrees
 from fastread._base.ragged import Ragged
 from fastread._errors import DataError, DataWarning
 from fastread._features.boxes import Boxes
+from fastread._features.category import Category
 from fastread._features.feature import Feature
 from fastread._features.geometry import Geometry
 from fastread._features.image import IMAGENET_MEAN, IMAGENET_STD, Image
@@ -31,6 +32,8 @@ from fastread._features.mask import Mask
 from fastread._features.raw import Raw
 from fastread._features.row_facts import Index, Origin, Record
 from fastread._features.sequence import Sequence
+from fastread._features.stack import Stack
+from fastread._features.stored_array import Array
 from fastread._features.value_lists import Bytes, Float, Int64
 from fastread._gpu.array import GpuArray
 from fastread._loading.loader import Loader
@@ -54,8 +57,10 @@ from fastread._writing.writer import Writer
 __all__ = [
     "IMAGENET_MEAN",
     "IMAGENET_STD",
+    "Array",
     "Boxes",
     "Bytes",
+    "Category",
     "Damage",
     "DataError",
     "DataWarning",
@@ -78,6 +83,7 @@ __all__ = [
     "Record",
     "Sequence",
     "Source",
+    "Stack",
     "Writer",
     "__version__",
     "aug",

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/varint.h"
+#include "values/stored_array.h"
 
 namespace fastread {
 namespace {
@@ -21,16 +22,17 @@ bool is_serialized_tensor(Bytes bytes) {
 
 }  // namespace
 
-std::string_view array_header(Bytes bytes) {
+ArrayHeader array_header(Bytes bytes) {
   const std::string_view text = as_text(bytes);
   if (text.size() < 8) return {};
-  if (text.starts_with("\x93NUMPY")) return "a NumPy .npy file";
-  if (text.starts_with("RIFF") && text.substr(8).starts_with("WAVE")) return "a WAV file";
-  if (text.starts_with(std::string_view("fLaC\0\0\0\x22", 8))) return "a FLAC file";
-  if (text.starts_with("\x89HDF\r\n\x1a\n")) return "an HDF5 file";
+  if (text.starts_with(kNpyMagic)) return {"a NumPy .npy file", true};
+  if (text.starts_with("RIFF") && text.substr(8).starts_with("WAVE")) return {"a WAV file"};
+  if (text.starts_with(std::string_view("fLaC\0\0\0\x22", 8))) return {"a FLAC file"};
+  if (text.starts_with("\x89HDF\r\n\x1a\n")) return {"an HDF5 file"};
   if (text.starts_with("PK\3\4") && text[5] == 0 && text[4] >= 10 && text[4] <= 63)
-    return "a ZIP file, such as NumPy's .npz";
-  return is_serialized_tensor(bytes) ? "a serialized TensorFlow tensor" : "";
+    return {"a ZIP file, such as NumPy's .npz"};
+  if (is_serialized_tensor(bytes)) return {"a serialized TensorFlow tensor", true};
+  return {};
 }
 
 }  // namespace fastread

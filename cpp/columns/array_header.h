@@ -7,7 +7,11 @@
 
 namespace fastread {
 
-// What kind of file or message the bytes are, worded to follow "is". Empty for bare numbers.
-std::string_view array_header(Bytes bytes);
+struct ArrayHeader {
+  std::string_view format = {};  // Worded to follow "is". Empty for bare numbers.
+  bool array_reads_it = false;   // Whether the Array feature reads that format.
+};
+
+ArrayHeader array_header(Bytes bytes);
 
 }  // namespace fastread

@@ -70,7 +70,8 @@ void CellShape::expect(const Tile& tile, std::span<const int64_t> dims,
 
 std::string shape_text(std::span<const int64_t> dims) {
   std::string text;
-  for (const int64_t dim : dims) text += concat(text.empty() ? "" : ", ", dim);
+  for (const int64_t dim : dims)
+    text += concat(text.empty() ? "" : ", ", dim == kVaries ? "None" : std::to_string(dim));
   return concat('(', text, dims.size() == 1 ? ",)" : ")");
 }
 

@@ -1,6 +1,7 @@
 #include "columns/cell_writer.h"
 
 #include "columns/cell_shape.h"
+#include "columns/scalars.h"
 
 namespace fastread {
 
@@ -16,8 +17,54 @@ CellWriter::CellWriter(const PlanNode& plan)
     : decoder_(plan),
       default_(plan, "default", decoder_.dtype()),
       pad_(plan, "pad", decoder_.dtype()),
+      pads_left_(plan.flag("pad_left")),
       truncate_(plan.flag("truncate")),
       refuse_empty_(plan.flag("refuse_empty")) {}
+
+void CellWriter::write_padded(Bytes values, MutableBytes out) const {
+  const size_t padding = out.size() - values.size();
+  uint8_t* to = out.data() + (pads_left_ ? padding : 0);
+  if (!values.empty() && to != values.data()) std::memmove(to, values.data(), values.size());
+  pad_.fill(pads_left_ ? out.first(padding) : out.last(padding));
+}
+
+void CellWriter::write_rows(const Tile& tile, size_t slot, const Cell& cell, uint8_t* out,
+                            size_t stride, ColumnContext& context, bool stream) const {
+  // `write_quickly` returns false for a value that needs the general path.
+  const auto each_row = [&](const auto& write_quickly) {
+    // In locals, or each store would make the compiler load them again.
+    const Value* value = tile.values + slot;
+    const size_t value_stride = tile.value_stride;
+    uint8_t* at = out;
+    for (size_t rows = tile.size(); rows != 0; --rows, value += value_stride, at += stride) {
+      if (!write_quickly(*value, at)) write(*value, cell, at, context, stream);
+    }
+  };
+  const auto each_word = [&]<typename Id>(const CategoryIds& ids, Id) {
+    each_row([&](Value value, uint8_t* at) {
+      if (!value.is_run_of(ValueKind::kBytes)) return false;
+      store(at, static_cast<Id>(ids.id_of(as_text(value.bytes()))));
+      return true;
+    });
+  };
+  const bool scalar = cell.elements == 1;
+  if (const CategoryIds* ids = decoder_.category_ids();
+      scalar && ids != nullptr && ids->takes_strings()) {
+    with_integer(decoder_.dtype(), [&](auto id) { each_word(*ids, id); });
+  } else if (!scalar || !decoder_.plain()) {
+    each_row([](Value, uint8_t*) { return false; });
+  } else if (decoder_.kind() == ValueKind::kFloat) {
+    each_row(
+        [](Value value, uint8_t* at) { return read_scalar(value, *reinterpret_cast<float*>(at)); });
+  } else {
+    each_row([](Value value, uint8_t* at) {
+      int64_t varint = 0;
+      if (!read_scalar(value, varint)) return false;
+      store(at, squeeze_varint(static_cast<uint64_t>(varint)));
+      return true;
+    });
+  }
+}
 
 void CellWriter::fit_to_cell(Value value, size_t count, const Cell& cell, uint8_t* out) const {
   const MutableBytes bytes(out, cell.elements * decoder_.element_size());
@@ -27,7 +74,7 @@ void CellWriter::fit_to_cell(Value value, size_t count, const Cell& cell, uint8_
   }
   if (!(count < cell.elements ? pad_.given() : truncate_)) refuse(value, count, cell.dims);
   if (cell.dims.size() > 1) whole_rows(count, Cell(cell.dims.subspan(1)));
-  if (count < cell.elements) pad_.fill(bytes.subspan(count * decoder_.element_size()));
+  if (count < cell.elements) write_padded(bytes.first(count * decoder_.element_size()), bytes);
 }
 
 void CellWriter::refuse(Value value, size_t count, std::span<const int64_t> dims) const {

@@ -30,12 +30,18 @@ class CellWriter {
 
   const Decoder& decoder() const { return decoder_; }
   const Filler& pad() const { return pad_; }
+  // Copies `values` to one end of `out`, and pads the rest. The two may overlap.
+  void write_padded(Bytes values, MutableBytes out) const;
 
   void write(Value value, const Cell& cell, uint8_t* out, ColumnContext& context,
              bool stream = false) const {
     const size_t count = decoder_.decode(value, out, cell.elements, context, stream);
     if (count != cell.elements) fit_to_cell(value, count, cell, out);
   }
+
+  // Writes each row's value in `slot`, to cells that lie `stride` bytes apart.
+  void write_rows(const Tile& tile, size_t slot, const Cell& cell, uint8_t* out, size_t stride,
+                  ColumnContext& context, bool stream = false) const;
 
   // Throws the Fault for a feature of `count` elements that does not fit the shape.
   [[noreturn]] void refuse(Value value, size_t count, std::span<const int64_t> dims) const;
@@ -50,6 +56,7 @@ class CellWriter {
   Decoder decoder_;
   Filler default_;
   Filler pad_;
+  bool pads_left_;
   bool truncate_;
   bool refuse_empty_;  // TensorFlow's defaults do not cover an empty list.
 };

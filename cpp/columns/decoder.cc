@@ -14,9 +14,14 @@ Decoder::Decoder(const PlanNode& plan)
       element_size_(size_of(dtype_)),
       offset_(plan.has("offset") ? plan.integer("offset") : 0) {
   const std::string_view kind = plan.text("kind");
+  if (kind == "array") {
+    name_ = "Array";
+    array_.emplace(plan);
+    return;
+  }
   if (raw_) {
     stored_ = dtype_named(plan.text("stored"));
-  } else if (kind == "int64") {
+  } else if (kind == "int64" || kind == "category") {
     kind_ = ValueKind::kInt64;
     stored_ = DType::kInt64;
   } else if (kind == "float") {
@@ -25,19 +30,33 @@ Decoder::Decoder(const PlanNode& plan)
   } else if (kind != "bytes") {
     throw_bad_plan("kind");
   }
+  name_ = raw_ ? "Raw" : name_of(kind_);
+  if (kind == "category") {
+    name_ = "Category";
+    if (!ids_.emplace(plan).fit_in(dtype_)) throw_bad_plan("dtype");
+  }
   if (raw_ || stored_ != dtype_ || offset_ != 0 || plan.has("mean")) {
     converter_.emplace(stored_, dtype_, plan.reals("mean"), plan.reals("std"));
   }
 }
 
 size_t Decoder::count(Value value) const {
+  if (ids_) return ids_->count(value);
   value = of_own_kind(value);
+  if (array_) {
+    const std::optional<Bytes> bytes = only_string(value);
+    return bytes ? array_->count(*bytes) : 0;
+  }
   return raw_ ? raw_bytes(value).size() / size_of(stored_) : count_values(value);
 }
 
 size_t Decoder::decode(Value value, uint8_t* out, size_t limit, ColumnContext& context,
                        bool stream) const {
-  value = of_own_kind(value);
+  if (!ids_) value = of_own_kind(value);
+  if (array_) {
+    const std::optional<Bytes> bytes = only_string(value);
+    return bytes ? array_->read(*bytes, out, limit, context, stream) : 0;
+  }
   if (raw_) {
     const Bytes bytes = raw_bytes(value);
     const size_t count = bytes.size() / size_of(stored_);
@@ -53,12 +72,14 @@ size_t Decoder::decode(Value value, uint8_t* out, size_t limit, ColumnContext& c
   }
   void* values = out;
   if (converter_) {
-    limit = std::min(limit, value.bytes().size());
+    limit = std::min(limit, value.bytes().size() + 1);  // An empty string has an id too.
     if (context.scratch.size() < limit) context.scratch.resize(limit);
     values = context.scratch.data();
   }
-  const size_t count = kind_ == ValueKind::kInt64
-                           ? read_values(value, std::span(static_cast<int64_t*>(values), limit))
+  const std::span integers(static_cast<int64_t*>(values), limit);
+  const size_t count = ids_ ? ids_->read(value, integers)
+                       : kind_ == ValueKind::kInt64
+                           ? read_values(value, integers)
                            : read_values(value, std::span(static_cast<float*>(values), limit));
   if (offset_ != 0) add_offset({context.scratch.data(), std::min(count, limit)});
   convert(values, std::min(count, limit), out);
@@ -73,22 +94,27 @@ Value Decoder::of_own_kind(Value value) const {
   fail(concat("holds ", found, " values, but is read as ", name(), "; use ", found, "()"));
 }
 
-Bytes Decoder::raw_bytes(Value value) const {
+std::optional<Bytes> Decoder::only_string(Value value) const {
   std::string_view string;
-  if (const size_t count = read_values(value, std::span(&string, 1)); count > 1) {
-    fail(concat("has ", count, " byte strings, expected 1; use Bytes(shape=(None,))"));
-  }
-  if (const std::string_view kind = any_length_ ? array_header(as_bytes(string)) : "";
-      !kind.empty()) {
-    fail(concat("is ", kind,
-                ", whose header Raw would take for numbers; read it with Bytes() and "
-                "decode it in a map, or store the array's tobytes()"));
+  const size_t count = read_values(value, std::span(&string, 1));
+  if (count > 1) fail(concat("has ", count, " byte strings, expected 1; use Bytes(shape=(None,))"));
+  return count == 1 ? std::optional(as_bytes(string)) : std::nullopt;
+}
+
+Bytes Decoder::raw_bytes(Value value) const {
+  const Bytes string = only_string(value).value_or(Bytes());
+  if (const ArrayHeader header = any_length_ ? array_header(string) : ArrayHeader();
+      !header.format.empty()) {
+    fail(concat("is ", header.format, ", whose header Raw would take for numbers; read it with ",
+                header.array_reads_it
+                    ? "Array()"
+                    : "Bytes() and decode it in a map, or store the array's tobytes()"));
   }
   if (string.size() % size_of(stored_) != 0) {
     fail(concat("has ", string.size(), " bytes, which is not a whole number of ", name_of(stored_),
                 " values; check Raw's stored type"));
   }
-  return as_bytes(string);
+  return string;
 }
 
 void Decoder::add_offset(std::span<int64_t> values) const {

@@ -3,13 +3,15 @@
 
 #include <optional>
 
+#include "columns/array_reader.h"
+#include "columns/category_ids.h"
 #include "columns/column.h"
 #include "kernels/convert.h"
 
 namespace fastread {
 
-// Reads Int64, Float, Bytes or Raw. A value of another kind, or a number that the dtype cannot
-// hold, throws a Fault. An absent value has no elements. A column owns it. Immutable.
+// Reads Int64, Float, Bytes, Raw, Category or Array. A value of another kind, or a number that the
+// dtype cannot hold, throws a Fault. An absent value has no elements. A column owns it. Immutable.
 class Decoder {
  public:
   explicit Decoder(const PlanNode& plan);
@@ -19,9 +21,11 @@ class Decoder {
   DType dtype() const { return dtype_; }
   size_t element_size() const { return element_size_; }
   // The Python class, for messages.
-  std::string_view name() const { return raw_ ? "Raw" : name_of(kind_); }
+  std::string_view name() const { return name_; }
+  // Null unless the elements are a Category's. The dtype holds every id.
+  const CategoryIds* category_ids() const { return ids_ ? &*ids_ : nullptr; }
   // Whether elements are int64 or float32 values as stored.
-  bool plain() const { return !converter_ && kind_ != ValueKind::kBytes; }
+  bool plain() const { return !converter_ && !ids_ && kind_ != ValueKind::kBytes; }
 
   size_t count(Value value) const;
 
@@ -35,12 +39,15 @@ class Decoder {
  private:
   // Throws a Fault unless the value has this decoder's kind, can be read as it, or is absent.
   Value of_own_kind(Value value) const;
+  // Returns the value's one string, or nothing if it has none.
+  std::optional<Bytes> only_string(Value value) const;
   Bytes raw_bytes(Value value) const;
   void add_offset(std::span<int64_t> values) const;
   // With `streamed`, it calls Converter::stream().
   void convert(const void* in, size_t count, uint8_t* out, KnownCrcs* streamed = nullptr) const;
 
   std::string key_;
+  std::string_view name_;
   bool raw_;
   bool any_length_;  // Then no length check would notice a header before Raw's numbers.
   ValueKind kind_ = ValueKind::kBytes;
@@ -49,6 +56,8 @@ class Decoder {
   size_t element_size_;
   int64_t offset_;
   std::optional<Converter> converter_;
+  std::optional<CategoryIds> ids_;
+  std::optional<ArrayReader> array_;
 };
 
 }  // namespace fastread

@@ -1,34 +1,13 @@
 // Features of one shape, written straight into the batch.
 #include "columns/cell_shape.h"
 #include "columns/cell_writer.h"
+#include "columns/scalars.h"
 #include "columns/value_column.h"
 
 namespace fastread {
 namespace {
 
-// The fast path for one plainly encoded number. For any other value both overloads return false,
-// and may have written to `out`. An integer is left as the bytes of its varint, for
-// squeeze_varint().
-bool read_scalar(Value value, int64_t& out) {
-  static constexpr auto kMore = [] {  // The continuation bits of a varint of each size.
-    std::array<uint64_t, 9> more{};
-    for (size_t size = 2; size < more.size(); ++size) more[size] = more[size - 1] << 8 | 0x80;
-    return more;
-  }();
-  const Bytes run = value.bytes();
-  if (!value.is_run_of(ValueKind::kInt64) || run.size() - 1 >= 8) return false;
-  const uint64_t word = load<uint64_t>(run.data() + run.size() - 8) >> (64 - 8 * run.size());
-  out = static_cast<int64_t>(word);
-  return (word & kMoreBits) == kMore[run.size()];
-}
-
 static_assert(Tile::kMostRows <= 32, "add_scalars() has a bit for each row");
-
-bool read_scalar(Value value, float& out) {
-  if (!value.is_run_of(ValueKind::kFloat) || value.bytes().size() != sizeof out) return false;
-  out = load<float>(value.bytes().data());
-  return true;
-}
 
 class DenseColumn final : public Column {
  public:
@@ -60,11 +39,8 @@ class DenseColumn final : public Column {
     const Cell cell = cell_of(out[0]);
     shape_.expect(tile, cell.dims, context);
     const size_t bytes = cell.elements * writer_.decoder().element_size();
-    const bool stream = wants_streaming(out[0], bytes);
-    for (size_t row = 0; row < tile.size(); ++row) {
-      uint8_t* at = out[0].data<uint8_t>() + (tile.out_row + row) * bytes;
-      writer_.write(tile.value(row, slot_), cell, at, context, stream);
-    }
+    writer_.write_rows(tile, slot_, cell, out[0].data<uint8_t>() + tile.out_row * bytes, bytes,
+                       context, wants_streaming(out[0], bytes));
   }
 
  private:

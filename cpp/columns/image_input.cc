@@ -23,7 +23,7 @@ std::string_view one_string(Value value, const std::string& key) {
 [[noreturn]] void refuse_raw(Bytes file, std::span<const int64_t> dims) {
   if (const Format* format = find_format(file))
     throw Fault(concat("is a ", format->name, " image, not bare pixels; leave out Image's raw="));
-  if (const std::string_view kind = array_header(file); !kind.empty())
+  if (const std::string_view kind = array_header(file).format; !kind.empty())
     throw Fault(concat("is ", kind, ", not bare pixels; store the array's tobytes()"));
   throw Fault(concat("has ", file.size(), " bytes, which are not uint8 pixels of shape ",
                      shape_text(dims), "; check Image's raw="));

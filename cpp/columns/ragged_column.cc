@@ -18,6 +18,7 @@ class RaggedColumn final : public Column {
         shape_(plan, keys),
         sequence_(plan.flag("sequence")),
         padded_(shape_.varies() && writer_.pad().given()),
+        pad_multiple_(plan.optional_count("pad_multiple", 1).value_or(1)),
         slot_(sequence_ ? keys.sequence_slot(writer_.decoder().key())
                         : keys.slot(writer_.decoder().key())) {}
 
@@ -91,6 +92,8 @@ class RaggedColumn final : public Column {
       items += std::ssize(part->lengths[0]);
       for (const int64_t length : part->lengths[0]) longest = std::max(longest, length);
     }
+    longest = static_cast<int64_t>(ceil_div(static_cast<uint64_t>(longest), pad_multiple_) *
+                                   pad_multiple_);
     values.shape.insert(values.shape.begin(), {items, longest});
     values.allocate(memory);
     const size_t item_bytes = static_cast<size_t>(longest) * cell_bytes;
@@ -99,8 +102,7 @@ class RaggedColumn final : public Column {
       Bytes rest = part->values.bytes();
       for (const int64_t length : part->lengths[0]) {
         const size_t bytes = static_cast<size_t>(length) * cell_bytes;
-        copy_bytes(rest.first(bytes), at);
-        writer_.pad().fill({at + bytes, item_bytes - bytes});
+        writer_.write_padded(rest.first(bytes), {at, item_bytes});
         rest = rest.subspan(bytes);
         at += item_bytes;
       }
@@ -111,6 +113,7 @@ class RaggedColumn final : public Column {
   CellShape shape_;
   bool sequence_;
   bool padded_;
+  uint64_t pad_multiple_;
   size_t slot_;
 };
 

@@ -16,6 +16,8 @@ const ColumnKind kInt64Column("int64", {value_column, kValueColumnFields});
 const ColumnKind kFloatColumn("float", {value_column, kValueColumnFields});
 const ColumnKind kBytesColumn("bytes", {value_column, kValueColumnFields});
 const ColumnKind kRawColumn("raw", {value_column, kValueColumnFields});
+const ColumnKind kCategoryColumn("category", {value_column, kValueColumnFields});
+const ColumnKind kArrayColumn("array", {value_column, kValueColumnFields});
 
 }  // namespace
 }  // namespace fastread

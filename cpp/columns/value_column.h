@@ -1,4 +1,5 @@
-// The two columns behind Int64, Float, Bytes, Raw and Sequence. value_column.cc chooses one.
+// The two columns behind Int64, Float, Bytes, Raw, Category, Array and Sequence. value_column.cc
+// chooses one.
 #pragma once
 
 #include "columns/column.h"
@@ -7,7 +8,7 @@ namespace fastread {
 
 inline constexpr std::string_view kValueColumnFields =
     "key dtype sequence shape shape_names required default pad truncate refuse_empty offset stored "
-    "mean std channels";
+    "mean std channels pad_left pad_multiple buckets vocabulary words integers";
 
 std::unique_ptr<Column> dense_column(const PlanNode& plan, WantedKeys& keys);
 std::unique_ptr<Column> ragged_column(const PlanNode& plan, WantedKeys& keys);

@@ -88,4 +88,5 @@ PYBIND11_MODULE(_native, module) {
   bind_network(module);
   bind_reader(module);
   bind_loader(module);
+  bind_features(module);
 }

@@ -19,7 +19,7 @@ _VARIES, _NAMED = -1, -2
 
 @dataclass(frozen=True, repr=False)
 class ArrayFeature(KeyedFeature):
-    """Int64, Float, Bytes or Raw. Each can also be the steps of a `Sequence`."""
+    """Int64, Float, Bytes, Raw, Category or Array. Each can also be the steps of a `Sequence`."""
 
     if TYPE_CHECKING:  # Each subclass declares these fields, in the order of its own arguments.
 
@@ -31,6 +31,11 @@ class ArrayFeature(KeyedFeature):
     @property
     def _dimensions(self) -> Shape:
         return self.shape if isinstance(self.shape, tuple) else (self.shape,)
+
+    @property
+    def _dtype(self) -> str | None:
+        """The type in the batch, or `None` if only the source's records can tell it."""
+        return str(self._value_fields()["dtype"])
 
     def _value_fields(self) -> dict[str, Any]:
         """Returns the column's fields that say how to decode values, with "kind" and "dtype"."""
@@ -63,8 +68,7 @@ class ArrayFeature(KeyedFeature):
         ragged = None in shape and column.get("pad") is None
         cell = tuple(dim if isinstance(dim, int) else None for dim in shape[ragged:])
         levels = (None,) * (ragged + sequence)
-        pad = getattr(self, "pad", None) if None in shape else None
-        return Leaf((column,), column["dtype"], cell, levels, 1 + len(levels), pad=pad)
+        return Leaf((column,), column["dtype"], cell, levels, 1 + len(levels))
 
 
 def shape_fields(shape: Shape) -> dict[str, Any]:

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
-from fastread._base.checks import exact_array, whole_number
+from fastread._base.checks import whole_number
 from fastread._base.redaction import redacts_errors
 from fastread._features.annotation import Annotation
+from fastread._features.category import Category
 from fastread._features.context import Context
-from fastread._features.value_lists import Int64, ValueList
+from fastread._features.value_lists import Bytes, Float, Int64, ValueList
 from fastread._plan.leaf import Leaf
 
 _USUAL_KEYS = ("image/object/bbox", "objects/bbox")
@@ -25,7 +26,7 @@ class Boxes(Annotation):
 
     Args:
         labels: The key of an int64 for each box, which comes as `"labels"`; a feature such as
-            `Int64(key=..., offset=-1)` or `Bytes(key=...)`; or a dict of several by name.
+            `Int64(key=..., offset=-1)` or `Category(key=..., ...)`; or a dict of several by name.
         max_boxes: Pads the boxes with zeros, and labels with their `pad`, or -1 for integers.
             Without it they are `Ragged`.
         truncate: Whether boxes past `max_boxes` are dropped. Otherwise they are an error.
@@ -67,13 +68,19 @@ class Boxes(Annotation):
     def _label_features(self) -> dict[str, ValueList]:
         """Returns each label's feature, with its key, by its name in the result."""
         named = self.labels if isinstance(self.labels, Mapping) else {"labels": self.labels}
-        features = {}
+        features: dict[str, ValueList] = {}
         for name, label in named.items() if self.labels is not None else ():
             feature = Int64(key=label) if isinstance(label, str | bytes) else label
             if isinstance(feature, ValueList) and feature.key is None and named is self.labels:
                 feature = replace(feature, key=name)
-            if not isinstance(feature, ValueList) or feature.key is None:
-                raise TypeError(f"labels takes a key, or Int64, Float or Bytes with one: {label!r}")
+            if not isinstance(feature, Int64 | Float | Bytes | Category) or feature.key is None:
+                raise TypeError(
+                    f"labels takes a key, or Int64, Float, Bytes or Category with one: {label!r}"
+                )
+            if (feature.pad_side, feature.pad_multiple) != ("right", 1):
+                raise ValueError(
+                    "labels are padded as their boxes are; leave out pad_side and pad_multiple"
+                )
             if name in ("boxes", "count"):
                 raise ValueError(f"Boxes has an entry {name!r} of its own; rename the label")
             features[name] = feature
@@ -117,4 +124,4 @@ def _label_padding(feature: ValueList, dtype: str) -> bytes:
     if dtype == "bytes":
         return b""
     usual = -1 if dtype.startswith("int") else 0
-    return exact_array("pad", usual if feature.pad is None else feature.pad, dtype).tobytes()
+    return feature._elements("pad", usual if feature.pad is None else feature.pad).tobytes()

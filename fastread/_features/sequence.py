@@ -8,6 +8,7 @@ from fastread._features.array import ArrayFeature
 from fastread._features.context import Context
 from fastread._features.feature import KeyedFeature
 from fastread._features.image import Image
+from fastread._features.stack import Stack
 from fastread._features.tf_specs import is_tf_spec, tf_leaf
 from fastread._plan.leaf import Leaf
 
@@ -36,6 +37,8 @@ class Sequence(KeyedFeature):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._check_empty_default()
+        if isinstance(self.feature, Stack) and self.key is not None:
+            raise ValueError("a Stack's members have their own keys; leave out Sequence's key=")
         if isinstance(self.feature, Image) and self.feature.frames:
             raise ValueError("a Sequence gives every step; leave out either it or frames=")
         if isinstance(self.feature, Image) and self.feature.device != "cpu":
@@ -46,13 +49,16 @@ class Sequence(KeyedFeature):
     def _is_random(self) -> bool:
         return isinstance(self.feature, Image) and self.feature._is_random()
 
-    def _leaves(self, context: Context) -> Leaf:
+    def _expect_feature_lists(self, context: Context) -> None:
         context.expect_keys(self)
         if not context.record_kind.has_feature_lists:
             raise TypeError(
                 f"{self!r} needs a SequenceExample, not {context.record_kind.description}; for a "
                 "varying length, use shape=(None,)"
             )
+
+    def _leaves(self, context: Context) -> Leaf:
+        self._expect_feature_lists(context)
         step = self.feature
         if is_tf_spec(step):
             key = context.key_for(self, self.key, getattr(step, "value_key", None))
@@ -61,9 +67,12 @@ class Sequence(KeyedFeature):
             key = context.key_for(self, self.key, step.key)
             leaf = step._leaf(context, key, sequence=True, required=self.default is None)
             return replace(leaf, levels=(None,), outputs=2)
+        if isinstance(step, Stack):
+            return step._leaf(context, sequence=True, may_be_absent=self.default is not None)
         if not isinstance(step, ArrayFeature):
             raise TypeError(
-                f"{self!r} cannot be read; a Sequence takes Int64, Float, Bytes or Raw, or an Image"
+                f"{self!r} cannot be read; a Sequence takes Int64, Float, Bytes or Raw, or a "
+                "Category, Array, Stack or Image"
             )
         # An absent key would give rows with no steps, so a wrong key would go unnoticed.
         required = self.default is None and step.default != ()

@@ -1,9 +1,10 @@
 """Int64, Float and Bytes: the three kinds of list that an Example holds."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastread._base.checks import INT64_MAX, exact_array, number_type, whole_number
 from fastread._base.redaction import redacts_errors
@@ -16,16 +17,21 @@ from fastread._features.array import (
     float_type,
 )
 from fastread._plan.encoding import encode_elements
+from fastread._plan.leaf import Leaf
+
+_LARGEST_PAD_MULTIPLE = 2**24
 
 
 @dataclass(frozen=True, repr=False)
 class ValueList(ArrayFeature):
-    """The base of Int64, Float and Bytes."""
+    """The base of the features that take `default`, `pad` and `truncate`."""
 
     shape: Shape | int = ()
     _: KW_ONLY
     default: Any = None
     pad: Any = None
+    pad_side: str = "right"
+    pad_multiple: int = 1
     truncate: bool = False
 
     @redacts_errors
@@ -33,7 +39,6 @@ class ValueList(ArrayFeature):
         super().__post_init__()
         shape = checked_shape(self.shape, names=False)
         self._set_field("shape", shape)
-        dtype = getattr(self, "dtype", "bytes")
         self._check_flags("truncate")
         if None in shape and self.truncate:
             raise ValueError(
@@ -42,19 +47,55 @@ class ValueList(ArrayFeature):
         if None in shape or (self.pad is not None and np.shape(self.default) == (0,)):
             self._check_empty_default()
         elif self.default is not None:
-            default = exact_array("default", self.default, dtype)
-            self._set_field("default", as_tuples(broadcast("default", default, shape).tolist()))
+            self._set_field("default", self._checked_filler("default", shape))
         if self.pad is not None:
-            pad = exact_array("pad", self.pad, dtype)
-            if pad.ndim != 0:
+            if np.ndim(np.array(self.pad, dtype=object)) != 0:
                 raise ValueError(f"pad must be a single value, not {self.pad!r}")
-            self._set_field("pad", pad.item())
+            self._set_field("pad", self._checked_filler("pad", ()))
+        self._check_padding_options(shape)
+
+    @property
+    def _dtype(self) -> str | None:
+        return getattr(self, "dtype", "bytes")
+
+    def _check_padding_options(self, shape: Shape) -> None:
+        if self.pad_side not in ("left", "right"):
+            raise ValueError(f"pad_side must be 'left' or 'right', not {self.pad_side!r}")
+        multiple = whole_number("pad_multiple", self.pad_multiple, 1, _LARGEST_PAD_MULTIPLE)
+        self._set_field("pad_multiple", multiple)
+        if self.pad is None and (self.pad_side, multiple) != ("right", 1):
+            raise ValueError("pad_side and pad_multiple need a value to pad with, such as pad=0")
+        length = shape[0] if shape else 1
+        if isinstance(length, int) and length % multiple:
+            raise ValueError(
+                f"rows of the shape {shape} are not a multiple of pad_multiple={multiple} long; "
+                "use shape=(None,), or a length that is a multiple"
+            )
+
+    def _checked_filler(self, name: str, shape: Shape) -> Any:
+        """Returns the field `default` or `pad` as the feature keeps it."""
+        return as_tuples(broadcast(name, self._elements(name, getattr(self, name)), shape).tolist())
+
+    def _elements(self, name: str, value: Any) -> NDArray[Any]:
+        """Returns `default` or `pad` as elements of the batch."""
+        return exact_array(name, value, str(self._dtype))
+
+    def _leaf(self, key: str | bytes, *, sequence: bool, **more_fields: Any) -> Leaf:
+        leaf = super()._leaf(key, sequence=sequence, **more_fields)
+        if self.pad is None or None not in self._dimensions:
+            return leaf
+        pad = self._elements("pad", self.pad).item()
+        return replace(leaf, pad=pad, pad_side=self.pad_side, pad_multiple=self.pad_multiple)
 
     def _value_fields(self) -> dict[str, Any]:
         fields = self._type_fields()
         for name, value in (("default", self.default), ("pad", self.pad)):
             if value is not None and value != ():
-                fields[name] = encode_elements(exact_array(name, value, fields["dtype"]))
+                fields[name] = encode_elements(self._elements(name, value))
+        if self.pad_side == "left":
+            fields["pad_left"] = True
+        if self.pad_multiple != 1:
+            fields["pad_multiple"] = self.pad_multiple
         return {**fields, "truncate": self.truncate}
 
     def _type_fields(self) -> dict[str, Any]:
@@ -73,7 +114,9 @@ class Int64(ValueList):
             With a varying length or `pad`, it is an error only if no record has the key, which
             `default=()` allows.
         pad: Fills short rows: to `shape`, or to the batch's longest row where that is `None`.
-        truncate: Cuts long rows to `shape`. Otherwise they are an error.
+        pad_side: `"right"`, or `"left"` to put the padding before the values.
+        pad_multiple: Rounds the length of the batch's longest row up to a multiple of this.
+        truncate: Cuts long rows to `shape`, and keeps their starts. Otherwise they are an error.
         dtype: Any number type. A value that it cannot hold is an error.
         offset: Added to stored values, but not to `default` or `pad`.
         key: The Example key, if it is not the feature's dict key.

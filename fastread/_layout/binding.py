@@ -11,6 +11,7 @@ from fastread._features.image import Image
 from fastread._features.table import Table
 from fastread._features.tf_specs import is_tf_spec, tf_spec_leaf
 from fastread._layout.nests import tuple_like
+from fastread._layout.stored_types import with_stored_types
 from fastread._pickles import Pickled
 from fastread._plan.leaf import Leaf
 from fastread._rows.row_set import RowSet
@@ -46,6 +47,11 @@ class BoundFeature(Pickled, kind="bound_feature"):
 
     def __getstate__(self) -> dict[str, Any]:
         return {item.name: getattr(self, item.name) for item in fields(self)}
+
+
+def dict_key_of(names: tuple[Any, ...]) -> str | None:
+    """Returns `Context.dict_key` for a feature that was given under these dict keys."""
+    return "/".join(names) if names and all(isinstance(name, str) for name in names) else None
 
 
 def leaves_of(feature: Any, context: Context) -> Leaf | dict[str, Leaf]:
@@ -84,7 +90,9 @@ class FeatureBinder(Binder, kind="feature_binder"):
 
     def _bind(self, node: Any, names: tuple[Any, ...]) -> Any:
         if isinstance(node, Feature | Table) or is_tf_spec(node):
-            return BoundFeature(node, names, self.row_set)
+            files = self.row_set.file_sets[0]
+            context = Context(files.record_kind, dict_key_of(names))
+            return BoundFeature(with_stored_types(node, context, files), names, self.row_set)
         if isinstance(node, Mapping):
             return {name: self._bind(child, (*names, name)) for name, child in node.items()}
         if isinstance(node, tuple | list):

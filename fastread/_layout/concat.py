@@ -145,7 +145,8 @@ def _output(leaf: Leaf | dict[str, Leaf]) -> str:
     text += f", ragged in {len(leaf.levels)} with {leaf.tf_splits_dtype} splits" * bool(leaf.levels)
     text += ", sparse" * leaf.tf_sparse + ", partitioned" * (len(leaf.columns) > 1)
     if leaf.pad is not None:
-        text += f", padded with {leaf.pad!r}"
+        text += f", padded with {leaf.pad!r}" + " on the left" * (leaf.pad_side == "left")
+        text += f" to a multiple of {leaf.pad_multiple}" * (leaf.pad_multiple > 1)
     if leaf.gpu_image:  # One DALI pipeline decodes the whole batch.
         text += f", from {replace(leaf.gpu_image, key=None)!r}"
     return text

@@ -1,15 +1,17 @@
 """Columns for a TensorFlow graph, which another process may load."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from fastread._plan.encoding import Node, encode_elements
+from fastread._plan.shared_words import SharedWords
 from fastread._rows.row_set import RowNumbers, RowSet
 
 
 def columns_for_graph(columns: Sequence[Node], row_sets: Sequence[RowSet]) -> list[Node]:
-    """Returns the columns with each table written out, for only the rows that can be read."""
+    """Returns the columns with their vocabularies, and the rows of each table that can be read."""
     used: dict[int, list[RowNumbers]] = {}
 
     def written_out(column: Node, branch: int, stores: slice) -> Node:
@@ -24,7 +26,24 @@ def columns_for_graph(columns: Sequence[Node], row_sets: Sequence[RowSet]) -> li
             used[branch] = row_sets[branch].stored_rows(None)
         return _table_of(column, used[branch][stores])
 
-    return [written_out(column, column.get("branch") or 0, slice(None)) for column in columns]
+    written: set[str] = set()
+    return [
+        _with_words(written_out(column, column.get("branch") or 0, slice(None)), written)
+        for column in columns
+    ]
+
+
+def _with_words(value: Any, written: set[str]) -> Any:
+    """Adds a vocabulary's words to the first node that names it. Later nodes share those."""
+    if isinstance(value, list | tuple) and value and isinstance(value[0], Mapping):
+        return [_with_words(node, written) for node in value]
+    if not isinstance(value, Mapping):
+        return value
+    node = {name: _with_words(field, written) for name, field in value.items()}
+    if isinstance(words := node.get("vocabulary"), SharedWords) and words.name not in written:
+        written.add(words.name)
+        node["words"] = words.native.encoded()
+    return node
 
 
 def _table_of(column: Node, rows_of_stores: list[RowNumbers]) -> Node:

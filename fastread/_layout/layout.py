@@ -11,7 +11,7 @@ from fastread._features.context import Context
 from fastread._features.feature import Feature
 from fastread._features.image import Image
 from fastread._features.sequence import image_of
-from fastread._layout.binding import BoundFeature, leaves_of
+from fastread._layout.binding import BoundFeature, dict_key_of, leaves_of
 from fastread._layout.concat import concat_leaves
 from fastread._layout.image_links import check_views, image_followed_by
 from fastread._layout.nests import MappedTree, map_tree, tuple_like
@@ -54,7 +54,10 @@ class Layout:
         self._nest = self._flatten(tree, ())
         if self.mapped:  # The function takes one row at a time, so their shapes need not agree.
             self.columns = [
-                *({"kind": "per_row", "column": c, "branch": c["branch"]} for c in self.columns),
+                *(
+                    {"kind": "per_row", "column": _unrounded(c), "branch": c["branch"]}
+                    for c in self.columns
+                ),
                 {"kind": "map_seed"},
                 {"kind": "place"},
             ]
@@ -159,9 +162,8 @@ class Layout:
             shared = self._shared_images.fields(bound, variant)
             key = (id(feature), names, kind, followed, id(image), *shared.items())
             if key not in known:
-                named = names and all(isinstance(name, str) for name in names)
                 number = None if followed is None else self._number_of_image[followed]
-                context = Context(kind, "/".join(names) if named else None, image, number)
+                context = Context(kind, dict_key_of(names), image, number)
                 own_lead = lead if isinstance(feature, Image) else None
                 known[key] = _with_fields(leaves_of(feature, context), lead=own_lead, **shared)
             variants.append(known[key])
@@ -180,6 +182,13 @@ def _on_cpu(column: Node) -> Node:
     if column["kind"] == "per_store":
         return {**column, "columns": list(map(_on_cpu, column["columns"]))}
     return {**column, "force_cpu": True} if column["kind"] == "gpu_image" else column
+
+
+def _unrounded(column: Node) -> Node:
+    """Returns the column with no `pad_multiple`, which belongs to a batch and not to one row."""
+    if column["kind"] == "per_store":
+        return {**column, "columns": list(map(_unrounded, column["columns"]))}
+    return {**column, "pad_multiple": None}
 
 
 def _has(bound: BoundFeature, kind: type) -> bool:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from fastread import _native
 from fastread._base.checks import as_bytes
 from fastread._plan.shared_array import SharedArray
+from fastread._plan.shared_words import SharedWords
 
 VERSION = 2
 
@@ -33,6 +34,8 @@ def _encode(node: Node) -> bytes:
 def _values(value: Any) -> list[bytes] | NDArray[np.int64] | None:
     if isinstance(value, SharedArray):
         value = value.native.number
+    if isinstance(value, SharedWords):
+        value = value.name
     if isinstance(value, np.ndarray | float):
         return np.ascontiguousarray(value, np.float64).view(np.int64)
     items = value if isinstance(value, list | tuple) else [value]

@@ -24,5 +24,7 @@ class Leaf:
     tf_splits_dtype: str = "int64"
     pad: Any = None
     """The padding value, if rows are padded to the longest in their batch."""
+    pad_side: str = "right"
+    pad_multiple: int = 1
     gpu_image: Any = None
     """The `Image`, if a GPU decodes it. The GPU stage turns its outputs into one."""

@@ -4,9 +4,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from fastread._features.annotation import Follower
+from fastread._features.category import Category
 from fastread._features.image import Image
 from fastread._features.raw import Raw
 from fastread._features.sequence import Sequence
+from fastread._features.stored_array import Array
 from fastread._features.table import Table
 from fastread._layout.binding import BoundFeature
 from fastread._layout.layout import Layout
@@ -101,6 +103,11 @@ def _expect_mixable(entry: _Entry) -> None:
             f"mixup would leave the Raw{where} unmixed; read pixels with Image(raw=(height, width, "
             "channels)), or give other values a shape of under three dimensions"
         )
+    if any(len(array._dimensions) >= 3 for array in entry.features(Array)):
+        raise ValueError(
+            f"mixup would leave the Array{where} unmixed; leave it out with source.select, or mix "
+            "the batches in your own loop"
+        )
 
 
 def _images(mixup: Mixup, entries: list[_Entry]) -> list[_Entry]:
@@ -156,6 +163,12 @@ def _expect_enough_classes(mixup: Mixup, label: _Entry) -> None:
         raise ValueError(
             f"the image folder has {folders} classes, but Mixup has {mixup.classes}; use "
             "Mixup(len(source.classes), ...)"
+        )
+    ids = max((category.num_ids for category in label.features(Category)), default=0)
+    if ids > mixup.classes:
+        raise ValueError(
+            f"the label's Category has {ids} ids, but Mixup has {mixup.classes} classes; use "
+            "Mixup(category.num_ids, ...), or oov_buckets=0 if every word is known"
         )
 
 

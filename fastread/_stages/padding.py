@@ -42,18 +42,19 @@ def source_leaf(
         return leaves[own]
     if in_place is not None and in_place.levels:
         return in_place
-    for related in (np.may_share_memory, np.array_equal, _is_as_long):
+    for related in (_is_view, np.array_equal, _is_as_long):
         found = matching(related, inputs.padded) if isinstance(values[0], np.ndarray) else []
         if any(leaf is in_place for leaf in found):
             break
         if found:
-            return found[0] if all(leaf.pad == found[0].pad for leaf in found) else None
+            return found[0] if len(set(map(_padding_of, found))) == 1 else None
     return in_place
 
 
-def padded(arrays: list[Any], axis: int, pad: Any, where: str) -> list[Any]:
-    """Returns the arrays, each made as long as the longest."""
+def padded(arrays: list[Any], axis: int, leaf: Leaf, where: str) -> list[Any]:
+    """Returns the arrays, each made as long as the longest in the way that `leaf` is padded."""
     longest = max(array.shape[axis] for array in arrays)
+    longest += -longest % leaf.pad_multiple
     if all(array.shape[axis] == longest for array in arrays):
         return arrays
     dtype = np.result_type(*{array.dtype for array in arrays})
@@ -64,6 +65,7 @@ def padded(arrays: list[Any], axis: int, pad: Any, where: str) -> list[Any]:
             f"{needed / 2**30:.1f} GiB, but this process has {memory / 2**30:.1f} GiB of memory; "
             "use a smaller batch, or cut long rows in the function"
         )
+    pad = leaf.pad
     if dtype.kind in "biufO" or dtype.name == "bfloat16":
         pad = exact_array(
             f"after map, the pad of row{where}", pad, "bytes" if dtype.kind == "O" else dtype.name
@@ -73,11 +75,22 @@ def padded(arrays: list[Any], axis: int, pad: Any, where: str) -> list[Any]:
         shape = (*array.shape[:axis], longest - array.shape[axis], *array.shape[axis + 1 :])
         return np.full(shape, pad, dtype)
 
-    return [np.concatenate([array, padding(array)], axis) for array in arrays]
+    step = -1 if leaf.pad_side == "left" else 1
+    return [np.concatenate([array, padding(array)][::step], axis) for array in arrays]
+
+
+def _padding_of(leaf: Leaf) -> tuple[Any, ...]:
+    return leaf.pad, leaf.pad_side, leaf.pad_multiple
 
 
 def _is_same_array(value: Any, given: Any) -> bool:
     return value is given and not np.isscalar(given)
+
+
+def _is_view(value: Any, given: Any) -> bool:
+    # An empty slice shares no memory, but keeps its base.
+    is_slice = getattr(value, "base", None) is not None and value.base is given.base
+    return is_slice or np.may_share_memory(value, given)
 
 
 def _is_as_long(value: Any, given: Any) -> bool:

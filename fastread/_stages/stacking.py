@@ -60,7 +60,7 @@ def _stack(
     ragged = isinstance(values[0], Ragged) or bool(leaf and leaf.levels and values[0].ndim)
     if leaf and leaf.pad is not None and getattr(values[0], "ndim", 0) > ragged:
         layout.padded_after_map.add(path)
-        values = padded(values, int(ragged), leaf.pad, where)
+        values = padded(values, int(ragged), leaf, where)
     if ragged:
         return Ragged(_joined(values), _splits([len(value) for value in values]))
     agree(lambda array: f"the shape {array.shape}", "resize or pad it in the function")

@@ -37,6 +37,17 @@ VALUES = {
     "raw": fr.Raw("uint8", ("height", 3), dtype="float16", mean=1, std=2),
     "pairs": fr.Raw("int16", (None,), key="raw"),
     "steps": fr.Sequence(fr.Float((None,))),
+    "left": fr.Int64((None,), key="tokens", pad=0, pad_side="left", pad_multiple=4),
+    "ids": fr.Category((None,), key="words", vocabulary=["", "a", "aaaa"], dtype="int8"),
+    "stack": fr.Stack(
+        {
+            "name": fr.Category(vocabulary=["", "a", "aaaa"]),
+            "n": fr.Category(vocabulary=[2, 7], oov_buckets=3),
+            "one": fr.Int64(pad=0, pad_side="left"),
+        }
+    ),
+    "stacked steps": fr.Sequence(fr.Stack([fr.Float(2, key="steps")] * 2)),
+    "array": fr.Array((None, 2), dtype="float32"),
     "record": fr.Record(),
     "origin": fr.Origin(),
 }
@@ -149,6 +160,25 @@ def field(number, value):
     return bytes([number << 3 | 2, len(value)]) + value
 
 
+def npy(array):
+    np.save(out := io.BytesIO(), array)
+    return out.getvalue()
+
+
+def arrays():
+    """Each has the shape (3, 2)."""
+    numbers = np.arange(6, dtype="<f4").reshape(3, 2)
+    shape = field(2, field(2, b"\x08\3") + field(2, b"\x08\2"))
+    return {
+        "plain": npy(numbers),
+        "fortran": npy(np.asfortranarray(numbers, ">i2")),
+        "content": b"\x08\1" + shape + field(4, numbers.tobytes()),
+        "ints": b"\x08\3" + shape + field(7, b"\1\x82\3"),
+        "doubles": b"\x08\2" + shape + field(6, struct.pack("<d", 0.5)),
+        "strings": b"\x08\7" + shape + field(8, b"word"),
+    }
+
+
 def record(n, **more):
     values = {
         "n": n,
@@ -162,6 +192,7 @@ def record(n, **more):
         "words": ["a" * n] * (n % 3),
         "height": 2,
         "raw": bytes(range(6)),
+        "array": list(arrays().values())[n % 5],
     }
     step = field(1, field(2, field(1, struct.pack("<ff", n, 1))))
     lists = field(2, field(1, field(1, b"steps") + field(2, step * (n % 4))))
@@ -316,6 +347,7 @@ def main(folder):
     save("url", {str(n): url for n, url in enumerate(URLS)})
     save("framing", framings())
     save("tar", shards())
+    save("array", arrays())
     save("example", {str(n): record(n, **annotations() if n == 2 else {}) for n in (0, 2, 7, 60)})
     save("plans", plans(folder / "data"))
     shutil.copytree(folder / "plans", folder / "plan")
