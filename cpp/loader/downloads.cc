@@ -87,6 +87,7 @@ class DownloadedRows final : public Rows {
 
   size_t size() const override { return rows_->size(); }
   uint64_t bytes() const override { return bytes_; }
+  uint64_t owned_bytes() const override { return rows_->owned_bytes(); }
   uint64_t draws(size_t row) const override { return rows_->draws(row); }
   void locate(size_t branch, size_t first, std::span<RecordRef> out) const override {
     if (records_[branch].empty()) return rows_->locate(branch, first, out);
@@ -178,23 +179,25 @@ class DownloadedRows final : public Rows {
 class DownloadFeed final : public Feed {
  public:
   DownloadFeed(std::unique_ptr<Feed> feed, const Reader& reader, const LoaderOptions& options,
-               Stats& stats, const MemoryBudget& memory)
+               Stats& stats, const MemoryBudget& memory, uint64_t memory_parts)
       : feed_(std::move(feed)),
         stats_(stats),
         memory_(memory),
+        memory_parts_(memory_parts),
         endless_(options.endless),
         downloaders_(reader),
         budget_(downloaders_.any().budget()),
         usual_depth_(2 * downloaders_.connections()) {}
 
   StepRows next() override {
-    budget_.most_bytes = std::min(downloaders_.buffer_bytes(), memory_.for_reads());
+    budget_.most_bytes = std::min(downloaders_.buffer_bytes(), memory_part());
     if (ahead_.empty()) extend();
     if (DownloadedRows* front = ahead_.front().rows.get()) {
       Stopwatch watch;
       download(*front);
       stats_.ns(Phase::kDownload).add(watch.lap());
       rows_ahead_ -= front->size();
+      owned_bytes_ahead_ -= front->owned_bytes();
       front->hand_out();
     }
     StepRows step{std::move(ahead_.front().rows), ahead_.front().end};
@@ -205,12 +208,17 @@ class DownloadFeed final : public Feed {
 
   void cancel() override {
     cancelled_ = true;
+    feed_->cancel();
     budget_.announce_change();
   }
 
-  bool pauses_between_epochs() const override { return !endless_; }
+  bool pauses_between_epochs() const override {
+    return !endless_ || feed_->pauses_between_epochs();
+  }
 
  private:
+  uint64_t memory_part() const { return memory_.for_reads() / memory_parts_; }
+
   // Waits for the front batch, and starts later downloads meanwhile.
   void download(DownloadedRows& front) {
     for (;;) {
@@ -245,6 +253,7 @@ class DownloadFeed final : public Feed {
 
   bool may_extend(bool front_done) const {
     return (endless_ || ahead_.back().rows) && budget_.unfinished < usual_depth_ &&
+           owned_bytes_ahead_ <= memory_part() &&
            rows_ahead_ - ahead_.front().rows->size() < (front_done ? usual_depth_ : kMostRowsAhead);
   }
 
@@ -252,6 +261,7 @@ class DownloadFeed final : public Feed {
   void extend() {
     auto [rows, end] = feed_->next();
     rows_ahead_ += rows ? rows->size() : 0;
+    owned_bytes_ahead_ += rows ? rows->owned_bytes() : 0;
     ahead_.push_back(
         {rows ? std::make_unique<DownloadedRows>(std::move(rows), downloaders_) : nullptr, end});
   }
@@ -264,12 +274,14 @@ class DownloadFeed final : public Feed {
   std::unique_ptr<Feed> feed_;
   Stats& stats_;
   const MemoryBudget& memory_;
+  uint64_t memory_parts_;
   bool endless_;
   Downloaders downloaders_;
   DownloadBudget& budget_;
   size_t usual_depth_;
   std::deque<Step> ahead_;
   size_t rows_ahead_ = 0;
+  uint64_t owned_bytes_ahead_ = 0;  // Of the streamed records beside the URLs.
   size_t steps_started_ = 0;  // This many steps at the front of ahead_ have no download to start.
   uint64_t drops_seen_ = 0;
   std::atomic<bool> cancelled_{false};
@@ -281,9 +293,10 @@ bool has_downloads(const Reader& reader) { return reader.has_url_lists(); }
 
 std::unique_ptr<Feed> with_downloads(std::unique_ptr<Feed> feed, const Reader& reader,
                                      const LoaderOptions& options, Stats& stats,
-                                     const MemoryBudget& memory) {
+                                     const MemoryBudget& memory, uint64_t memory_parts) {
   if (!has_downloads(reader)) return feed;
-  return std::make_unique<DownloadFeed>(std::move(feed), reader, options, stats, memory);
+  return std::make_unique<DownloadFeed>(std::move(feed), reader, options, stats, memory,
+                                        memory_parts);
 }
 
 std::unique_ptr<Rows> with_downloads(std::unique_ptr<Rows> rows, const Reader& reader,

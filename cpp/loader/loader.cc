@@ -43,8 +43,17 @@ std::shared_ptr<Loader> Loader::find_or_create(int64_t id, std::string_view enco
 
 bool Loader::streams(const Poll& poll) const {
   const RecordSource* records = as_record_source(reader_.source());
-  return records != nullptr &&
-         ((options_.shuffle && options_.window) || !records->files(poll).all_seekable());
+  return records != nullptr ? is_streamed(*records, options_, poll) : streamed_mix(poll).streams();
+}
+
+const StreamedMix& Loader::streamed_mix(const Poll& poll) const {
+  return core_->streamed_mix.get(
+      [&] { return std::make_unique<StreamedMix>(reader_, options_, poll); });
+}
+
+bool Loader::has_stream_counts(const Poll& poll) const {
+  return options_.batching.world == 1 && as_record_source(reader_.source()) != nullptr &&
+         streams(poll);
 }
 
 uint64_t Loader::count_rows(const Poll& poll) {
@@ -84,12 +93,12 @@ StreamInput Loader::stream_input(const Poll& poll) {
 }
 
 std::vector<int64_t> Loader::counts_for_state(Position position, const Poll& poll) {
-  if (!streams(poll) || options_.batching.world > 1) return {};
+  if (!has_stream_counts(poll)) return {};
   return stream_counts_at(stream_input(poll), position);
 }
 
 bool Loader::learn_counts(Position position, std::span<const int64_t> counts, const Poll& poll) {
-  if (!streams(poll) || options_.batching.world > 1) return true;
+  if (!has_stream_counts(poll)) return true;
   return learn_stream_counts(stream_input(poll), position, counts);
 }
 
@@ -104,6 +113,8 @@ OwnedPipeline Loader::start(Position position, const Poll& poll) {
   const bool by_index = !streams(poll) && (records == nullptr || options_.shuffle || sharded ||
                                            position.row != 0 || reader_.indexed());
   if (by_index) build_index(poll);
+  const StreamedMix* mix = by_index || records != nullptr ? nullptr : &streamed_mix(poll);
+  if (mix != nullptr) mix->build_index(poll);
   // A new loop most likely replaces the idle ones, which would each hold memory= again.
   if (position.row == 0) idle_.clear();
   return OwnedPipeline(new Pipeline(
@@ -113,6 +124,12 @@ OwnedPipeline Loader::start(Position position, const Poll& poll) {
                                      stats(), memory);
           return with_read_ahead(std::move(feed),
                                  {reader_, memory, workers, stats(), !has_downloads(reader_)});
+        }
+        if (mix != nullptr) {
+          auto feed = mixed_feed({*mix, reader_, options_, interleave(), stats()}, memory, workers,
+                                 slabs, position);
+          return with_downloads(std::move(feed), reader_, options_, stats(), memory,
+                                kMemoryPartsBesideStreams);
         }
         return streamed_feed(stream_input(poll), memory, workers, slabs, position);
       }));

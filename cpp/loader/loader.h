@@ -58,6 +58,9 @@ class Loader {
   void build_index(const Poll& poll);
   OwnedPipeline start(Position position, const Poll& poll);
   StreamInput stream_input(const Poll& poll);
+  const StreamedMix& streamed_mix(const Poll& poll) const;
+  // Whether a state holds counts of the files. Any other stream has counted them beforehand.
+  bool has_stream_counts(const Poll& poll) const;
   // One batch, with no pipeline.
   Batch assemble_step(Position position, const Poll& poll);
 

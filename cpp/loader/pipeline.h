@@ -7,7 +7,7 @@
 
 #include "loader/assembly.h"
 #include "loader/bad_rows.h"
-#include "loader/feed.h"
+#include "loader/streamed_mix.h"
 
 namespace fastread {
 
@@ -19,6 +19,7 @@ struct LoaderCore {
   LoaderOptions options;
   Stats stats = {};
   ErrorLog errors = {};
+  Lazy<StreamedMix> streamed_mix = {};
 };
 
 // A feeder thread takes steps from the feed, and queues each batch twice: its parts for the

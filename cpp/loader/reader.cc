@@ -19,7 +19,8 @@ std::string name_in_plan(const PlanNode& column) {
 
 Reader::Reader(const PlanNode& plan, std::vector<SharedSource> sources,
                std::span<const std::string> features)
-    : order_(plan.has("order") ? make_order(plan.node("order")) : each_row_once()) {
+    : order_(plan.has("order") ? make_order(plan.node("order")) : each_row_once()),
+      has_order_(plan.has("order")) {
   expect_top_fields(plan);
   if (sources.empty()) {
     for (const PlanNode& node : plan.nodes("source")) sources.push_back(make_source(node));

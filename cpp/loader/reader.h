@@ -43,6 +43,8 @@ class Reader {
   // Whether any store is a list of URLs.
   bool has_url_lists() const { return has_url_lists_; }
   const Order& order() const { return *order_; }
+  // Whether the plan has an order, in place of each row once.
+  bool has_order() const { return has_order_; }
 
   // The rows of each source, and the positions in an epoch. Both may scan the files.
   uint64_t source_rows(const Poll& poll) const;
@@ -79,6 +81,7 @@ class Reader {
   std::vector<ColumnLabel> labels_;
   std::vector<double> least_row_bytes_;  // For each column.
   std::unique_ptr<const Order> order_;
+  bool has_order_;
   // These three keep the work for each batch from growing with the number of stores.
   std::vector<const RecordStore*> stores_that_warn_;
   bool has_url_lists_ = false;

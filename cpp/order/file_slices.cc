@@ -14,12 +14,18 @@ std::vector<FileSlice> whole_files(size_t files, std::optional<uint64_t> shuffle
 std::vector<FileSlice> slices_of_rank(std::span<const uint64_t> first_rows,
                                       std::optional<uint64_t> shuffle_key,
                                       const Batching& batching) {
+  const Schedule schedule(batching, first_rows.back());
+  return slices_of_rows(
+      first_rows, shuffle_key,
+      {schedule.rows_below(batching.rank), schedule.rows_below(batching.rank + 1)});
+}
+
+std::vector<FileSlice> slices_of_rows(std::span<const uint64_t> first_rows,
+                                      std::optional<uint64_t> shuffle_key, Span rows) {
   const std::vector<FileSlice> files = whole_files(first_rows.size() - 1, shuffle_key);
-  const uint64_t rows = first_rows.back();
-  const Schedule schedule(batching, rows);
-  uint64_t skip = schedule.rows_below(batching.rank);
-  uint64_t wanted = schedule.rows_below(batching.rank + 1) - skip;
-  if (shuffle_key) skip += below(derive(*shuffle_key, UINT64_MAX - 1), rows);
+  uint64_t skip = rows.begin;
+  uint64_t wanted = rows.size();
+  if (shuffle_key) skip += below(derive(*shuffle_key, UINT64_MAX - 1), first_rows.back());
 
   std::vector<FileSlice> slices;
   for (size_t i = 0; wanted != 0; ++i) {

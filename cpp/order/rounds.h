@@ -16,9 +16,14 @@ namespace fastread {
 // A value. Records are numbered in the order in which they leave the interleave.
 class Rounds {
  public:
-  // With `enabled` false, the epoch is one round.
-  explicit Rounds(bool enabled = false)
-      : enabled_(enabled), rows_(enabled ? kMostRows : kEndless) {}
+  // The limits of a stream that has the whole buffer.
+  static constexpr uint64_t kBytes = 2048 * kMiB;
+  static constexpr uint64_t kMostRows = 400'000;
+
+  // The epoch is one round.
+  Rounds() = default;
+  Rounds(uint64_t most_rows, uint64_t most_bytes)
+      : most_rows_(std::max(most_rows, kLeastRows)), most_bytes_(most_bytes), rows_(most_rows_) {}
 
   uint64_t first() const { return first_; }
   // The round is over once this many of the epoch's records have been taken.
@@ -30,19 +35,19 @@ class Rounds {
   void note_ended_file(uint64_t stored_bytes, uint64_t records) {
     bytes_ += stored_bytes;
     records_ += records;
-    if (!enabled_ || records_ == 0) return;
-    rows_ = std::clamp(kBytes / std::max<uint64_t>(bytes_ / records_, 1), kLeastRows, kMostRows);
+    if (most_rows_ == kEndless || records_ == 0) return;
+    rows_ =
+        std::clamp(most_bytes_ / std::max<uint64_t>(bytes_ / records_, 1), kLeastRows, most_rows_);
   }
 
  private:
-  static constexpr uint64_t kBytes = 2048 * kMiB;
   static constexpr uint64_t kLeastRows = 16;
-  static constexpr uint64_t kMostRows = 400'000;
   static constexpr uint64_t kEndless = uint64_t{1} << 63;
 
-  bool enabled_;
+  uint64_t most_rows_ = kEndless;
+  uint64_t most_bytes_ = 0;
   uint64_t first_ = 0;
-  uint64_t rows_;
+  uint64_t rows_ = kEndless;
   uint64_t bytes_ = 0;
   uint64_t records_ = 0;
 };

@@ -77,6 +77,8 @@ class ConcatSource final : public Source {
     return out;
   }
 
+  Inputs members() const override { return members_; }
+
  private:
   uint64_t rows_of(size_t member) const { return first_rows_[member + 1] - first_rows_[member]; }
 

@@ -54,6 +54,10 @@ class ViewSource final : public Source {
                                    : base_->gather(in_base(rows), poll);
   }
 
+  const Source* whole_base() const override {
+    return picks_.empty() && rows_ == base_rows_ ? base_.get() : nullptr;
+  }
+
  private:
   std::vector<uint64_t> in_base(std::span<const uint64_t> rows) const {
     std::vector<uint64_t> picked(rows.begin(), rows.end());

@@ -2,7 +2,8 @@
 
 namespace fastread {
 
-std::vector<OwnedRecord> Interleave::resume(Resumption at, std::deque<std::exception_ptr>& errors) {
+std::vector<OwnedRecord> Interleave::resume(const Resumption& at,
+                                            std::deque<std::exception_ptr>& errors) {
   std::vector<OwnedRecord> buffered(at.places.size());
   std::span<const size_t> places = at.places;
   const auto restore_from = [&](ActiveLane& lane) {
@@ -18,7 +19,6 @@ std::vector<OwnedRecord> Interleave::resume(Resumption at, std::deque<std::excep
     return ActiveLane{.entry = queue_.take(epoch_).value_or(LaneQueue::Entry())};
   };
 
-  queue_.resume_with(std::move(at.reads));
   for (size_t i = 0; i < at.ended; ++i) {
     ActiveLane lane = next_lane();
     restore_from(lane);

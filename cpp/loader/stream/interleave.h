@@ -16,9 +16,12 @@ class Interleave {
         queue_(context, epoch),
         rounds_(context.order.first_round()) {}
 
-  // Takes the first epoch up part-way, before any next(). Returns the records of the shuffle
-  // buffer, place by place. Those of a damaged file are left out, and its error joins `errors`.
-  std::vector<OwnedRecord> resume(Resumption at, std::deque<std::exception_ptr>& errors);
+  LaneQueue& queue() { return queue_; }
+
+  // Takes the first epoch up part-way, before any next(), once the queue has been given `at.reads`.
+  // Returns the records of the shuffle buffer, place by place. Those of a damaged file are left
+  // out, and its error joins `errors`.
+  std::vector<OwnedRecord> resume(const Resumption& at, std::deque<std::exception_ptr>& errors);
 
   // The next record, for the caller to move from before it calls again. Null once at the end of
   // each round. A damaged file throws DataError, and the next call goes on with the other files.

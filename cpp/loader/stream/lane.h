@@ -11,13 +11,14 @@
 
 namespace fastread {
 
-// What the lanes of one feed share. The feed owns it, and it outlives any work that they queue.
+// What the lanes of one list of files share. A feed owns it, and it outlives any work that they
+// queue.
 struct LaneContext {
   const StreamInput& input;
   const StreamOrder& order;
   Slabs& slabs;
   LaneMemory memory;
-  LaneThreads threads;
+  LaneThreads& threads;
 
   Event progress = {};  // Signalled when the awaited lane has a chunk, or the feed is cancelled.
   std::atomic<const Lane*> awaited{nullptr};

@@ -12,15 +12,22 @@ namespace fastread {
 // A feed's LaneContext owns it. Any thread may call it.
 class LaneMemory {
  public:
-  LaneMemory(const StreamInput& input, const MemoryBudget& budget, size_t lanes)
+  // `fraction` is these lanes' part of the memory for reads.
+  LaneMemory(const StreamInput& input, const MemoryBudget& budget, size_t lanes,
+             double fraction = 1)
       : budget_(budget),
+        fraction_(fraction),
         lanes_(lanes),
         usual_records_(input.options.shuffle ? 512 * kKiB : 4 * kMiB),
         remote_(input.files.any_remote()),
         uses_whole_shares_(remote_ ||
                            std::ranges::any_of(input.files.all(), &RecordFile::seekable)) {}
 
-  uint64_t share() const { return budget_.for_reads() / 4 * 3 / lanes_; }
+  // These lanes' part of a bound that holds for the whole feed.
+  uint64_t part_of(uint64_t bytes) const {
+    return fraction_ == 1 ? bytes : static_cast<uint64_t>(static_cast<double>(bytes) * fraction_);
+  }
+  uint64_t share() const { return part_of(budget_.for_reads()) / 4 * 3 / lanes_; }
 
   // A serial lane spends its share on the records that it has prefetched, one more chunk that the
   // feeder is taking from, its stream's buffer, and downloads.
@@ -38,7 +45,7 @@ class LaneMemory {
   }
 
   uint64_t pool() const {
-    const uint64_t all = budget_.for_reads();
+    const uint64_t all = part_of(budget_.for_reads());
     return all - std::min(all, lanes_ * (uses_whole_shares_ ? share() : local_lane()));
   }
 
@@ -46,6 +53,7 @@ class LaneMemory {
   uint64_t local_lane() const { return for_records() + for_chunk() + for_buffer(); }
 
   const MemoryBudget& budget_;
+  double fraction_;
   size_t lanes_;
   uint64_t usual_records_;
   bool remote_;

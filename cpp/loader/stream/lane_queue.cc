@@ -9,7 +9,6 @@
 namespace fastread {
 namespace {
 
-constexpr size_t kLeastFilesAhead = 4;
 constexpr size_t kUsualIoThreads = 32;
 
 constexpr uint64_t kEarlyBytesForThread = 32 * kMiB;
@@ -17,18 +16,18 @@ constexpr uint64_t kLoanStep = 2 * kMiB;
 constexpr double kUsualCompression = 3;
 
 // Files of equal length all end in the same turn, so a wide interleave needs many new ones at once.
-size_t usual_ahead(const StreamInput& input, size_t width) {
+size_t usual_ahead(const StreamInput& input, const StreamOrder& order) {
   const size_t files = input.files.size();
-  return std::min(std::max(kLeastFilesAhead, std::min(width, files) / 4), files + 1);
+  return std::min(std::max(order.files_ahead(), std::min(order.width(), files) / 4), files + 1);
 }
 
 size_t spare_descriptors() { return static_cast<size_t>(sysconf(_SC_OPEN_MAX)) / 8; }
 
-size_t most_ahead(const StreamInput& input, size_t width) {
+size_t most_ahead(const StreamInput& input, const StreamOrder& order) {
   const size_t streams = input.files.most_streams();
-  return std::max(usual_ahead(input, width),
+  return std::max(usual_ahead(input, order),
                   std::min({std::max(input.options.threads, kUsualIoThreads), input.files.size(),
-                            spare_descriptors(), streams - std::min(width, streams)}));
+                            spare_descriptors(), streams - std::min(order.width(), streams)}));
 }
 
 // Even with one worker, I/O threads can read early.
@@ -39,24 +38,26 @@ uint64_t early_budget(const StreamInput& input) {
 
 }  // namespace
 
-size_t LaneQueue::usual_lanes(const StreamInput& input, size_t width) {
-  return std::min(width, input.files.size()) + usual_ahead(input, width);
+size_t LaneQueue::usual_lanes(const StreamInput& input, const StreamOrder& order) {
+  return std::min(order.width(), input.files.size()) + usual_ahead(input, order);
 }
 
-size_t LaneQueue::io_threads(const StreamInput& input, size_t width) {
-  const size_t threads = input.options.threads;
-  const size_t lanes = std::min(width, input.files.size()) + most_ahead(input, width);
+size_t LaneQueue::most_lanes(const StreamInput& input, const StreamOrder& order) {
+  return std::min(order.width(), input.files.size()) + most_ahead(input, order);
+}
+
+size_t LaneQueue::io_threads(size_t lanes, const LoaderOptions& options) {
   // The segments of a split lane are read by as many threads as there are workers.
-  const size_t wanted = std::max(std::min(lanes, kUsualIoThreads), threads);
+  const size_t wanted = std::max(std::min(lanes, kUsualIoThreads), options.threads);
   return std::max<size_t>(std::min(wanted, spare_descriptors()), 1);
 }
 
 LaneQueue::LaneQueue(LaneContext& context, uint64_t epoch)
     : context_(context),
       width_(context.order.width()),
-      usual_ahead_(usual_ahead(context.input, width_)),
-      most_ahead_(most_ahead(context.input, width_)),
-      early_budget_(early_budget(context.input)),
+      usual_ahead_(usual_ahead(context.input, context.order)),
+      most_ahead_(most_ahead(context.input, context.order)),
+      early_budget_(context.memory.part_of(early_budget(context.input))),
       wanted_epoch_(epoch),
       epoch_(epoch) {
   begin_epoch();
@@ -67,10 +68,14 @@ void LaneQueue::resume_with(std::vector<SliceRead> reads) {
   resumed_ = true;
 }
 
+void LaneQueue::open_ahead() {
+  while (waiting_.size() < usual_ahead_ && open_next(kUsualFilesAhead)) {
+  }
+}
+
 std::optional<LaneQueue::Entry> LaneQueue::take(uint64_t epoch) {
   wanted_epoch_ = epoch;
-  while (waiting_.size() < usual_ahead_ && open_next(kLeastFilesAhead)) {
-  }
+  open_ahead();
   if (waiting_.empty() || waiting_.front().epoch != epoch) return std::nullopt;
   Entry entry = std::move(waiting_.front());
   waiting_.pop_front();

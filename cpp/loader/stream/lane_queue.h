@@ -20,9 +20,11 @@ class LaneQueue {
   };
 
   // The lanes that are open whether or not any thread is idle, those that are being read included.
-  static size_t usual_lanes(const StreamInput& input, size_t width);
-  // How many threads the lanes get if they have to wait.
-  static size_t io_threads(const StreamInput& input, size_t width);
+  static size_t usual_lanes(const StreamInput& input, const StreamOrder& order);
+  // The same with those that idle threads may open early.
+  static size_t most_lanes(const StreamInput& input, const StreamOrder& order);
+  // How many threads that many lanes get if they have to wait.
+  static size_t io_threads(size_t lanes, const LoaderOptions& options);
 
   LaneQueue(LaneContext& context, uint64_t epoch);
 
@@ -30,6 +32,8 @@ class LaneQueue {
   // left alone until they are asked for.
   void resume_with(std::vector<SliceRead> reads);
 
+  // Starts the usual lanes before their turn. take() does so too.
+  void open_ahead();
   // The next lane, or nothing when the epoch has no more.
   std::optional<Entry> take(uint64_t epoch);
 

@@ -13,7 +13,7 @@ class Lane;
 // Lanes run on the pipeline's workers while their files are in the page cache. Lanes that would
 // wait, for the network or for slow storage, run on I/O threads, so that decoding goes on.
 //
-// A feed's LaneContext owns it. Any thread may call its methods, but only the owner stop().
+// A feed owns it. Any thread may call its methods, but only the owner stop().
 class LaneThreads {
  public:
   // For `remote` files the I/O threads start at once, and otherwise when storage proves slow.

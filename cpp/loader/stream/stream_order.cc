@@ -25,15 +25,22 @@ SliceRead rest_of(FileSlice slice, uint64_t taken, bool has_more, std::vector<ui
   return {slice, std::move(earlier), reached};
 }
 
+StreamOrder::Shape whole_shape(const StreamInput& input) {
+  const LoaderOptions& options = input.options;
+  const bool has_rounds =
+      options.shuffle && !options.window && input.interleave != kFirstInterleave;
+  return {options.shuffle ? input.interleave : 1, kUsualFilesAhead,
+          buffer_limit(options.shuffle, options.window),
+          has_rounds ? Rounds(Rounds::kMostRows, Rounds::kBytes) : Rounds(),
+          options.batching.world > 1};
+}
+
 }  // namespace
 
-StreamOrder::StreamOrder(const StreamInput& input)
-    : input_(input),
-      width_(input.options.shuffle ? input.interleave : 1),
-      limit_(fastread::buffer_limit(input.options.shuffle, input.options.window)) {}
+StreamOrder::StreamOrder(const StreamInput& input) : StreamOrder(input, whole_shape(input)) {}
 
-Rounds StreamOrder::first_round() const {
-  return Rounds(limits_bytes() && width_ != kFirstInterleave);
+uint64_t StreamOrder::buffer_key(uint64_t epoch) const {
+  return shuffle_buffer_key(input_.options.seed, epoch, input_.options.batching);
 }
 
 std::vector<FileSlice> StreamOrder::slices(uint64_t epoch) const {
@@ -46,9 +53,8 @@ std::vector<FileSlice> StreamOrder::slices(uint64_t epoch) const {
 }
 
 SliceLength StreamOrder::ended(const FileSlice& slice, uint64_t records) const {
-  const bool sharded = input_.options.batching.world > 1;
   return {records, true, input_.files[slice.file].storage().size().value_or(0),
-          sharded ? input_.index->records(slice.file) : records};
+          shape_.cuts_files ? input_.index->records(slice.file) : records};
 }
 
 std::vector<SliceLength> StreamOrder::known_lengths(std::span<const FileSlice> slices) const {
@@ -66,16 +72,16 @@ std::vector<SliceLength> StreamOrder::known_lengths(std::span<const FileSlice> s
 }
 
 uint64_t StreamOrder::records_taken_by(uint64_t row) const {
-  return limits_bytes() ? row : row + limit_.rows - 1;
+  return limits_bytes() ? row : row + shape_.limit.rows - 1;
 }
 
 std::vector<uint64_t> StreamOrder::buffered_records(uint64_t epoch, uint64_t row, uint64_t taken,
                                                     const Poll& poll) const {
   if (taken <= row) return {};
-  const uint64_t key = shuffle_buffer_key(input_.options.seed, epoch, input_.options.batching);
+  const uint64_t key = buffer_key(epoch);
   ShuffleBuffer<RecordNumber> buffer;
   for (uint64_t added = 0; buffer.drawn() < row;) {
-    while (added < taken && buffer.has_room(limit_)) buffer.add({added++});
+    while (added < taken && buffer.has_room(shape_.limit)) buffer.add({added++});
     buffer.draw(key, added == taken);
     if (buffer.drawn() % kDrawsBetweenPolls == 0) poll();
   }
@@ -88,7 +94,7 @@ std::optional<Resumption> StreamOrder::resume(uint64_t epoch, uint64_t row,
                                               const Poll& poll) const {
   const std::vector<FileSlice> all = slices(epoch);
   const std::vector<SliceLength> lengths = known_lengths(all);
-  InterleaveReplay ahead(lengths, width_, first_round());
+  InterleaveReplay ahead(lengths, width(), first_round());
   if (!ahead.advance_to(records_taken_by(row))) return std::nullopt;
   // A buffer with a limit in bytes is known only at the start of a round, where it is empty.
   const uint64_t taken = limits_bytes() ? ahead.rounds().first() : ahead.taken();
@@ -103,7 +109,7 @@ std::optional<Resumption> StreamOrder::resume(uint64_t epoch, uint64_t row,
     std::vector<size_t> places;
   };
   std::vector<Held> held(ahead.opened());
-  InterleaveReplay replay(lengths, width_, first_round());
+  InterleaveReplay replay(lengths, width(), first_round());
   for (const size_t place : oldest_first) {
     replay.advance_to(buffered[place]);
     const InterleaveReplay::Cursor found = replay.take().value_or(InterleaveReplay::Cursor());
@@ -133,7 +139,7 @@ std::optional<Resumption> StreamOrder::resume(uint64_t epoch, uint64_t row,
 
 std::vector<int64_t> StreamOrder::counts_for_state(Position position) const {
   const std::vector<SliceLength> lengths = known_lengths(slices(position.epoch));
-  InterleaveReplay replay(lengths, width_, first_round());
+  InterleaveReplay replay(lengths, width(), first_round());
   if (!replay.advance_to(records_taken_by(position.row))) return {};
   std::vector<int64_t> counts(replay.opened());
   for (size_t i = 0; i < counts.size(); ++i) counts[i] = static_cast<int64_t>(lengths[i].records);
@@ -153,7 +159,7 @@ bool StreamOrder::learn_counts(Position position, std::span<const int64_t> count
         counts[i] < 0 ? SliceLength{UINT64_MAX} : ended(all[i], static_cast<uint64_t>(counts[i]));
   }
   // Rounds do not change which record comes when.
-  InterleaveReplay replay(lengths, width_, Rounds());
+  InterleaveReplay replay(lengths, width(), Rounds());
   if (!replay.advance_to(records_taken_by(position.row)) || replay.opened() != counts.size())
     return false;
   for (const InterleaveReplay::Cursor& cursor : replay.active()) {
@@ -164,6 +170,18 @@ bool StreamOrder::learn_counts(Position position, std::span<const int64_t> count
   for (size_t i = 0; i < counts.size(); ++i)
     input_.counts->note(all[i].file, lengths[i].records, lengths[i].exact);
   return true;
+}
+
+uint64_t own_rows_before(const Batching& batching, uint64_t rows, uint64_t& row) {
+  const Schedule epoch(batching, rows);
+  // Only the last two steps can be short.
+  uint64_t step = std::min(row / (batching.batch_size * batching.world),
+                           std::max<uint64_t>(epoch.steps(), 2) - 2);
+  uint64_t own = step * batching.batch_size;
+  for (; step < epoch.steps() && epoch.start_of(step) < row; ++step)
+    own += epoch.share_of(epoch.step(step)).size();
+  row = epoch.start_of(step);
+  return own;
 }
 
 std::vector<int64_t> stream_counts_at(const StreamInput& input, Position position) {

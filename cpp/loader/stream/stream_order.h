@@ -32,16 +32,30 @@ struct Resumption {
   uint64_t drawn() const { return taken - places.size(); }
 };
 
+inline constexpr size_t kUsualFilesAhead = 4;
+
 // One rank's order. `input` must outlive it. Thread-safe. Rows are counted within the rank.
 class StreamOrder {
  public:
+  struct Shape {
+    size_t width;
+    size_t files_ahead;
+    BufferLimit limit;
+    Rounds first_round;
+    bool cuts_files;  // Whether a slice may be less than its file.
+  };
+
   explicit StreamOrder(const StreamInput& input);
+  virtual ~StreamOrder() = default;
 
   // How many files are read in turn.
-  size_t width() const { return width_; }
-  BufferLimit buffer_limit() const { return limit_; }
-  Rounds first_round() const;
-  std::vector<FileSlice> slices(uint64_t epoch) const;
+  size_t width() const { return shape_.width; }
+  // How many files at least are opened before their turn, the one that is due included.
+  size_t files_ahead() const { return shape_.files_ahead; }
+  BufferLimit buffer_limit() const { return shape_.limit; }
+  Rounds first_round() const { return shape_.first_round; }
+  virtual std::vector<FileSlice> slices(uint64_t epoch) const;
+  virtual uint64_t buffer_key(uint64_t epoch) const;
   // What Rounds is told about the file of a slice that has ended, with `records` records in all.
   SliceLength ended(const FileSlice& slice, uint64_t records) const;
 
@@ -53,6 +67,9 @@ class StreamOrder {
   std::vector<int64_t> counts_for_state(Position position) const;
   bool learn_counts(Position position, std::span<const int64_t> counts) const;
 
+ protected:
+  StreamOrder(const StreamInput& input, const Shape& shape) : input_(input), shape_(shape) {}
+
  private:
   std::vector<SliceLength> known_lengths(std::span<const FileSlice> slices) const;
   // How many records the interleave is sure to have given, once `row` rows have been drawn.
@@ -60,11 +77,14 @@ class StreamOrder {
   // The numbers of the records in the buffer once `row` rows have been drawn, place by place.
   std::vector<uint64_t> buffered_records(uint64_t epoch, uint64_t row, uint64_t taken,
                                          const Poll& poll) const;
-  bool limits_bytes() const { return limit_.bytes != UINT64_MAX; }
+  bool limits_bytes() const { return shape_.limit.bytes != UINT64_MAX; }
 
   const StreamInput& input_;
-  size_t width_;
-  BufferLimit limit_;
+  Shape shape_;
 };
+
+// How many of a rank's rows lie before position `row` of an epoch of `rows`. It moves `row` on to
+// the start of a step.
+uint64_t own_rows_before(const Batching& batching, uint64_t rows, uint64_t& row);
 
 }  // namespace fastread
