@@ -124,3 +124,44 @@ def mixed(lengths, weights, positions, seed=None):
             row = permute(lengths[source], key, row)
         pairs.append((source, row))
     return pairs
+
+
+def mix_count(tree, source, position):
+    """Returns how many of the positions before this one go to the source."""
+    if not isinstance(tree, tuple):
+        return position if tree == source else 0
+    left, right, share, whole = tree
+    before = (position * share + whole // 2) // whole
+    return mix_count(left, source, before) + mix_count(right, source, position - before)
+
+
+def streamed_pass(counts, key, begin, end, window, width):
+    """Rows [begin, end) of one shuffled pass over a source of a mix."""
+    files = shuffled_files(counts, key)
+    if end - begin < sum(counts):
+        laps = [((lap, n), row) for lap in range(2) for n, own in enumerate(files) for row in own]
+        first = derive(derive(key, 1), 2**64 - 2) * sum(counts) >> 64
+        runs = itertools.groupby(laps[first + begin : first + end], key=lambda pair: pair[0])
+        files = [[row for _, row in run] for _, run in runs]
+    return through_window(files, derive(derive(key, 2), begin), window, width)
+
+
+def streamed_mix(sources, weights, positions, seed, window, width):
+    """Returns (source, row) for one rank's run of positions, in a shuffle.
+
+    A streamed source is a list of its files' counts, and any other is its length.
+    """
+    tree, streams = mix_tree(weights), {}
+    for source, counts in enumerate(sources):
+        if isinstance(counts, list):
+            ends = (positions.start, positions.stop, window, width)
+            begin, end, *shares = (mix_count(tree, source, n) for n in ends)
+            size, rows = sum(counts), []
+            for lap in range(begin // size, -(-end // size)):
+                run = max(begin - lap * size, 0), min(end - lap * size, size)
+                key = epoch_key(mix_seed(seed, source), lap % 2**64)
+                rows += streamed_pass(counts, key, *run, *(max(n, 1) for n in shares))
+            streams[source] = iter(rows)
+    lengths = [sum(each) if isinstance(each, list) else each for each in sources]
+    pairs = mixed(lengths, weights, positions, seed)
+    return [(source, next(streams[source]) if source in streams else row) for source, row in pairs]

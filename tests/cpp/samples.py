@@ -265,6 +265,7 @@ def plans(data):
     large = replace(IMAGE, size=(120, 160), interpolation="nearest")
     views = large, replace(large, dtype="bfloat16", layout="CHW")
     mixed = records("plain", features=(views, fr.Int64(key="n", dtype="int8"))).take(range(21))
+    sampled = joined.sample(range(2 * ROWS), rows=ROWS)
     shuffle = {"shuffle": True}
     cases = {
         "ordered": (records("plain", "gzip"), {}),
@@ -279,7 +280,16 @@ def plans(data):
         "zipped": (zipped, shuffle),
         "joined": (joined, shuffle),
         "mixed": (mixed, {**shuffle, "mixup": fr.Mixup(ROWS, alpha=0.8, cutmix=1.0, p=0.9)}),
-        "sampled": (joined.sample(range(2 * ROWS), rows=ROWS), {}),
+        "sampled": (sampled, {}),
+        "in_shares": (
+            fr.mix([joined, fr.mix([joined.take([3]), sampled])], [3, 1], rows=ROWS),
+            shuffle,
+        ),
+        "streamed_concat": (fr.concat(records("gzip"), records("plain"), records("gzip")), {}),
+        "streamed_mix": (
+            fr.mix([joined, sampled], rows=3 * ROWS),
+            {**shuffle, "window": 9, "shard": (1, 2)},
+        ),
         "skipping": (files, {**shuffle, "on_error": "skip"}),
         "replacing": (files, {"on_error": "replace"}),
         "rare": (records("plain", features=fr.Int64((None,), key="never set")), {}),

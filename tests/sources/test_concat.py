@@ -67,6 +67,8 @@ def test_it_shuffles_and_shards_as_one_source_of_the_same_length_does(mixed, tmp
     whole = fr.tfrecords(numbered(tmp_path, [60]), N)
     options = {"shuffle": True, "epochs": 2, "shard": (1, 2), "threads": threads}
     expected = rows_of(fr.Loader(whole, 11, **options))
+    assert sorted(checked_numbers(fr.Loader(mixed, 11, shuffle=True))) == list(range(60))
+    mixed = mixed.take(slice(None))  # Otherwise the GZIP file is streamed.
     assert checked_numbers(fr.Loader(mixed, 11, **options)) == expected
     assert checked_numbers(fr.tf.dataset(fr.Loader(mixed, 11, **options))) == expected
 
