@@ -190,6 +190,11 @@ def pieces(count: int) -> list[fr.Source]:
     return [fr.tfrecords(rows(4), N) for _ in range(count)]
 
 
+def compressed_pieces(count: int) -> list[fr.Source]:
+    path = written("piece.tfrecord.gz", [{"n": n} for n in range(4)])
+    return [fr.tfrecords(path, N) for _ in range(count)]
+
+
 def joined(count: int) -> fr.Source:
     return fr.concat(*pieces(count))
 
@@ -374,6 +379,17 @@ def add_view_cases() -> None:
     case("map", 500, "rows", numbers, lambda s: epoch(s.map(lambda n, _: n)), "memory")
     case("zip", 200, "sources", pieces, lambda each: epoch(fr.zip(*each)))
     case("concat", 300, "sources", pieces, lambda each: epoch(fr.concat(*each), shuffle=True))
+    case("mix", 300, "sources", pieces, lambda each: epoch(fr.mix(each), shuffle=True))
+    case(
+        "mix, streamed",
+        300,
+        "sources",
+        pieces,
+        lambda each: epoch(fr.mix(each), shuffle=True, window=1000),
+    )
+    case(
+        "concat, streamed", 300, "sources", compressed_pieces, lambda each: epoch(fr.concat(*each))
+    )
     case(
         "concat, with_features",
         300,
@@ -456,6 +472,7 @@ def add_loader_cases() -> None:
     case("state_dict, files", 50_000, "paths", lambda n: fr.files(names(n), fr.Bytes()), resume)
     case("state_dict, shards", 500, "files", lambda n: fr.tfrecords(shards(n), N), resume)
     case("state_dict, concat", 300, "sources", joined, resume)
+    case("state_dict, mix", 300, "sources", lambda count: fr.mix(pieces(count)), resume)
     case("pickle, columns=", 5000, "rows", with_table, copied)
     case("pickle, concat", 300, "sources", joined, copied)
     case(
