@@ -32,7 +32,7 @@ test-s3: $(VENV)/.test build
 	scripts/test-s3 $(ARGS)
 
 # torchvision runs only beside the build of PyTorch that it was made for, so the two have a folder of
-# their own. It takes 6 GB. To use a site-packages folder that has both, set this variable to it.
+# their own. It takes 5.3 GB. To use a site-packages folder that has both, set this variable to it.
 FASTREAD_BENCH_TORCHVISION ?= $(VENV)/torchvision
 
 bench: $(VENV)/.bench build | $(FASTREAD_BENCH_TORCHVISION)

@@ -545,10 +545,10 @@ def add_recipe_cases() -> None:
     case("frames", 400, "frames", lambda n: (clips(n), n), lambda a: clip_epoch(*a))
     case("frames, 4 of a long clip", 4000, "frames", clips, lambda p: clip_epoch(p, 4))
     case("frames, a Sequence", 400, "frames", clips, lambda p: epoch(fr.tfrecords(p, every_frame)))
-    case("augment", 24, "steps", many_steps, lambda s: epoch(augmented(512, augment=s)), "memory")
+    case("augment", 6, "steps", many_steps, lambda s: epoch(augmented(4096, augment=s)), "memory")
     case(
         "augment, OneOf",
-        400,
+        100,
         "steps",
         many_steps,
         lambda s: epoch(augmented(512, augment=[fr.aug.OneOf(s, 2)])),

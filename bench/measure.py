@@ -89,13 +89,13 @@ def _run(workload: Workload, side: str, seconds: float) -> tuple[Run, float]:
         first = next(batches)
         first_batch_seconds = time.perf_counter() - start
     key = next(iter(first))
-    has_length = hasattr(first[key], "__len__")  # A tf.RaggedTensor has none.
+    in_tensorflow = type(first[key]).__module__.startswith("tensorflow")
     arrays = [a.values if isinstance(a, fr.Ragged) else a for a in first.values()]
     batch_bytes = sum(getattr(array, "nbytes", 0) for array in arrays)
     del first, arrays
 
     def rows_in(batch: Any) -> int:
-        return len(batch[key]) if has_length else int(batch[key].shape[0])
+        return int(batch[key].shape[0]) if in_tensorflow else len(batch[key])
 
     # A DataLoader's workers finish their batches together, so time whole rounds of them.
     together = len(os.sched_getaffinity(0)) if side in TORCHVISION_PEERS else 1
