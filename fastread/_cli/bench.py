@@ -21,7 +21,7 @@ _ADVICE = {
     "shuffle": "One thread runs the window. Uncompressed files with no window= use them all.",
     "parse": "Finding the keys costs most. Fewer, longer features for each record are faster.",
     "decode": "Ask only for the features that you need. For JPEGs, store them smaller, use more "
-    "cores, or try Image(device='gpu').",
+    "cores, or without augment= try Image(device='gpu').",
     "mixup": "Mixing sets the pace. Use a smaller dtype, such as bfloat16, or more cores.",
     "storage": "Storage sets the pace. Stream small records with --window, or use a local disk.",
     "download": "The network sets the pace. Try Http(cache=...), or a larger buffer_bytes.",

@@ -165,7 +165,7 @@ def _from_records(files: list[str], image: fr.Image, args: argparse.Namespace) -
         return getattr(fr, kinds[key])((None,), key=key)
 
     given = args.image or (image.key and os.fsdecode(image.key))
-    wanted = clips if image.frames or not pictures else pictures
+    wanted = clips if (image.frames and clips) or not pictures else pictures
     key = find(given or None, lambda key: key in wanted and not looks_like_mask(key))
     if key is None:
         raise ValueError("the first records hold no encoded image; name its key with --image")

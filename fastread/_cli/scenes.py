@@ -16,6 +16,7 @@ from fastread._layout.nests import MappedTree
 
 BACKGROUND = 128
 """The gray behind transparent pixels."""
+_LABELS = (Table, fr.Int64, fr.Float, fr.Bytes)
 _MOST_LABELS, _LONGEST_LABEL = 20, 80
 
 
@@ -51,18 +52,18 @@ class SceneReader:
     """Knows which entries of a source's batches are images, and what belongs to each."""
 
     def __init__(self, source: fr.Source) -> None:
-        self._paths = dict(_entries(source._tree, ()))
+        entries = list(_entries(source._tree, ()))
+        self._paths = dict(entries)
         self._mapped = source._layout.mapped
         self._images = {own: image for own in self._paths if (image := image_of(own.feature))}
         if not (images := list(self._images)):
             raise ValueError("the source has no fr.Image to draw; for raw pixels, use Image(raw=)")
         self._annotations: dict[BoundFeature, list[BoundFeature]] = {image: [] for image in images}
-        self._labels = []
         for entry in self._paths:
             if isinstance(entry.feature, fr.Mask | fr.Boxes):
                 self._annotations[image_followed_by(entry, 0, images)[0]].append(entry)
-            elif isinstance(entry.feature, Table | fr.Int64 | fr.Float | fr.Bytes):
-                self._labels.append(entry)
+        # A list, since a label may be selected twice, with Mixup making targets of only one.
+        self._labels = [(own, path) for own, path in entries if isinstance(own.feature, _LABELS)]
 
     @property
     def sizes_may_differ(self) -> bool:
@@ -71,13 +72,14 @@ class SceneReader:
 
     def names(self) -> list[str]:
         """Returns what the entries that are drawn are called."""
-        drawn = {*self._annotations, *self._labels}.union(*self._annotations.values())
+        drawn = {*self._annotations, *dict(self._labels)}.union(*self._annotations.values())
         names = (_name(entry, path) for entry, path in self._paths.items() if entry in drawn)
         return list(dict.fromkeys(names))
 
     def scenes(self, batch: Any) -> Iterator[Scene]:
         """Yields each row of a NumPy batch."""
         values = {entry: _entry_at(batch, path) for entry, path in self._paths.items()}
+        labels = [(entry.feature, _entry_at(batch, path)) for entry, path in self._labels]
         for entry, image in self._images.items():
             if self._mapped and not _still_fits(values[entry], image):
                 raise ValueError(
@@ -92,8 +94,7 @@ class SceneReader:
                 for frames in _copies(self._images[entry], values[entry], present, row):
                     clips += [frames] if len(frames) > 1 else []
                     stills += frames if len(frames) == 1 else []
-            labels = [(own, values[own]) for own in self._labels if values[own] is not None]
-            captions = (_caption(own.feature, column[row]) for own, column in labels)
+            captions = (_caption(own, column[row]) for own, column in labels if column is not None)
             yield Scene([line for line in (stills, *clips) if line], "; ".join(captions))
 
 
@@ -162,7 +163,7 @@ def _copies(
 
 def _as_rgb(values: NDArray[Any], image: fr.Image) -> NDArray[np.uint8]:
     """Undoes the layout, dtype, mean and std. Returns [frames, height, width, 3]."""
-    levels = values.astype(np.float32).reshape(-1, *values.shape[-3:])
+    levels = (values if values.ndim == 4 else values[None]).astype(np.float32)
     levels = np.moveaxis(levels, 1, -1) if image.layout == "CHW" else levels
     levels = levels * np.float32(image.std or 1) + np.float32(image.mean or 0)
     if image.dtype == "uint16":  # The stored depth is not known.
@@ -207,6 +208,6 @@ def _shares(target: NDArray[Any], names: tuple[str, ...]) -> str:
 def _text(value: Any) -> str:
     if isinstance(value, bytes):
         value = value[: 4 * _LONGEST_LABEL].decode(errors="replace")
-    return safe(f"{value:.3g}" if isinstance(value, float | np.floating) else value)[
-        :_LONGEST_LABEL
-    ]
+    elif isinstance(value, float | np.floating):
+        value = f"{value:.3g}"
+    return safe(value)[:_LONGEST_LABEL]

@@ -146,6 +146,19 @@ def test_a_loader_shows_its_mixup_with_the_shares_of_each_class(preview, kind):
     assert sheet[SIDE : SIDE + CAPTION, :SIDE].min() < 100  # The caption.
 
 
+def test_a_label_that_is_selected_twice_is_shown_as_targets_and_as_itself():
+    names = {"image": 0, "targets": 1, "label": 1}
+    source = fr.image_folder("pets", fr.Image(8)).select(names)
+    batch = next(iter(fr.Loader(source, 2, mixup=fr.Mixup(2, alpha=1, p=0, label="targets"))))
+    assert next(SceneReader(source).scenes(batch)).caption == "100% cat, 0% dog; cat"
+
+
+def test_a_clip_with_no_frames_leaves_its_row_blank(preview):
+    write("clips", [example(other=1), example(video=[gray_png(9)] * 2)])
+    sheet = preview("recipe = fr.tfrecords('clips', fr.Sequence(fr.Image(), key='video'))")
+    assert (sheet[:SIDE, :SIDE].min(), (sheet == 9).sum()) == (255, 2 * SIDE * SIDE * 3)
+
+
 def test_an_image_of_the_program_reads_the_paths_and_the_program_does_not_train(preview):
     Path("settings.py").write_text(f"SIDE = {SIDE}")
     code = """
