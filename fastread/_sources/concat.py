@@ -19,6 +19,7 @@ def concat(*sources: Source) -> Source:
     The sources' features must give the same structure, dtypes and shapes. Their keys, their other
     options and their kinds of file may differ. Each row is what its own source would give, so
     `Index` counts within that source. Image folders with the same classes give an `ImageFolder`.
+    A loader streams the sources that are compressed or remote.
 
     >>> labels = fr.tfrecords("train.tfrecord", fr.Int64(key="label")).take([7, 8])
     >>> lengths = fr.tfrecords("train.tfrecord", fr.Length("tokens")).take([1, 2])
