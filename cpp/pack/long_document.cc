@@ -52,11 +52,10 @@ DocumentKeys::DocumentKeys(const PlanNode& plan, const Reader& reader) {
 }
 
 LongDocument::LongDocument(const Reader& reader, const DocumentKeys& keys,
-                           const Documents& document, const Options& options, const Poll& poll)
-    : reader_(reader) {
-  if (divide(keys, document, options.block_bytes, poll)) return;
-  columns_.clear();
-  if (options.room > 0) keep(document, options.room, poll);
+                           const Documents& document, size_t block_bytes, const SpillFile& spill,
+                           const Poll& poll)
+    : reader_(reader), spill_(spill) {
+  if (!divide(keys, document, block_bytes, poll)) decode_to_spill(document, poll);
 }
 
 bool LongDocument::divide(const DocumentKeys& keys, const Documents& document, size_t block_bytes,
@@ -117,14 +116,13 @@ std::optional<LongDocument::Values> LongDocument::divided(const Tile& tile, Docu
   return values;
 }
 
-void LongDocument::keep(const Documents& document, std::atomic<int64_t>& room, const Poll& poll) {
+void LongDocument::decode_to_spill(const Documents& document, const Poll& poll) {
   const Decoded decoded(reader_, document, poll);
   if (!decoded.part.bad_rows.empty()) throw BadDocument(decoded.part.bad_rows.front());
+  columns_.clear();
   for (const Staging& staging : decoded.part.staging) {
-    const Bytes bytes = staging.values.bytes();
     columns_.push_back({.length = static_cast<uint64_t>(staging.lengths[0].at(0)),
-                        .kept = {bytes.begin(), bytes.end()}});
-    room -= std::ssize(bytes);
+                        .spilled_at = spill_.append(staging.values.bytes())});
   }
 }
 
@@ -139,12 +137,8 @@ void LongDocument::read(const Documents& document, size_t column, uint32_t first
                         MutableBytes out) const {
   if (count == 0) return;
   const size_t element_size = out.size() / count;
-  const auto copy_from = [&](Bytes elements, size_t skipped) {
-    if (elements.size() < (skipped + count) * element_size) throw_bad_plan("columns");
-    copy_bytes(elements.subspan(skipped * element_size, out.size()), out.data());
-  };
   const Values& values = columns_[column];
-  if (values.blocks.empty()) return copy_from(values.kept, first);
+  if (values.blocks.empty()) return spill_.read(values.spilled_at + first * element_size, out);
 
   const std::span blocks = blocks_for(column, first, count);
   const uint64_t offset = blocks.front().offset;
@@ -162,7 +156,9 @@ void LongDocument::read(const Documents& document, size_t column, uint32_t first
     }
     const Staging decoded =
         decode_value(reader_, column, record, {values.kind, Value::Form::kRun, stored});
-    copy_from(decoded.values.bytes(), first - blocks.front().first);
+    const size_t skipped = (first - blocks.front().first) * element_size;
+    if (decoded.values.bytes().size() < skipped + out.size()) throw_bad_plan("documents");
+    copy_bytes(decoded.values.bytes().subspan(skipped, out.size()), out.data());
   } catch (const Fault& fault) {
     throw_located(fault, document, branch);
   }

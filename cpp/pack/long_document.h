@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pack/documents.h"
+#include "pack/spill_file.h"
 
 namespace fastread {
 
@@ -26,22 +27,16 @@ class DocumentKeys {
 // The values of one document, divided into blocks that can be read and decoded by themselves. The
 // whole record is verified once, and then each block is checked against a checksum of its own.
 //
-// Only packed numbers can be divided. Any other values are decoded once and kept, if there is room.
+// Only packed numbers can be divided. Any other values are decoded once, into a SpillFile.
+//
 // A PackSource owns it. Immutable.
 class LongDocument {
  public:
-  struct Options {
-    size_t block_bytes;
-    // What is left of the bytes that all documents together may keep. The last may overdraw it.
-    std::atomic<int64_t>& room;
-  };
-
   // Reads all of `document`, which has one row. Bad data throws a BadDocument or a DataError.
+  // `reader` and `spill` must outlive this object.
   LongDocument(const Reader& reader, const DocumentKeys& keys, const Documents& document,
-               const Options& options, const Poll& poll);
+               size_t block_bytes, const SpillFile& spill, const Poll& poll);
 
-  // False if the values could neither be divided nor kept. Nothing else may then be called.
-  bool usable() const { return !columns_.empty(); }
   uint64_t length(size_t column) const { return columns_[column].length; }
 
   // Writes a column's elements [first, first + count) to `out`, which has room for exactly those.
@@ -60,18 +55,19 @@ class LongDocument {
   struct Values {
     uint64_t length = 0;
     ValueKind kind = ValueKind::kNone;
-    std::vector<Block> blocks = {};  // And then one that only marks the end.
-    std::vector<uint8_t> kept = {};  // In place of blocks.
+    std::vector<Block> blocks = {};  // And then one that only marks the end. Empty if spilled.
+    uint64_t spilled_at = 0;
   };
 
   static std::optional<Values> divided(const Tile& tile, DocumentKeys::Key key, size_t block_bytes);
   bool divide(const DocumentKeys& keys, const Documents& document, size_t block_bytes,
               const Poll& poll);
-  void keep(const Documents& document, std::atomic<int64_t>& room, const Poll& poll);
+  void decode_to_spill(const Documents& document, const Poll& poll);
   // The blocks that hold these elements, and the one after them.
   std::span<const Block> blocks_for(size_t column, uint32_t first, uint32_t count) const;
 
   const Reader& reader_;
+  const SpillFile& spill_;
   std::vector<Values> columns_;
 };
 

@@ -1,5 +1,7 @@
 // Source.pack: rows of a fixed number of tokens, made of the documents of other sources. Fetching
 // a pack decodes its documents into one PackRecord, so the loader sees an ordinary row.
+#include <utility>
+
 #include "loader/read_queue.h"
 #include "pack/pack_index.h"
 #include "pack/pack_record.h"
@@ -8,7 +10,6 @@
 namespace fastread {
 namespace {
 
-constexpr int64_t kMostKeptBytes = 1024 * kMiB;
 constexpr size_t kLeastBlockBytes = 512;
 
 std::vector<std::string> feature_names(const PlanNode& plan) {
@@ -158,8 +159,7 @@ class PackSource final : public Source, RecordStore {
       const Piece piece = contents.pieces[i];
       if (!built().is_long(contents.lengths[i])) continue;
       const LongDocument* known = built().long_document(piece.document);
-      for (size_t field = 0; known != nullptr && known->usable() && field < record_.fields();
-           ++field) {
+      for (size_t field = 0; known != nullptr && field < record_.fields(); ++field) {
         if (known->length(field) == contents.lengths[i])
           known->prefetch(one_document(piece.document), field, piece.first, contents.own_tokens(i));
       }
@@ -193,68 +193,43 @@ class PackSource final : public Source, RecordStore {
     };
     const Documents documents = pack.data != nullptr ? prefetched() : short_documents(contents);
     const Decoded decoded(reader_, documents, poll);
-    Cursor next;
-    for (size_t i = 0, at = 0; i < contents.pieces.size(); at += contents.pieces[i++].count) {
-      const Slot slot{record, at, contents.pieces[i].first, contents.own_tokens(i),
-                      contents.lengths[i]};
-      if (built().is_long(slot.length)) {
-        write_long(slot, contents.pieces[i].document, poll);
-      } else {
-        write_decoded(slot, documents, decoded, next);
+    if (!decoded.part.bad_rows.empty()) throw BadDocument(decoded.part.bad_rows.front());
+    for (size_t field = 0; field < record_.fields(); ++field) {
+      const Staging& staging = decoded.part.staging[field];
+      const size_t size = record_.element_size(field);
+      Bytes rest = staging.values.bytes();
+      uint8_t* at = record_.token(record, field, 0);
+      for (size_t i = 0, row = 0; i < contents.pieces.size(); ++i) {
+        const Piece piece = contents.pieces[i];
+        const uint32_t length = contents.lengths[i];
+        const MutableBytes out(std::exchange(at, at + piece.count * size),
+                               contents.own_tokens(i) * size);
+        if (built().is_long(length)) {
+          write_long(piece, length, field, out, poll);
+          continue;
+        }
+        if (staging.lengths[0].at(row) != length)
+          throw built().lengths().reject(documents.place(field, row));
+        if (rest.size() < length * size) throw_bad_plan("documents");
+        copy_bytes(rest.subspan(piece.first * size, out.size()), out.data());
+        rest = rest.subspan(length * size);
+        ++row;
       }
     }
   }
 
-  // Where a document's tokens [first, first + count) go.
-  struct Slot {
-    MutableBytes record;
-    size_t at;
-    uint32_t first;
-    uint32_t count;
-    uint32_t length;  // That the whole document should have.
-  };
-  // How many documents and tokens of a Decoded have been used.
-  struct Cursor {
-    size_t row = 0;
-    size_t tokens = 0;
-  };
-
-  void write_decoded(const Slot& slot, const Documents& documents, const Decoded& decoded,
-                     Cursor& next) const {
-    if (!decoded.part.bad_rows.empty()) throw BadDocument(decoded.part.bad_rows.front());
-    for (size_t field = 0; field < record_.fields(); ++field) {
-      const Staging& staging = decoded.part.staging[field];
-      if (staging.lengths[0].at(next.row) != slot.length)
-        throw built().lengths().reject(documents.place(field, next.row));
-      const size_t size = record_.element_size(field);
-      if (staging.values.bytes().size() < (next.tokens + slot.length) * size)
-        throw_bad_plan("documents");
-      copy_bytes(
-          staging.values.bytes().subspan((next.tokens + slot.first) * size, slot.count * size),
-          record_.token(slot.record, field, slot.at));
-    }
-    next = {next.row + 1, next.tokens + slot.length};
-  }
-
-  void write_long(const Slot& slot, uint32_t number, const Poll& poll) const {
-    const Documents document = one_document(number);
+  // Fills `out` from the piece's first token on. `length` is what the whole document should have.
+  void write_long(Piece piece, uint32_t length, size_t field, MutableBytes out,
+                  const Poll& poll) const {
+    const Documents document = one_document(piece.document);
     const auto make = [&] {
-      const size_t block_bytes = std::max<size_t>(2 * size_t{options_.length}, kLeastBlockBytes);
-      return std::make_unique<LongDocument>(reader_, keys_, document,
-                                            LongDocument::Options{block_bytes, room_}, poll);
+      const size_t block_bytes = std::max(2 * size_t{options_.length}, kLeastBlockBytes);
+      return std::make_unique<LongDocument>(reader_, keys_, document, block_bytes, spill_, poll);
     };
-    const LongDocument& known = built().make_long_document(number, make, poll);
-    if (!known.usable()) {
-      Cursor start;
-      return write_decoded(slot, document, Decoded(reader_, document, poll), start);
-    }
-    for (size_t field = 0; field < record_.fields(); ++field) {
-      if (known.length(field) != slot.length)
-        throw built().lengths().reject(document.place(field, 0));
-      known.read(document, field, slot.first, slot.count,
-                 {record_.token(slot.record, field, slot.at),
-                  record_.token(slot.record, field, slot.at + slot.count)});
-    }
+    const LongDocument& known = built().make_long_document(piece.document, make, poll);
+    if (known.length(field) != length) throw built().lengths().reject(document.place(field, 0));
+    const auto count = static_cast<uint32_t>(out.size() / record_.element_size(field));
+    known.read(document, field, piece.first, count, out);
   }
 
   void expect_unchanged(const Poll& poll) const override { reader_.expect_unchanged(poll); }
@@ -283,8 +258,9 @@ class PackSource final : public Source, RecordStore {
   DocumentKeys keys_;
   std::string identity_;
   PackOptions options_;
+  SpillFile spill_;
   Lazy<PackIndex> index_;
-  mutable std::atomic<int64_t> room_{kMostKeptBytes};  // For LongDocument.
+};  // For LongDocument.
 };
 
 const SourceKind kPack("pack", construct_source<PackSource>);
