@@ -11,6 +11,7 @@ from bench import report
 from bench.check import check
 from bench.floor import floor_rate
 from bench.measure import Run, in_fresh_process, measure
+from bench.packs import PACK_WORKLOADS
 from bench.photos import PHOTO_WORKLOADS, PhotoWorkload, find_photos
 from bench.recipe_check import check_recipe
 from bench.recipes import RECIPE_WORKLOADS, Recipe, TorchRecipe
@@ -18,7 +19,7 @@ from bench.schemas import SCHEMA_WORKLOADS
 from bench.sides import sides_of, torchvision_folder
 from bench.workloads import WORKLOADS as RECORD_WORKLOADS
 
-USUAL = {**RECORD_WORKLOADS, **PHOTO_WORKLOADS, **RECIPE_WORKLOADS}
+USUAL = {**RECORD_WORKLOADS, **PHOTO_WORKLOADS, **RECIPE_WORKLOADS, **PACK_WORKLOADS}
 WORKLOADS = {**USUAL, **SCHEMA_WORKLOADS}
 _PHOTO_PEERS = ("nvidia", "nvidia.dali", "torch", "spdl")
 
@@ -53,6 +54,8 @@ def main() -> int:
     chosen = {name: WORKLOADS[name].shrunk(args.shrink) for name in args.workloads or USUAL}
     if PHOTO_WORKLOADS.keys() & chosen and not all(map(find_spec, _PHOTO_PEERS)):
         parser.error("the image workloads need DALI, PyTorch and SPDL as peers; run `make bench`")
+    if "pack-whole" in chosen and not all(map(find_spec, ("grain", "torch"))):
+        parser.error("pack-whole needs Grain and PyTorch as its peer; run `make bench`")
     needs_torchvision = any(isinstance(workload, TorchRecipe) for workload in chosen.values())
     if needs_torchvision and not (torchvision_folder() / "torchvision").is_dir():
         parser.error(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bench.packs import Packs, check_packs
 from bench.photos import PhotoWorkload
 from bench.sides import Side, sides_of
 from bench.workloads import Workload
@@ -77,6 +78,9 @@ def check(workload: Workload) -> None:
     """Raises unless one shuffled epoch from each side holds the same rows, each as often."""
     if isinstance(workload, PhotoWorkload):
         check_pictures(workload, sides_of(workload))
+        return
+    if isinstance(workload, Packs):
+        check_packs(workload, sides_of(workload))
         return
     results = {name: fingerprint(side(workload, 1)) for name, side in sides_of(workload).items()}
     reference, (schema, hashes) = results.popitem()

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import fastread as fr
-from bench import image_peers, python_peers
+from bench import image_peers, packs, python_peers
 from bench.photos import PhotoWorkload
 from bench.recipes import Cifar, TorchRecipe
 from bench.workloads import SHARDS, Workload
@@ -75,6 +75,7 @@ def tfdata_many_reads(workload: Workload, files: list[str], reads: int) -> Any:
 OURS = "fastread"
 NUMPY = "fastread-numpy"
 DALI = "dali-cpu"
+GRAIN = "grain"
 TORCHVISION_PEERS = {f"torchvision-{form}": form for form in ("pillow", "tensors", "tuned")}
 _FRAMEWORKS = {NUMPY: "fastread", DALI: "nvidia.dali", "dataloader": "torch", "spdl": "spdl.io"}
 
@@ -89,7 +90,10 @@ def import_framework(workload: Workload, side: str) -> None:
     if side in TORCHVISION_PEERS:
         sys.path.insert(0, str(torchvision_folder()))
         importlib.import_module("bench.torchvision_peers")
-    elif side in _FRAMEWORKS or isinstance(workload, TorchRecipe):
+    elif side == GRAIN:
+        importlib.import_module("torch")
+        importlib.import_module("grain")
+    elif side in _FRAMEWORKS or sides_of(workload)[side] is fastread_torch:
         importlib.import_module(_FRAMEWORKS.get(side, "torch"))
     else:
         # TensorFlow starts its runtime at the first op, which no side should be charged for.
@@ -102,6 +106,8 @@ def sides_of(workload: Workload) -> dict[str, Side]:
         forms = TORCHVISION_PEERS.items()
         peers = {side: functools.partial(with_torchvision, form) for side, form in forms}
         return {OURS: fastread_torch, NUMPY: fastread_numpy, **peers}
+    if isinstance(workload, packs.Packs) and not workload.split:
+        return {OURS: fastread_torch, NUMPY: fastread_numpy, GRAIN: packs.grain_first_fit}
     sides: dict[str, Side] = {
         OURS: fastread_tf,
         NUMPY: fastread_numpy,
@@ -126,6 +132,8 @@ def _parsed(
 ) -> Any:
     import tensorflow as tf
 
+    if isinstance(workload, packs.Packs):
+        return packs.tfdata_split_packs(workload, files, epochs, parallel_calls)
     if isinstance(workload, Cifar):
         return image_peers.tfdata_cifar(workload, files, epochs, parallel_calls)
     if isinstance(workload, PhotoWorkload):
