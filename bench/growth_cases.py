@@ -357,6 +357,20 @@ def add_source_cases() -> None:
     case("Writer, a long caption", 500, "bytes", lambda n: [{"c": [captions(n)]}], write_all, BOTH)
 
 
+def documents(count: int) -> fr.Source:
+    return numbers(count).with_features({"tokens": fr.Int64((None,))})
+
+
+def every_length(count: int) -> fr.Source:
+    path = written(f"lengths-{count}", ({"tokens": bytes(n)} for n in range(count)))
+    return fr.tfrecords(path, {"tokens": fr.Raw("uint8", (None,))})
+
+
+def one_document(tokens: int) -> fr.Source:
+    path = written(f"document-{tokens}", [{"tokens": np.arange(tokens) % 1000}])
+    return fr.tfrecords(path, {"tokens": fr.Int64((None,))})
+
+
 def add_view_cases() -> None:
     case("take", 50_000, "rows", numbers, lambda s: epoch(s.take(range(len(s)))))
     case(
@@ -376,6 +390,11 @@ def add_view_cases() -> None:
         BOTH,
     )
     case("sample", 50_000, "rows", numbers, lambda s: epoch(s.sample(np.ones(len(s)))))
+    case("lengths", 50_000, "rows", numbers, lambda s: s.lengths("tokens"))
+    case("pack", 50_000, "documents", documents, lambda s: epoch(s.pack(64), shuffle=True))
+    case("pack, split", 50_000, "documents", documents, lambda s: epoch(s.pack(64, split=True)))
+    case("pack, every length", 500, "lengths", every_length, lambda s: len(s.pack(8 * len(s))))
+    case("pack, one document", 200_000, "tokens", one_document, lambda s: epoch(s.pack(256)))
     case("map", 500, "rows", numbers, lambda s: epoch(s.map(lambda n, _: n)), "memory")
     case("zip", 200, "sources", pieces, lambda each: epoch(fr.zip(*each)))
     case("concat", 300, "sources", pieces, lambda each: epoch(fr.concat(*each), shuffle=True))

@@ -263,7 +263,7 @@ class PackSource final : public Source, RecordStore {
 };  // For LongDocument.
 };
 
-const SourceKind kPack("pack", construct_source<PackSource>);
+const SourceKind kPackSource("pack", construct_source<PackSource>);
 
 }  // namespace
 }  // namespace fastread

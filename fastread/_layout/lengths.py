@@ -16,8 +16,10 @@ from fastread._plan import Node, encode_plan
 from fastread._rows.row_set import RowSet
 from fastread._rows.view import View
 
-# The kinds of column whose elements are not the values that a record stores.
-_OWN_ELEMENTS = ("raw",)
+# The kinds of column whose elements need not be the values that `Length` counts.
+_OWN_ELEMENTS = ("raw", "array", "category")
+# The fields of such a column that decide its number of elements.
+_COUNTING_FIELDS = ("kind", "stored", "integers")
 
 
 def lengths_of(layout: Layout, row_sets: list[RowSet], key: str | bytes) -> NDArray[np.int64]:
@@ -42,7 +44,7 @@ def counting_column(column: Node) -> Node:
         "kind": "length",
         "key": column["key"],
         "required": bool(column.get("required")),
-        "elements": column if own else None,
+        "elements": {**column, "words": None} if own else None,  # A graph holds the words once.
         "branch": branch,
     }
 
@@ -53,7 +55,7 @@ def counting_identity(row_sets: Sequence[RowSet], counters: Sequence[Node]) -> b
     def method(counter: Node) -> Any:
         elements = counter["elements"] or {}
         key, required = as_bytes(counter["key"]), counter["required"]
-        return key, required, elements.get("kind"), elements.get("stored")
+        return key, required, *map(elements.get, _COUNTING_FIELDS)
 
     methods = [(c.get("branch") or 0, *map(method, store_columns(c))) for c in counters]
     parts = [*(row_set.identity for row_set in row_sets), repr(methods).encode()]

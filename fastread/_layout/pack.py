@@ -149,6 +149,8 @@ def _packable_leaves(tree: Any) -> dict[str, Leaf]:
                 f"{_described(tree[name].feature)}; give it shape=(None,), or leave it out with "
                 "select"
             )
+        if leaf.pad_side != "right":
+            raise ValueError(f"a pack is padded on the right; leave out the pad_side of {name!r}")
         leaves[name] = leaf
     return leaves
 

@@ -78,6 +78,7 @@ def from_state(
         problem = _PROBLEMS.get(name) or f"has {name}={saved!r}, and this loader {own!r}"
         if name == "data":
             problem = change_of_mix(state.get("mix"), source) or problem
+            problem += _OR_OTHER_PACKS * source._has_packs()
         raise ValueError(
             f"this state {problem}. To begin its epoch anew, use set_epoch({position.epoch})"
         )
@@ -107,6 +108,7 @@ def counts_of(state: Mapping[str, Any]) -> list[int]:
     return list(counts.ravel().tolist())
 
 
+_OR_OTHER_PACKS = "; pack must also have the same length, split, separator and seed"
 _PROBLEMS = {
     "data": "is from other data: the files, their order or the rows taken are not the same",
     "queries": "is from other data: the queries of its URLs are not the same",

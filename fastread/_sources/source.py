@@ -344,6 +344,9 @@ class Source(Pickled):
         sets = (files for row_set in self._row_sets for files in row_set.file_sets)
         return [stored for files in sets for stored in files.stored_sets]
 
+    def _has_packs(self) -> bool:
+        return any(isinstance(files, Pack) for each in self._row_sets for files in each.file_sets)
+
     def _summary(self) -> str:
         def files_of(side: tuple[FileSet, ...]) -> str:
             others = sum(len(files.paths) for files in side) - 1

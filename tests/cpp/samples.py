@@ -266,6 +266,10 @@ def plans(data):
     views = large, replace(large, dtype="bfloat16", layout="CHW")
     mixed = records("plain", features=(views, fr.Int64(key="n", dtype="int8"))).take(range(21))
     sampled = joined.sample(range(2 * ROWS), rows=ROWS)
+    lists = {"tokens": fr.Int64((None,), dtype="int16"), "again": fr.Int64((None,), key="tokens")}
+    # The fillers are long documents, and one of the pictures is missing.
+    as_bytes = {"tokens": fr.Raw("uint8", (None,), key="filler")}
+    packs = fr.concat(records("gzip", features=as_bytes).take([3, 1]), fr.files(pictures, as_bytes))
     shuffle = {"shuffle": True}
     cases = {
         "ordered": (records("plain", "gzip"), {}),
@@ -290,6 +294,8 @@ def plans(data):
             fr.mix([joined, sampled], rows=3 * ROWS),
             {**shuffle, "window": 9, "shard": (1, 2)},
         ),
+        "packed": (records("plain", features=lists).pack(7, separator=1), shuffle),
+        "packed_split": (packs.pack(2000, split=True), {**shuffle, "on_error": "skip"}),
         "skipping": (files, {**shuffle, "on_error": "skip"}),
         "replacing": (files, {"on_error": "replace"}),
         "rare": (records("plain", features=fr.Int64((None,), key="never set")), {}),

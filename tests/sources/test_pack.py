@@ -1,6 +1,7 @@
 """Packs against a plain Python model of the tokens."""
 
 import bisect
+import io
 import itertools
 import pickle
 
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from orders import epoch_key, permute
+from processes import run_python
 from support import NUMBER_TYPES, derive, example, sequence_example, write
 from tars import save, tar_of
 
@@ -170,6 +172,14 @@ def sources_of_every_form(folder, documents):
         members = [(f"{n}.tokens", encode(each)) for n, each in enumerate(documents)]
         return fr.webdataset(save(folder / name, tar_of(members)), {"tokens": feature})
 
+    def npy(each):
+        np.save(out := io.BytesIO(), np.array(each, np.int16))
+        return out.getvalue()
+
+    def words(each):
+        return example(tokens=[b"word %d" % n for n in each])
+
+    known = [f"word {n}" for n in range(1, 6000)]
     raw, half = fr.Raw("int32", (None,), dtype="int64"), len(documents) // 2
     files = [save(folder / f"file-{n}", packed(each)) for n, each in enumerate(documents)]
     forms = {
@@ -183,6 +193,9 @@ def sources_of_every_form(folder, documents):
         "steps": records(
             "steps", lambda t: sequence_example({}, {"tokens": t}), fr.Sequence(fr.Int64())
         ),
+        "words": records("words", words, fr.Category((None,), vocabulary=known)),
+        "ids": records("ids", ints, fr.Category((None,), vocabulary=list(range(1, 6000)))),
+        "npy": tar("npy.tar", npy, fr.Array((None,), dtype="int64")),
         "files": fr.files(files, {"tokens": raw}),
         "tar": tar("raw.tar", packed, raw),
         "text": tar("text.tar", lambda t: " ".join(map(str, t)).encode(), fr.Int64((None,))),
@@ -268,7 +281,7 @@ def test_a_state_refuses_other_packs(source, change):
     options = {"length": 16, "separator": 0}
     state = fr.Loader(source.pack(**options), 4, seed=0).state_dict()
     fr.Loader(source.pack(**options), 4, seed=0).load_state_dict(state)
-    with pytest.raises(ValueError, match="this state"):
+    with pytest.raises(ValueError, match="same length, split, separator and seed"):
         fr.Loader(source.pack(**{**options, **change}), 4, seed=0).load_state_dict(state)
 
 
@@ -278,6 +291,21 @@ def test_tensorflow_and_pytorch_give_the_same_packs(source):
     assert dataset.element_spec["positions"] == tf.TensorSpec((None, 16), tf.int32)
     for batches in (dataset, fr.torch.dataset(fr.Loader(packs, 8))):
         assert [row for batch in batches for row in segments_of(batch)] == segments_of(packs[:])
+
+
+def test_a_saved_model_packs_words_in_another_process(tmp_path):
+    path = write(tmp_path / "data", [example(tokens=[b"b", b"a"]), example(tokens=[b"c"])])
+    words = fr.Category((None,), vocabulary=["a", "b", "<pad>"], pad="<pad>")
+    loader = fr.Loader(fr.tfrecords(path, {"tokens": words}).pack(4), 1)
+    model = tf.Module()
+    model.first = tf.function(lambda: fr.tf.dataset(loader).get_single_element(), [])
+    tf.saved_model.save(model, tmp_path / "model")
+    code = """
+        import tensorflow as tf
+        fr.tf.library_path()
+        print(tf.saved_model.load(sys.argv[1]).first()["tokens"].numpy())
+    """
+    assert run_python(code, tmp_path / "model").stdout == "[[2 1 0 3]]\n"
 
 
 def test_a_pickle_does_not_grow_with_the_documents(source):
@@ -294,6 +322,7 @@ def test_a_pickle_does_not_grow_with_the_documents(source):
         ({"tokens": fr.Int64((None, 2))}, "'tokens' is fr.Int64"),
         ({"tokens": fr.Bytes((None,))}, "'tokens' is fr.Bytes"),
         ({"tokens": fr.Image(channels=1)}, "'tokens' is fr.Image"),
+        ({"tokens": fr.Int64((None,), pad=0, pad_side="left")}, "pad_side of 'tokens'"),
         ({"text": TOKENS}, "'text' holds several; flatten it"),
         ({3: fr.Int64((None,), key="tokens")}, "strings as names, not 3"),
         ({"positions": fr.Int64((None,))}, "pack adds 'positions'.*rename it"),

@@ -137,6 +137,16 @@ def test_a_huge_document_is_read_once_and_then_in_parts_that_are_checked(tmp_pat
         packs[100]
 
 
+def test_a_huge_document_that_cannot_be_divided_needs_a_temporary_folder(tmp_path, monkeypatch):
+    path = write(tmp_path / "data", [example(tokens=[b"a"] * 2000)])
+    packs = fr.tfrecords(path, {"tokens": fr.Category((None,), vocabulary=["a"])}).pack(10)
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "missing"))
+    with pytest.raises(fr.DataError, match=r"missing: pack decodes long documents.*TMPDIR"):
+        packs[3]
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    assert tokens_of([packs[:]]) == [1] * 2000
+
+
 @EITHER_WAY
 @pytest.mark.parametrize("at", [0, 8, 12, 16, 24, 32, 39, -1, None])
 def test_a_damaged_cache_costs_only_time(tmp_path, cache, split, at):
