@@ -15,7 +15,11 @@ from bench.workloads import Workload
 
 def floor_rate(workload: Workload, seconds: float) -> float | None:
     """Returns rows a second, or None for a recipe, with no target, or if the probe is not built."""
-    if workload.target is None or isinstance(workload, Recipe | Packs) or (folder := _built()) is None:
+    if (
+        workload.target is None
+        or isinstance(workload, Recipe | Packs)
+        or (folder := _built()) is None
+    ):
         return None
     job: list[object]
     if isinstance(workload, PhotoWorkload):

@@ -103,7 +103,7 @@ def grain_first_fit(workload: Workload, epochs: int | None) -> Iterator[dict[str
 
 
 def check_packs(workload: Packs, sides: Mapping[str, Callable[..., Iterable[Any]]]) -> None:
-    """Raises unless an epoch of each side has the documents' tokens, and if whole, the documents."""
+    """Raises unless an epoch of each side has every token, and if whole, every document."""
     documents = [np.array(row["tokens"], np.int32) for row in workload._rows()]
     counts = np.bincount(np.concatenate(documents), minlength=VOCABULARY + 1) * workload.copies
     checksums = sorted(list(map(zlib.crc32, documents)) * workload.copies)

@@ -37,14 +37,22 @@ void narrow_all(const uint8_t* in, size_t count, To* out, DType to) {
     return std::cmp_greater_equal(value, std::numeric_limits<To>::min()) &&
            std::cmp_less_equal(value, most);
   };
-  // No early exit, so that the compiler can use vectors.
-  unsigned misfits = 0;
+  // The values that fit are a range of 2^n, so an OR of the distances from its start checks them
+  // all. The compiler can use vectors for that even on a CPU that cannot compare 64-bit lanes.
+  using Bits = std::make_unsigned_t<From>;
+  using Limits = std::numeric_limits<From>;
+  const auto first = static_cast<Bits>(
+      fits(Limits::min()) ? Limits::min() : static_cast<From>(std::numeric_limits<To>::min()));
+  const auto last =
+      static_cast<Bits>(fits(Limits::max()) ? Limits::max() : static_cast<From>(most));
+  Bits distances = 0;
   for (size_t i = 0; i < count; ++i) {
     const auto value = load<From>(in + i * sizeof(From));
-    misfits |= fits(value) ? 0U : 1U;
+    distances |= static_cast<Bits>(static_cast<Bits>(value) - first);
     out[i] = static_cast<To>(value);  // NOLINT(bugprone-signed-char-misuse): int8 is a number.
   }
-  for (size_t i = 0; misfits != 0 && i < count; ++i) {
+  const bool misfits = distances > static_cast<Bits>(last - first);
+  for (size_t i = 0; misfits && i < count; ++i) {
     const auto value = load<From>(in + i * sizeof(From));
     if (!fits(value)) throw_does_not_fit(+value, to);
   }

@@ -21,6 +21,8 @@ class Documents final : public Rows {
   const RecordStore& store(size_t branch, size_t row) const {
     return *reader_.branches()[branch].stores[record(branch, row).store];
   }
+  // Starts loading the records that are in memory into the CPU's cache.
+  void warm_cache() const;
   // A row's place in the branch of one of the reader's columns.
   Place place(size_t column, size_t row) const;
 
@@ -37,7 +39,9 @@ class Documents final : public Rows {
 // What a Reader's columns make of some documents, before Column::finish(). For one thread.
 struct Decoded {
   // Skips bad rows, and notes them in `part`. Throws DataError for a fault that cannot be skipped.
-  Decoded(const Reader& reader, const Documents& documents, const Poll& poll);
+  // Each column's Staging starts with room for `expected_bytes`.
+  Decoded(const Reader& reader, const Documents& documents, const Poll& poll,
+          size_t expected_bytes = 0);
 
   PendingBatch batch;
   Part part;

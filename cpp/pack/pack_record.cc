@@ -57,8 +57,8 @@ void PackRecord::add_array(std::string_view name, std::string_view pad,
   size_ += ceil_div(length_ * pad.size(), kCacheLine) * kCacheLine;
 }
 
-void PackRecord::finish(MutableBytes record, std::span<const Piece> pieces,
-                        std::span<const uint32_t> document_lengths) const {
+void PackRecord::write_frame(MutableBytes record, std::span<const Piece> pieces,
+                             std::span<const uint32_t> document_lengths) const {
   auto* const segment_ids = reinterpret_cast<int32_t*>(token(record, fields(), 0));
   auto* const positions = reinterpret_cast<int32_t*>(token(record, fields() + 1, 0));
   size_t end = 0;

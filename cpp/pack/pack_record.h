@@ -23,8 +23,8 @@ class PackRecord final : public ValueFormat {
   }
   // Writes all that is not a document's own token: separators, segment ids, positions and padding.
   // `record` must be aligned for int32.
-  void finish(MutableBytes record, std::span<const Piece> pieces,
-              std::span<const uint32_t> document_lengths) const;
+  void write_frame(MutableBytes record, std::span<const Piece> pieces,
+                   std::span<const uint32_t> document_lengths) const;
 
   std::unique_ptr<ValueParser> make_parser(const KeySet& keys) const override;
   void list_keys(Bytes record, KeyListing& listing) const override;

@@ -100,7 +100,10 @@ class PackSource final : public Source, RecordStore {
   const PackIndex& built() const { return *index_.peek(); }
 
   Contents contents_of(const RecordRef& pack) const {
+    constexpr size_t kUsualPieces = 16;
     Contents contents;
+    contents.pieces.reserve(kUsualPieces);
+    contents.lengths.reserve(kUsualPieces);
     if (!built().add_pieces(pack.number, contents.pieces, contents.lengths)) {
       throw DataError(place(pack),
                       "the cached table of packs has been overwritten while it was in use; make "
@@ -172,27 +175,30 @@ class PackSource final : public Source, RecordStore {
       const MutableBytes record = buffers.take(record_.size());
       const Contents contents = contents_of(packs[i]);
       try {
-        write_tokens(record, packs[i], contents, poll);
+        write_pack(record, packs[i], contents, poll);
       } catch (const BadDocument& bad) {
         if (contents.pieces.size() == 1) throw;
         throw BadDocument(
             bad.error().after(concat("pack ", packs[i].number, ", with all its ",
                                      contents.pieces.size(), " documents, is bad: ")));
       }
-      record_.finish(record, contents.pieces, contents.lengths);
       payloads[i] = record;
     }
   }
 
-  void write_tokens(MutableBytes record, const RecordRef& pack, const Contents& contents,
-                    const Poll& poll) const {
+  void write_pack(MutableBytes record, const RecordRef& pack, const Contents& contents,
+                  const Poll& poll) const {
     const auto prefetched = [&] {
       std::vector<RecordRef> records(pack.offset);
       std::memcpy(records.data(), pack.data, std::span(records).size_bytes());
       return Documents(reader_, std::move(records));
     };
     const Documents documents = pack.data != nullptr ? prefetched() : short_documents(contents);
-    const Decoded decoded(reader_, documents, poll);
+    documents.warm_cache();
+    // Before the documents are decoded, since their records are still on their way from memory.
+    record_.write_frame(record, contents.pieces, contents.lengths);
+    // The documents at each end of a pack may go on beyond it.
+    const Decoded decoded(reader_, documents, poll, 2 * record_.element_size(0) * options_.length);
     if (!decoded.part.bad_rows.empty()) throw BadDocument(decoded.part.bad_rows.front());
     for (size_t field = 0; field < record_.fields(); ++field) {
       const Staging& staging = decoded.part.staging[field];
@@ -260,7 +266,6 @@ class PackSource final : public Source, RecordStore {
   PackOptions options_;
   SpillFile spill_;
   Lazy<PackIndex> index_;
-};  // For LongDocument.
 };
 
 const SourceKind kPackSource("pack", construct_source<PackSource>);

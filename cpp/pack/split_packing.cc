@@ -1,4 +1,5 @@
 // pack(split=True): the documents lie end to end in the seed's order, and are cut anywhere.
+#include <array>
 #include <numeric>
 
 #include "base/machine.h"
@@ -55,20 +56,24 @@ class SplitPacking final : public Packing {
     const uint64_t begin = row * options_.length;
     const uint64_t end = begin + std::min<uint64_t>(options_.length, tokens_ - begin);
     const std::span lengths = lengths_.all();
-    const size_t block = find_range(starts(), begin);
-    uint64_t at = starts()[block];
-    for (uint64_t position = block * kDocumentsInBlock; at < end; ++position) {
-      if (position >= lengths.size() || (position % kDocumentsInBlock == 0 &&
-                                         at != checked_at(starts(), position / kDocumentsInBlock)))
+    size_t block = find_range(starts(), begin);
+    for (uint64_t at = starts()[block]; at < end; ++block) {
+      const uint64_t first = block * kDocumentsInBlock;
+      if (first >= lengths.size() || at != checked_at(starts(), block))
         throw std::out_of_range("the cached starts do not match the lengths");
-      const auto document = static_cast<uint32_t>(order_(position));
-      const uint64_t from = std::max(at, begin);
-      const uint64_t next = at + options_.tokens_of(lengths[document]);
-      if (next > from) {
-        out.push_back({document, static_cast<uint32_t>(from - at),
-                       static_cast<uint32_t>(std::min(next, end) - from)});
+      // The whole block at once, so that the permutations and the cache misses overlap.
+      std::array<uint32_t, kDocumentsInBlock> documents{};
+      std::array<uint32_t, kDocumentsInBlock> tokens{};
+      const size_t count = std::min(kDocumentsInBlock, lengths.size() - first);
+      for (size_t i = 0; i < count; ++i) documents[i] = static_cast<uint32_t>(order_(first + i));
+      for (size_t i = 0; i < count; ++i) tokens[i] = options_.tokens_of(lengths[documents[i]]);
+      for (size_t i = 0; i < count; at += tokens[i++]) {
+        const uint64_t from = std::max(at, begin);
+        const uint64_t to = std::min(at + tokens[i], end);
+        if (from >= to) continue;
+        out.push_back(
+            {documents[i], static_cast<uint32_t>(from - at), static_cast<uint32_t>(to - from)});
       }
-      at = next;
     }
     if (table_.torn()) throw std::out_of_range("the cached starts have been cut");
   }

@@ -1,6 +1,7 @@
 """Packs against a plain Python model of the tokens."""
 
 import bisect
+import collections
 import io
 import itertools
 import pickle
@@ -72,10 +73,40 @@ def best_fit_rooms(sizes, length):
     return rooms
 
 
+def whole_model(documents, length, seed=0):
+    """By the arithmetic of docs/formats.md."""
+    key = derive(epoch_key(seed, 0), 12)
+    cut, tails = [], collections.defaultdict(list)
+    for *full, tail in (pieces_of([each], length) for each in documents if each):
+        cut += [[piece] for piece in full]
+        tails[len(tail)].append(tail)
+    groups = []  # The room, the number of packs and their sizes, from the oldest.
+    for size in sorted(tails, reverse=True):
+        left = len(tails[size])
+        while left:
+            if not any(room >= size and packs for room, packs, _ in groups):
+                groups.append([length, -(-left // (length // size)), []])
+            group = min((g for g in groups if g[0] >= size and g[1]), key=lambda g: g[0])
+            each = min(group[0] // size, left)
+            packs = min(group[1], left // each)
+            group[1] -= packs
+            groups.append([group[0] - each * size, packs, group[2] + [size] * each])
+            left -= packs * each
+    places = collections.defaultdict(itertools.count)
+
+    def next_tail(size):
+        return tails[size][permute(len(tails[size]), derive(key, size), next(places[size]))]
+
+    groups.sort(key=lambda group: group[0])
+    packs = [list(map(next_tail, sizes)) for _, count, sizes in groups for _ in range(count)]
+    return cut + [packs[permute(len(packs), derive(key, 0), n)] for n in range(len(packs))]
+
+
 def assert_packs(rows, documents, length, split, seed=0):
     if split:
         assert rows == split_model(documents, length, seed)
         return
+    assert rows == whole_model(documents, length, seed)
     pieces = pieces_of(documents, length)
     assert sorted(segment for row in rows for segment in row) == sorted(pieces)
     rooms = sorted(length - sum(map(len, row)) for row in rows)
