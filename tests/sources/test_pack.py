@@ -289,6 +289,17 @@ def test_packs_are_ordinary_rows(source):
     assert f"{len(packs)} rows" in repr(packs)
 
 
+@pytest.mark.parametrize("join", [lambda *both: fr.mix(both), fr.concat])
+def test_packs_of_compressed_files_join_rows_that_are_streamed(tmp_path, join):
+    packs = stored(tmp_path / "documents", documents_of([5, 3] * 9), compression="GZIP").pack(8)
+    ready = [example(**dict.fromkeys(packs.features, [-n] * 8)) for n in range(1, 6)]
+    features = {name: fr.Int64(8, dtype=each.stored) for name, each in packs.features.items()}
+    streamed = fr.tfrecords(write(tmp_path / "ready", ready, "GZIP"), features)
+    (batch,) = fr.Loader(join(packs, streamed), 100, shuffle=True)
+    expected = [*packs[:]["tokens"].tolist(), *([-n] * 8 for n in range(1, 6))]
+    assert sorted(batch["tokens"].tolist()) == sorted(expected)
+
+
 @EITHER_WAY
 def test_ranks_resume_at_another_world_size_with_each_pack_once(source, split):
     def loader(rank, world):
