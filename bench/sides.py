@@ -146,10 +146,11 @@ def _parsed(
             return tf.io.RaggedFeature(feature.dtype, row_splits_dtype=tf.int64)
         return tf.io.FixedLenFeature(feature.shape, feature.dtype)
 
-    specs: dict[Any, Any] = {}
-    for key, feature in workload.features.items():
-        members = feature.features if isinstance(feature, fr.Stack) else [feature]
-        specs |= {member.key or key: spec_of(member) for member in members}
+    specs = {
+        member.key or key: spec_of(member)
+        for key, feature in workload.features.items()
+        for member in (feature.features if isinstance(feature, fr.Stack) else [feature])
+    }
 
     def decoded(feature: Any, key: str, parsed: dict[str, Any]) -> Any:
         if isinstance(feature, fr.Stack):

@@ -1,7 +1,7 @@
 // NumPy's .npy format: a magic string, a version, a Python dict as text, and then the elements.
 #include <algorithm>
 #include <charconv>
-#include <optional>
+#include <utility>
 
 #include "base/error.h"
 #include "values/stored_array.h"

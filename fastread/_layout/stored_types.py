@@ -58,10 +58,16 @@ def _first_type(files: FileSet, key: str | bytes, *, sequence: bool) -> str:
 
 
 def _first_strings(files: FileSet, key: str | bytes, *, sequence: bool) -> Iterator[bytes]:
-    """Yields the strings of the first rows. If none of those rows can be read, raises its error."""
+    """Yields the strings of the first rows. If they have none, raises any bad row's error."""
     columns = Bytes((None,))._leaf(key, sequence=sequence).columns
     reader = _native.Reader(encode_plan({"columns": columns}), [files.native])
-    options = {"batch_size": 1, "seed": 0, "threads": 1, "on_error": "skip"}
+    options = {
+        "batch_size": 1,
+        "seed": 0,
+        "threads": 1,
+        "on_error": "skip",
+        "max_errors": _MOST_ROWS_SEARCHED,
+    }
     engine = _native.Loader(0, encode_plan(options), reader, None)
     loop = _native.Loop(engine, (0, 0), 1)
     found = False
@@ -71,7 +77,10 @@ def _first_strings(files: FileSet, key: str | bytes, *, sequence: bool) -> Itera
                 break
             found |= len(outputs[0]) > 0
             yield from outputs[0]
-        if not found and (errors := engine.errors()):
-            raise errors[0]
+    except DataError:
+        if not engine.errors():  # Otherwise the search has met its limit on bad rows.
+            raise
     finally:
         loop.close(keep_prefetched=False)
+    if not found and (errors := engine.errors()):
+        raise errors[0]

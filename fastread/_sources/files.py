@@ -39,7 +39,8 @@ def files(
     Args:
         paths: As for `tfrecords`, except that the entries of a list are taken literally. One that
             is missing, dead or blank is a bad row when it is read.
-        features: `Image`, `Mask`, `Raw`, `Bytes`, `Record`, `Origin` or `Index`, nested at will.
+        features: `Image`, `Mask`, `Raw`, `Array`, `Bytes`, `Record`, `Origin` or `Index`, nested
+            at will.
         columns: Arrays with an entry for each file, such as labels. They are added to `features`,
             which must then be a dict.
         http: The options for URLs.

@@ -137,8 +137,8 @@ def test_with_no_dtype_the_first_array_decides_and_no_other_type_is_converted(tm
         source.with_features({"y": fr.Array(1)})
     with pytest.raises(fr.DataError, match="the first value is neither a"):
         fr.files([path], fr.Array(1))
-    with pytest.raises(fr.DataError, match="holds Int64 values"):
-        fr.tfrecords(write(tmp_path / "ints", each([1])), fr.Array(1, key="x"))
+    with pytest.raises(fr.DataError, match=r'ints: record 0 .*"x" holds Int64 values'):
+        fr.tfrecords(write(tmp_path / "ints", each([1]) * 2000), fr.Array(1, key="x"))
 
 
 def test_it_reads_files_tar_members_steps_and_the_members_of_a_stack(tmp_path):
@@ -152,6 +152,19 @@ def test_it_reads_files_tar_members_steps_and_the_members_of_a_stack(tmp_path):
     assert_same(fr.webdataset(tar, stack)[0], arrays)
     path = write(tmp_path / "steps", [sequence_example({}, {"x": list(map(serialized, arrays))})])
     assert_same(fr.tfrecords(path, {"x": fr.Sequence(fr.Array((2, 3)))})[0]["x"], arrays)
+
+
+def test_lengths_and_packs_count_an_arrays_elements_and_a_categorys_ids(tmp_path):
+    members = {}
+    for n, tokens in enumerate([[5, 6, 7], [8]]):
+        members |= {f"{n}.npy": npy(np.uint16(tokens)), f"{n}.json": b'{"ids": %a}' % tokens}
+    ids = fr.Category((None,), vocabulary=[8, 7, 6, 5], key="json/ids")
+    tar = save(tmp_path / "a.tar", tar_of(members))
+    source = fr.webdataset(tar, {"npy": fr.Array((None,)), "ids": ids})
+    assert source.lengths("npy").tolist() == source.lengths("ids").tolist() == [3, 1]
+    (batch,) = fr.tf.dataset(fr.Loader(source.pack(4), 1))
+    pairs = zip(batch["npy"][0].numpy(), batch["ids"][0].numpy(), strict=True)
+    assert sorted(pairs) == [(5, 4), (6, 3), (7, 2), (8, 1)]
 
 
 class Touches:

@@ -43,6 +43,13 @@ def test_members_of_several_kinds_keep_their_own_options(read):
     assert (batch.dtype, batch.tolist()) == (np.int32, [[[-1, 11], [3, 4], [2, 0]]])
 
 
+def test_stacked_ids_reach_pytorch(tmp_path):
+    path = write(tmp_path / "data", [example(a=b"x", b=b"y")])
+    stack = fr.Stack(dict.fromkeys("ab", fr.Category(vocabulary=["y", "x"], dtype="int32")))
+    (batch,) = fr.torch.dataset(fr.Loader(fr.tfrecords(path, stack), 1))
+    assert (str(batch.dtype), batch.tolist()) == ("torch.int32", [[2, 1]])
+
+
 def test_stacks_nest(read):
     rows = [fr.Stack(dict.fromkeys(keys, fr.Int64())) for keys in ("abc", "def")]
     record = example(**dict(zip("abcdef", range(6), strict=True)))
