@@ -69,6 +69,7 @@ def _first_strings(files: FileSet, key: str | bytes, *, sequence: bool) -> Itera
         "max_errors": _MOST_ROWS_SEARCHED,
     }
     engine = _native.Loader(0, encode_plan(options), reader, None)
+    engine.keep_all_errors()
     loop = _native.Loop(engine, (0, 0), 1)
     found = False
     try:
