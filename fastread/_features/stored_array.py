@@ -3,9 +3,11 @@
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
+import numpy as np
+
 from fastread._base.checks import number_type
 from fastread._base.redaction import redacts_errors
-from fastread._features.array import Shape
+from fastread._features.array import Shape, as_tuples
 from fastread._features.value_lists import ValueList
 
 
@@ -48,8 +50,10 @@ class Array(ValueList):
         return dtype
 
     def _checked_filler(self, name: str, shape: Any) -> Any:
-        # With no type yet, the check comes when the source makes a copy that has one.
-        return super()._checked_filler(name, shape) if self._dtype else getattr(self, name)
+        if self._dtype:
+            return super()._checked_filler(name, shape)
+        # The check comes when the source makes a copy that has a type.
+        return as_tuples(np.array(getattr(self, name), object).tolist())
 
     def _needs_keys(self) -> bool:
         return False

@@ -128,7 +128,8 @@ def test_a_dtype_converts_each_stored_type_unless_a_value_would_be_lost(read):
 def test_with_no_dtype_the_first_array_decides_and_no_other_type_is_converted(tmp_path):
     stored = [None, b"junk", npy(np.float16([1])), npy(np.float32([0.1]))]
     path = write(tmp_path / "data", each(stored), "GZIP")
-    source = fr.tfrecords(path, {"x": fr.Array(1, default=5)})
+    source = fr.tfrecords(path, {"x": fr.Array(1, default=np.array([5]))})
+    assert "fr.Array(shape=(1,), default=(5,))" in repr(source)
     assert fr.tf.dataset(fr.Loader(source, 1)).element_spec["x"].dtype == tf.float16
     assert source[[0, 2]]["x"].tolist() == [[5], [1]]
     with pytest.raises(fr.DataError, match=r"record 3 .*holds float32 values, expected float16"):
