@@ -30,7 +30,7 @@ from fastread._features.image import IMAGENET_MEAN, IMAGENET_STD, Image
 from fastread._features.length import Length
 from fastread._features.mask import Mask
 from fastread._features.raw import Raw
-from fastread._features.row_facts import Index, Origin, Record
+from fastread._features.row_facts import Index, Origin, Record, Valid
 from fastread._features.sequence import Sequence
 from fastread._features.stack import Stack
 from fastread._features.stored_array import Array
@@ -84,6 +84,7 @@ __all__ = [
     "Sequence",
     "Source",
     "Stack",
+    "Valid",
     "Writer",
     "__version__",
     "aug",

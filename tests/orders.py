@@ -165,3 +165,23 @@ def streamed_mix(sources, weights, positions, seed, window, width):
     lengths = [sum(each) if isinstance(each, list) else each for each in sources]
     pairs = mixed(lengths, weights, positions, seed)
     return [(source, next(streams[source]) if source in streams else row) for source, row in pairs]
+
+
+def grouped(rows, values, run, block, key):
+    """Returns an epoch's `rows` under group_by. `key` is the epoch's."""
+    out = []
+    for number, first in enumerate(range(0, len(rows), run)):
+        own = derive(derive(key, 8), number)
+        ranked = sorted(rows[first : first + run], key=lambda row: values[row])
+        full, short = divmod(len(ranked), block)
+        cut = (derive(own, 0) * (full + 1) >> 64) * block
+        tail, rest = ranked[cut : cut + short], ranked[:cut] + ranked[cut + short :]
+        starts = [permute(full, derive(own, 1), place) * block for place in range(full)]
+        blocks = [rest[start : start + block] for start in starts] + [tail] * bool(tail)
+        for place, each in enumerate(blocks):
+            turn, parts = derive(own, 2 + place), len(each) & -len(each)
+            length = len(each) // parts
+            swaps, shift = derive(turn, 0) * parts >> 64, derive(turn, 1) * length >> 64
+            for part, i in itertools.product(range(parts), range(length)):
+                out.append(each[(part ^ swaps) * length + (i + shift) % length])
+    return out

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "columns/decoder.h"
-#include "columns/plan_values.h"
+#include "plan/plan_values.h"
 
 namespace fastread {
 

@@ -20,6 +20,11 @@ int64_t index_of(const Tile& tile, size_t row, ColumnContext& /*context*/) {
   return static_cast<int64_t>(tile.store(row).row_number(tile.records[row]));
 }
 
+// Valid.
+bool valid_of(const Tile& tile, size_t row, ColumnContext& /*context*/) {
+  return tile.rows->is_valid(tile.first + row);
+}
+
 // The seed of the generator that a map's function is given.
 uint64_t map_seed_of(const Tile& tile, size_t row, ColumnContext& /*context*/) {
   return derive(tile.draws(row), kMapDraws);
@@ -52,6 +57,7 @@ class RowColumn final : public Column {
 const ColumnKind kRecord("record", {construct_column<RowColumn<DType::kBytes, record_of>>, ""});
 const ColumnKind kOrigin("origin", {construct_column<RowColumn<DType::kBytes, origin_of>>, ""});
 const ColumnKind kIndex("index", {construct_column<RowColumn<DType::kInt64, index_of, true>>, ""});
+const ColumnKind kValid("valid", {construct_column<RowColumn<DType::kBool, valid_of>>, ""});
 const ColumnKind kPlace("place", {construct_column<RowColumn<DType::kBytes, place_of>>, ""});
 const ColumnKind kMapSeed("map_seed",
                           {construct_column<RowColumn<DType::kUint64, map_seed_of>>, ""});

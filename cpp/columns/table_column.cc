@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "columns/column.h"
-#include "columns/plan_values.h"
+#include "plan/plan_values.h"
 
 namespace fastread {
 namespace {

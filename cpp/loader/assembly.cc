@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/clock.h"
+#include "loader/remainder.h"
 
 namespace fastread {
 namespace {
@@ -22,7 +23,7 @@ size_t part_count(uint64_t weight, size_t rows, const AssemblyContext& context) 
 
 Assembly::Assembly(const AssemblyContext& context, std::shared_ptr<const Rows> rows)
     : context_(context),
-      rows_(std::move(rows)),
+      rows_(padded(std::move(rows), context.options.pad_to)),
       weight_(std::max(rows_->bytes(), rows_->size() * context.reader.row_bytes())),
       parts_(1 + part_count(weight_, rows_->size(), context)),
       parts_left_(parts()) {}
@@ -90,15 +91,17 @@ bool Assembly::begin_once() {
 
 void Assembly::finish() {
   Stopwatch watch;
-  std::vector<size_t> skipped;
   for (Part& part : parts_) {
     if (part.error) std::rethrow_exception(part.error);
     part.strings.move_to(batch_.outputs.strings);
     batch_.record_bytes += part.record_bytes;
     batch_.bad_rows.insert(batch_.bad_rows.end(), part.bad_rows.begin(), part.bad_rows.end());
-    skipped.insert(skipped.end(), part.skipped.begin(), part.skipped.end());
+    std::ranges::copy(part.bad_row_numbers, std::back_inserter(batch_.bad_row_numbers));
   }
-  batch_.rows_tried = rows_->size();
+  std::span<const size_t> skipped;
+  if (context_.options.on_error == OnError::kSkip) skipped = batch_.bad_row_numbers;
+  batch_.padding = rows_->padding();
+  batch_.rows_tried = rows_->size() - batch_.padding;
   batch_.rows = batch_.rows_tried - skipped.size();
   if (batch_.rows != 0) context_.reader.expect_keys_found(context_.poll);
 

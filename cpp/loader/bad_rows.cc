@@ -1,5 +1,6 @@
 #include "loader/bad_rows.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace fastread {
@@ -42,11 +43,12 @@ std::vector<std::string> ErrorLog::take_warnings() {
   return std::exchange(warnings_, {});
 }
 
-RowCounts ErrorLog::add_to_shared_counts(const Batch& batch, uint64_t most_distinct) {
+RowCounts ErrorLog::add_to_shared_counts(uint64_t rows, std::span<const DataError> bad,
+                                         uint64_t most_distinct) {
   const std::scoped_lock lock(mutex_);
-  shared_counts_.rows += batch.rows_tried;
-  shared_counts_.bad += batch.bad_rows.size();
-  for (const DataError& error : batch.bad_rows) {
+  shared_counts_.rows += rows;
+  shared_counts_.bad += bad.size();
+  for (const DataError& error : bad) {
     if (bad_places_.size() <= most_distinct)
       bad_places_.insert(std::hash<std::string>()(describe(error.place())));
   }
@@ -60,22 +62,43 @@ void ErrorLog::clear_shared_counts() {
   bad_places_.clear();
 }
 
-void ErrorBudget::count(const Batch& batch) {
-  if (options_.on_error == OnError::kRaise) return;
-  counts_.rows += batch.rows_tried;
-  counts_.bad += batch.bad_rows.size();
+void ErrorBudget::count_rows(uint64_t rows, std::span<const DataError> bad) {
+  counts_.rows += rows;
+  counts_.bad += bad.size();
   counts_.distinct_bad = counts_.bad;
-  for (const DataError& error : batch.bad_rows) log_.add(error, options_.on_error);
-  if (!batch.bad_rows.empty()) latest_ = batch.bad_rows.back();
-  const RowCounts shared = log_.add_to_shared_counts(batch, options_.max_errors.value_or(0));
+  for (const DataError& error : bad) log_.add(error, options_.on_error);
+  if (!bad.empty()) latest_ = bad.back();
+  const RowCounts shared = log_.add_to_shared_counts(rows, bad, options_.max_errors.value_or(0));
   if (!latest_) return;
   for (const RowCounts counts : {counts_, shared}) {
     if (over_limit(counts)) throw too_many_bad_rows(*latest_, counts, kOverLimit);
   }
-  if (batch.rows == 0 && options_.batching.world > 1) {
+}
+
+void ErrorBudget::count(const Batch& batch) {
+  if (options_.on_error == OnError::kRaise) return;
+  count_rows(batch.rows_tried, batch.bad_rows);
+  if (latest_ && batch.empty() && options_.batching.world > 1) {
     throw latest_->after(
         "every row of this rank's batch is bad, and skipping it would leave the other ranks "
         R"(waiting for a step; use on_error="replace". The last: )");
+  }
+}
+
+void ErrorBudget::count_carried(const Batch& batch, const CarriedLoop& loop, Position start) {
+  if (options_.on_error == OnError::kRaise) return;
+  std::span bad(batch.bad_rows);
+  std::span numbers(batch.bad_row_numbers);
+  size_t end = 0;
+  for (const auto& [epoch, positions] : loop.share_at(start)) {
+    if (carried_epoch_.value_or(loop.end_in_epoch(start).epoch) != epoch) end_epoch();
+    carried_epoch_ = epoch;
+    end += positions.size();
+    const auto count =
+        static_cast<size_t>(std::ranges::lower_bound(numbers, end) - numbers.begin());
+    count_rows(positions.size(), bad.first(count));
+    bad = bad.subspan(count);
+    numbers = numbers.subspan(count);
   }
 }
 
@@ -93,6 +116,7 @@ void ErrorBudget::end_epoch() {
 
 void ErrorBudget::start_epoch() {
   whole_epoch_ = true;
+  carried_epoch_.reset();
   counts_ = {};
   latest_.reset();
   log_.clear_shared_counts();

@@ -8,6 +8,7 @@
 
 #include "loader/batch.h"
 #include "loader/options.h"
+#include "order/carried_loop.h"
 
 namespace fastread {
 
@@ -29,10 +30,11 @@ class ErrorLog {
   // Returns the warnings that no earlier call has returned.
   std::vector<std::string> take_warnings();
 
-  // Adds a batch to the counts that all the loader's pipelines share, and returns those. They cover
+  // Adds rows to the counts that all the loader's pipelines share, and returns those. They cover
   // the time since one of them last ended an epoch. Distinct rows are counted up to one past
   // `most_distinct`.
-  RowCounts add_to_shared_counts(const Batch& batch, uint64_t most_distinct);
+  RowCounts add_to_shared_counts(uint64_t rows, std::span<const DataError> bad,
+                                 uint64_t most_distinct);
   void clear_shared_counts();
 
  private:
@@ -56,17 +58,22 @@ class ErrorBudget {
 
   // Batches must come in order.
   void count(const Batch& batch);
+  // For remainder="carry": counts each row in its own epoch. `start` is the batch's joined
+  // position.
+  void count_carried(const Batch& batch, const CarriedLoop& loop, Position start);
   // Checks the epoch as a whole, and then calls start_epoch().
   void end_epoch();
   void start_epoch();
 
  private:
+  void count_rows(uint64_t rows, std::span<const DataError> bad);
   bool share_exceeded(RowCounts counts) const;
   bool over_limit(RowCounts counts) const;
 
   const LoaderOptions& options_;
   ErrorLog& log_;
   bool whole_epoch_;
+  std::optional<uint64_t> carried_epoch_;  // Of the row that count_carried() saw last.
   RowCounts counts_;
   std::optional<DataError> latest_;
 };

@@ -15,11 +15,15 @@ struct Outputs {
 
 struct Batch {
   Outputs outputs;  // Empty if a stage has taken them ahead of delivery.
-  size_t rows = 0;
+  size_t rows = 0;  // Without padding.
+  size_t padding = 0;
   uint64_t record_bytes = 0;  // Uncompressed, framing included.
   // How many rows were asked for, and the errors of those that were skipped or replaced.
   size_t rows_tried = 0;
   std::vector<DataError> bad_rows;
+  std::vector<size_t> bad_row_numbers;  // Rising, among the rows that were asked for.
+
+  bool empty() const { return rows + padding == 0; }
 };
 
 }  // namespace fastread

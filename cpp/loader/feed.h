@@ -26,7 +26,7 @@ struct StepRows {
 };
 
 // Gives the steps of epoch after epoch, without end. A Pipeline owns it, and calls next() from its
-// feeder thread alone.
+// feeder thread alone. It ends an epoch early if its rank has no row in the last step.
 class Feed {
  public:
   virtual ~Feed() = default;
@@ -39,7 +39,8 @@ class Feed {
   virtual bool pauses_between_epochs() const { return false; }
 };
 
-// The step at any position, by arithmetic alone. The reader must be indexed.
+// The step at any position, by arithmetic alone. The reader must be indexed. Under
+// remainder="carry", both take the joined positions of order/carried_loop.h.
 StepRows indexed_step(const Reader& reader, const LoaderOptions& options, Position position);
 std::unique_ptr<Feed> indexed_feed(const Reader& reader, const LoaderOptions& options,
                                    Position start);

@@ -2,6 +2,8 @@
 #include <array>
 
 #include "loader/feed.h"
+#include "loader/joined_rows.h"
+#include "order/carried_loop.h"
 #include "order/draws.h"
 
 namespace fastread {
@@ -48,7 +50,7 @@ class IndexedFeed final : public Feed {
 
   StepRows next() override {
     StepRows step = indexed_step(reader_, options_, next_);
-    next_ = step.rows ? Position{next_.epoch, step.end} : Position{next_.epoch + 1, 0};
+    next_ = step.rows ? Position{next_.epoch, step.end} : after_end(options_.batching, next_);
     return step;
   }
 
@@ -61,12 +63,21 @@ class IndexedFeed final : public Feed {
 }  // namespace
 
 StepRows indexed_step(const Reader& reader, const LoaderOptions& options, Position position) {
-  const Epoch epoch{reader.source_rows(never_interrupt), options.seed, position.epoch,
-                    options.shuffle};
-  const Schedule rest(options.batching, reader.order().size(epoch.source_rows), position.row);
-  if (rest.steps() == 0) return {};
+  Epoch epoch{reader.source_rows(never_interrupt), options.seed, position.epoch, options.shuffle};
+  const uint64_t rows = reader.order().size(epoch.source_rows);
+  const Schedule rest = schedule_from(options.batching, rows, position.row);
   const Span step = rest.step(0);
-  return {std::make_unique<IndexedRows>(reader, epoch, rest.share_of(step)), step.end};
+  const Span share = rest.share_of(step);
+  if (share.size() == 0) return {};
+  if (!options.batching.carries())
+    return {std::make_unique<IndexedRows>(reader, epoch, share), step.end};
+
+  auto joined = std::make_unique<JoinedRows>();
+  for (const auto& [number, positions] : CarriedLoop(options.batching, rows).share_at(position)) {
+    epoch.number = number;
+    joined->add(std::make_shared<IndexedRows>(reader, epoch, positions), {0, positions.size()});
+  }
+  return {std::move(joined), step.end};
 }
 
 std::unique_ptr<Feed> indexed_feed(const Reader& reader, const LoaderOptions& options,

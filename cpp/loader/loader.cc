@@ -4,6 +4,7 @@
 
 #include "loader/downloads.h"
 #include "loader/read_ahead_feed.h"
+#include "loader/remainder.h"
 #include "source/record_source.h"
 
 namespace fastread {
@@ -81,7 +82,7 @@ std::vector<std::string> Loader::take_warnings() {
 }
 
 Schedule Loader::schedule(uint64_t first, const Poll& poll) {
-  return {options_.batching, count_rows(poll), first};
+  return schedule_from(options_.batching, count_rows(poll), first);
 }
 
 StepNumbers Loader::step_numbers(const Poll& poll) { return {options_.batching, count_rows(poll)}; }
@@ -106,7 +107,8 @@ OwnedPipeline Loader::start(Position position, const Poll& poll) {
   const RecordSource* records = as_record_source(reader_.source());
   const bool sharded = options_.batching.world > 1;
   // This counts the rows, and refuses a split that cannot be made before any thread starts.
-  if (reader_.needs_row_numbers() || reader_.counted() || options_.expected_rows || sharded)
+  if (reader_.needs_row_numbers() || reader_.counted() || options_.expected_rows || sharded ||
+      batching().carries())
     schedule(position.row, poll);
   // Reading files in order from their start needs no index. But where there is one already, it
   // saves finding the records one by one.
@@ -122,16 +124,18 @@ OwnedPipeline Loader::start(Position position, const Poll& poll) {
         if (by_index) {
           auto feed = with_downloads(indexed_feed(reader_, options_, position), reader_, options_,
                                      stats(), memory);
-          return with_read_ahead(std::move(feed),
+          feed = with_read_ahead(std::move(feed),
                                  {reader_, memory, workers, stats(), !has_downloads(reader_)});
+          return with_last_step(std::move(feed), reader_, options_, position);
         }
-        if (mix != nullptr) {
-          auto feed = mixed_feed({*mix, reader_, options_, interleave(), stats()}, memory, workers,
-                                 slabs, position);
-          return with_downloads(std::move(feed), reader_, options_, stats(), memory,
-                                kMemoryPartsBesideStreams);
-        }
-        return streamed_feed(stream_input(poll), memory, workers, slabs, position);
+        const auto stream_at = [&](Position at) {
+          if (mix == nullptr) return streamed_feed(stream_input(poll), memory, workers, slabs, at);
+          return mixed_feed({*mix, reader_, options_, interleave(), stats()}, memory, workers,
+                            slabs, at);
+        };
+        auto feed = with_downloads(with_carry(stream_at, reader_, options_, position), reader_,
+                                   options_, stats(), memory, kMemoryPartsBesideStreams);
+        return with_last_step(std::move(feed), reader_, options_, position);
       }));
 }
 
@@ -151,13 +155,13 @@ void Loader::park(OwnedPipeline pipeline) {
   if (position.row == 0) idle_.put(std::move(pipeline), position);
 }
 
-Batch Loader::batch_at(uint64_t step, const Poll& poll, Position resume) {
+Batch Loader::batch_at(uint64_t step, const Poll& poll, Position resume, uint64_t epochs_done) {
   if (streams(poll)) {
     throw std::invalid_argument(
         "this dataset was built for local, uncompressed files; build it again");
   }
   build_index(poll);
-  const auto [position, next] = step_numbers(poll).locate(step, resume);
+  const auto [position, next] = step_numbers(poll).locate(step, resume, epochs_done);
   const bool ends_epoch = next.epoch != position.epoch;
 
   OwnedPipeline pipeline = idle_.take(position);
@@ -180,9 +184,15 @@ Batch Loader::batch_at(uint64_t step, const Poll& poll, Position resume) {
 
 Batch Loader::assemble_step(Position position, const Poll& poll) {
   std::unique_ptr<Rows> rows = indexed_step(reader_, options_, position).rows;
-  Batch batch = assemble_now(reader_, with_downloads(std::move(rows), reader_, poll), stats(),
-                             {options_.threads, options_.on_error, options_.stage}, poll);
-  ErrorBudget(options_, errors(), /*whole_epoch=*/false).count(batch);
+  Batch batch =
+      assemble_now(reader_, rows ? with_downloads(std::move(rows), reader_, poll) : no_rows(),
+                   stats(), assembly_options(options_), poll);
+  ErrorBudget budget(options_, errors(), /*whole_epoch=*/false);
+  if (batching().carries()) {
+    budget.count_carried(batch, {batching(), count_rows(poll)}, position);
+  } else {
+    budget.count(batch);
+  }
   return batch;
 }
 

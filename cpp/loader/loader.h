@@ -18,6 +18,7 @@ class Loader {
   static std::shared_ptr<Loader> find_or_create(int64_t id, std::string_view encoded_plan);
 
   const Reader& reader() const { return reader_; }
+  const Batching& batching() const { return options_.batching; }
   Stats& stats() { return core_->stats; }
   ErrorLog& errors() { return core_->errors; }
   // Returns the warnings about bad rows and damage that no earlier call has returned.
@@ -25,7 +26,9 @@ class Loader {
 
   // Whether its order comes from reading files from start to end, rather than from an index.
   bool streams(const Poll& poll) const;
-  // The steps of an epoch from position `first` on, and those of all epochs. Both count the rows.
+  // Returns the rows in an epoch.
+  uint64_t count_rows(const Poll& poll);
+  // The steps that schedule_from() gives, and those of all epochs. Both count the rows.
   Schedule schedule(uint64_t first, const Poll& poll);
   StepNumbers step_numbers(const Poll& poll);
 
@@ -41,9 +44,10 @@ class Loader {
 
   // Any batch of a loader that does not stream; see StepNumbers::locate(). It never waits for
   // another call, and prefetches for calls that come in order.
-  Batch batch_at(uint64_t step, const Poll& poll, Position resume = {});
+  Batch batch_at(uint64_t step, const Poll& poll, Position resume = {}, uint64_t epochs_done = 0);
 
-  // A pipeline at this position: one that was parked there, or else a new one.
+  // A pipeline at this position, as a Pipeline counts: one that was parked there, or else a new
+  // one.
   OwnedPipeline open(Position position, const Poll& poll);
   // Keeps a pipeline that stands between two epochs for the next open(), and ends any other.
   void park(OwnedPipeline pipeline);
@@ -53,8 +57,6 @@ class Loader {
  private:
   explicit Loader(std::shared_ptr<LoaderCore> core) : core_(std::move(core)) {}
 
-  // Returns the rows in an epoch.
-  uint64_t count_rows(const Poll& poll);
   void build_index(const Poll& poll);
   OwnedPipeline start(Position position, const Poll& poll);
   StreamInput stream_input(const Poll& poll);

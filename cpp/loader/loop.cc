@@ -67,6 +67,11 @@ void Loop::park() {
 
 bool Loop::has_more(const Poll& poll) {
   if (closed_) return false;
+  if (const Batching& batching = loader_->batching(); batching.carries() && !carried_) {
+    const CarriedLoop loop(batching, loader_->count_rows(poll));
+    next_ = loop.joined(start_, epochs_done(batching, end_epoch_ - start_.epoch));
+    carried_ = loop;
+  }
   if (pipeline_) next_ = pipeline_->position();
   if (next_.epoch >= end_epoch_) {
     // An epoch that had no batch at all does not count as read.
@@ -86,7 +91,7 @@ std::optional<Batch> Loop::step(const Poll& poll) {
         loader_->schedule(pipeline_->position().row, poll).steps() == 0) {
       pipeline_->next(poll);
     }
-    if (batch->rows != 0) return batch;
+    if (!batch->empty()) return batch;
     poll();
   } else if (at_start && end_epoch_ == kEndless) {
     throw std::invalid_argument(
@@ -98,7 +103,7 @@ std::optional<Batch> Loop::step(const Poll& poll) {
 
 void Loop::set_delivered(Position position) {
   const std::scoped_lock lock(global_mutex());
-  delivered_ = position;
+  delivered_ = carried_ ? carried_->end_in_epoch(position) : position;
 }
 
 Position Loop::delivered() const {

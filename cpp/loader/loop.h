@@ -55,6 +55,7 @@ class Loop {
  private:
   static constexpr uint64_t kEndless = UINT64_MAX;
 
+  // Takes a position as the pipeline counts.
   void set_delivered(Position position);
   // Runs `work(poll)` once no other caller is at work. Its poll throws if the loop is closed.
   template <typename Work>
@@ -72,7 +73,8 @@ class Loop {
   const Position start_;
   const uint64_t end_epoch_;
   const size_t interleave_ = loader_->interleave();
-  Position next_;
+  std::optional<CarriedLoop> carried_;  // For remainder="carry", from the first read on.
+  Position next_;                       // As the pipeline counts.
   Position delivered_;  // Guarded by global_mutex(), so that a forked child can read it too.
   bool checks_early_ = false;
   std::atomic<bool> closed_{false};

@@ -151,10 +151,10 @@ class Mixup {
     if (output >= tensors.size()) throw_bad_plan("output");
     const Tensor& tensor = tensors[output];
     if (!tensor.buffer || tensor.shape.size() < least_rank ||
-        std::cmp_not_equal(tensor.shape[0], rows) || !can_mix(tensor.dtype) ||
-        tensor.elements() == 0)
+        std::cmp_less(tensor.shape[0], rows) || !can_mix(tensor.dtype) || tensor.elements() == 0)
       throw_bad_plan("output");
-    return {tensor.data<uint8_t>(), tensor.dtype, tensor.elements() / rows * size_of(tensor.dtype)};
+    const size_t row_elements = tensor.elements() / static_cast<size_t>(tensor.shape[0]);
+    return {tensor.data<uint8_t>(), tensor.dtype, row_elements * size_of(tensor.dtype)};
   }
 
   std::vector<MixedRows> plan_rows(std::span<Tensor> tensors, size_t rows,

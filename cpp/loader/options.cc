@@ -6,10 +6,18 @@
 
 namespace fastread {
 
+Remainder remainder_named(std::string_view name) {
+  if (name == "pad") return Remainder::kPad;
+  if (name == "carry") return Remainder::kCarry;
+  if (!name.empty()) throw_bad_plan("remainder");
+  return Remainder::kShort;
+}
+
 void expect_top_fields(const PlanNode& plan) {
   plan.expect_fields(
       "source columns order batch_size world rank drop_remainder shuffle window seed endless "
-      "threads memory on_error max_errors max_error_share rows rows_apart interleave mixup");
+      "threads memory on_error max_errors max_error_share rows rows_apart interleave mixup "
+      "remainder carried_epochs");
   // Graphs of version 1 have this flag, which is always off in a graph that could be exported.
   if (plan.flag("rows_apart")) throw_bad_plan("rows_apart");
 }
@@ -39,6 +47,13 @@ LoaderOptions::LoaderOptions(const PlanNode& plan)
   } else if (policy != "raise") {
     throw_bad_plan("on_error");
   }
+  if (plan.has("remainder")) {
+    batching.remainder = remainder_named(plan.text("remainder"));
+    if (batching.drop_remainder || on_error == OnError::kSkip) throw_bad_plan("remainder");
+  }
+  batching.carried_epochs = plan.optional_count("carried_epochs", 1);
+  if (batching.carried_epochs.has_value() != (batching.carries() && !endless))
+    throw_bad_plan("carried_epochs");
 }
 
 }  // namespace fastread

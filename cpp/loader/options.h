@@ -29,6 +29,9 @@ struct LoaderOptions {
   Stage stage;  // It may be empty.
 };
 
+// The plan's `remainder`: "pad", "carry", or "" for neither.
+Remainder remainder_named(std::string_view name);
+
 // Throws std::invalid_argument if the top node has a field that is neither an option nor a
 // Reader's.
 void expect_top_fields(const PlanNode& plan);

@@ -22,6 +22,9 @@ class SubstituteRows final : public Rows {
     from_.locate(branch, row_, out.first(1));
   }
   uint64_t draws(size_t row) const override { return batch_.draws(row); }
+  bool is_valid(size_t row) const override {
+    return &from_ == &batch_ && row == row_ && batch_.is_valid(row);
+  }
 
  private:
   const Rows& batch_;
@@ -83,7 +86,7 @@ void PartWriter::for_each_column(const TileReader* tiles, const Work& work) {
 size_t PartWriter::begin() {
   const bool from_a_row = context_.reader.needs_first_row() && rows_.size() != 0;
   size_t added = 0;
-  if (from_a_row && context_.options.on_error == OnError::kRaise) {
+  if (from_a_row && context_.options.on_error == OnError::kRaise && real_rows_ != 0) {
     TileReader first = tile_reader(rows_, 0, 1);
     first.advance();
     try {
@@ -120,6 +123,10 @@ void PartWriter::begin_columns(const TileReader* first_row) {
 }
 
 void PartWriter::add(size_t begin, size_t end) {
+  if (real_rows_ == 0) {
+    for (size_t row = begin; row < end; ++row) add_row(row);
+    return;
+  }
   for (TileReader tiles = tile_reader(rows_, begin, end); tiles.advance();) {
     try {
       add_tile(tiles);
@@ -191,7 +198,11 @@ std::optional<DataError> PartWriter::try_row(RowRef from, size_t row) {
 }
 
 void PartWriter::add_row(size_t row) {
-  if (const auto error = try_row({rows_, row}, row)) handle_bad_row(*error, row);
+  if (real_rows_ != 0) {
+    if (const auto error = try_row({rows_, row}, row)) handle_bad_row(*error, row);
+  } else if (!replace(row)) {
+    throw std::invalid_argument("no good row was found to pad a batch with; fix the data");
+  }
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): see try_row().
@@ -227,19 +238,18 @@ DataError PartWriter::located_error(const Fault& fault, RowRef from) const {
 
 void PartWriter::handle_bad_row(const DataError& error, size_t row) {
   if (context_.options.on_error == OnError::kRaise) throw DataError(error);
-  if (context_.options.on_error == OnError::kSkip) {
-    part_.skipped.push_back(row);
-  } else if (!replace(row)) {
+  if (context_.options.on_error == OnError::kReplace && !replace(row))
     throw error.after("no good row was found to replace a bad one; fix the data. The bad row: ");
-  }
+  if (row >= real_rows_) return;
   part_.bad_rows.push_back(error);
+  part_.bad_row_numbers.push_back(row);
 }
 
 // Rows of the same batch come first, because they are at hand even when the source is streamed.
 bool PartWriter::replace(size_t row) {
   const uint64_t key = derive(rows_.draws(row), kReplacementDraws);
-  for (uint64_t attempt = 0; attempt < kTriesInBatch; ++attempt) {
-    const size_t other = below(derive(key, attempt), rows_.size());
+  for (uint64_t attempt = 0; attempt < kTriesInBatch && real_rows_ != 0; ++attempt) {
+    const size_t other = below(derive(key, attempt), real_rows_);
     if (other != row && !try_row({rows_, other}, row)) return true;
   }
   const SpareRow& spare =

@@ -13,10 +13,16 @@ namespace fastread {
 struct AssemblyOptions {
   size_t threads = 1;
   OnError on_error = OnError::kRaise;
-  Stage stage = {};  // It may be empty.
+  Stage stage = {};   // It may be empty.
+  size_t pad_to = 0;  // A batch with fewer rows is padded to this many.
 };
 
-// The source's first good row, which replaces a bad row whose batch has no good one.
+inline AssemblyOptions assembly_options(const LoaderOptions& options) {
+  return {options.threads, options.on_error, options.stage,
+          options.batching.pads() ? options.batching.batch_size : 0};
+}
+
+// The source's first good row, which replaces a bad row, or pads, in a batch that has no good one.
 struct SpareRow {
   std::shared_ptr<const Rows> rows;  // Holds that row alone. Null if scan_rows() finds none.
   uint64_t position = 0;
@@ -51,7 +57,7 @@ struct alignas(kCacheLine) Part {
   StringArena strings;
   uint64_t record_bytes = 0;
   std::vector<DataError> bad_rows;
-  std::vector<size_t> skipped;
+  std::vector<size_t> bad_row_numbers;
   std::exception_ptr error;
 };
 
@@ -99,7 +105,8 @@ class PartWriter {
   // The error of a row that could not be added. Both throw the error if on_error cannot cover it.
   DataError bad_row_error(const Fault& fault, RowRef from) const;
   DataError located_error(const Fault& fault, RowRef from) const;
-  // Raises, skips or replaces, as on_error says.
+  // Raises, skips or replaces, as on_error says. A bad row that comes again as padding is replaced,
+  // and not reported again.
   void handle_bad_row(const DataError& error, size_t row);
   // False if no good row is found.
   bool replace(size_t row);
@@ -107,6 +114,7 @@ class PartWriter {
 
   const AssemblyContext& context_;
   const Rows& rows_;
+  const size_t real_rows_ = rows_.size() - rows_.padding();
   PendingBatch& batch_;
   Part& part_;
   ColumnContext columns_;

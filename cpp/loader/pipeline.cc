@@ -60,10 +60,7 @@ Pipeline::Pipeline(std::shared_ptr<LoaderCore> core, Position start, const MakeF
     : core_(std::move(core)),
       memory_(core_->options.memory),
       slabs_(core_->options.threads),
-      context_{*core_->reader,
-               *pool_,
-               core_->stats,
-               {core_->options.threads, core_->options.on_error, core_->options.stage},
+      context_{*core_->reader, *pool_, core_->stats, assembly_options(core_->options),
                [this] {
                  if (items_.closed()) throw Cancelled();
                }},
@@ -126,7 +123,8 @@ void Pipeline::note_finished(uint64_t batch_bytes) {
 
 size_t Pipeline::most_ahead(const Assembly& batch, const Rows& rows) {
   // Values whose size is not known beforehand are held twice, until their parts have been joined.
-  const uint64_t known = rows.size() * context_.reader.row_bytes();
+  const uint64_t known =
+      std::max(rows.size(), context_.options.pad_to) * context_.reader.row_bytes();
   const uint64_t outputs = std::max<uint64_t>(known, largest_batch_);
   const uint64_t bytes = outputs + (outputs - known) + rows.owned_bytes();
   // A stage holds each of its batches, and a result that is taken to be as large.
@@ -206,17 +204,18 @@ Batch* Pipeline::peek(size_t skipped, uint64_t end_epoch, const Poll& poll) {
   if (skipped >= most_stage_depth_) return nullptr;
   if (skipped >= stage_depth_) stage_depth_ = skipped + 1;
   begin_waiting();
-  uint64_t epoch = position_.epoch;
+  Position at = position_;
   bool may_cross_epoch = skipped != 0;  // Never twice in a row, or empty epochs would have no end.
   for (size_t number = 0;; ++number) {
     const Item& item = await_item(number, poll);
     if (item.error) return nullptr;
     if (!item.job) {
-      if (!std::exchange(may_cross_epoch, false) || ++epoch == end_epoch) return nullptr;
+      at = after_end(core_->options.batching, at);
+      if (!std::exchange(may_cross_epoch, false) || at.epoch == end_epoch) return nullptr;
       continue;
     }
     Batch* batch = item.job->assembly.peek();
-    if (batch == nullptr || batch->rows == 0) return nullptr;
+    if (batch == nullptr || batch->empty()) return nullptr;
     if (skipped-- == 0) return batch;
     may_cross_epoch = true;
   }
@@ -245,15 +244,27 @@ std::optional<Batch> Pipeline::next(const Poll& poll) {
 
   if (item.error) std::rethrow_exception(item.error);
   if (!item.job) {
-    position_ = {position_.epoch + 1, 0};
+    position_ = after_end(core_->options.batching, position_);
     check_epoch(poll);
     return std::nullopt;
   }
+  const Position start = position_;
   position_.row = item.job->end_position;
   Batch batch = item.job->assembly.take();
-  budget_.count(batch);
+  if (core_->options.batching.carries()) {
+    count_carried(batch, start, poll);
+  } else {
+    budget_.count(batch);
+  }
   stats.count(batch);
   return batch;
+}
+
+void Pipeline::count_carried(const Batch& batch, Position start, const Poll& poll) {
+  const CarriedLoop loop(core_->options.batching, context_.reader.epoch_rows(poll));
+  budget_.count_carried(batch, loop, start);
+  if (loop.end_in_epoch(start).epoch != loop.end_in_epoch(position_).epoch)
+    context_.reader.expect_unchanged(poll);
 }
 
 void Pipeline::check_epoch(const Poll& poll) {
@@ -266,7 +277,7 @@ void Pipeline::skip_epoch_end() {
   if (front_.empty() || front_.front().job || front_.front().error) return;
   front_.pop_front();
   budget_.start_epoch();
-  position_ = {position_.epoch + 1, 0};
+  position_ = after_end(core_->options.batching, position_);
 }
 
 }  // namespace fastread

@@ -26,6 +26,9 @@ struct LoaderCore {
 // workers, and the whole for the consumer. It prefetches a few batches, across the ends of epochs,
 // and then every thread sleeps.
 //
+// Under remainder="carry" it takes a whole loop for one epoch, and its positions are the joined
+// ones of order/carried_loop.h.
+//
 // A Loop or the IdlePipelines own it. Its methods are for one consumer at a time.
 class Pipeline {
  public:
@@ -80,6 +83,8 @@ class Pipeline {
   bool take_item(Deadline deadline);
   // Waits until `front_[number]` is there and finished. No item before it may be fatal.
   Item& await_item(size_t number, const Poll& poll);
+  // Counts the bad rows of the batch that began at `start`, and checks any epoch that it ended.
+  void count_carried(const Batch& batch, Position start, const Poll& poll);
   // Starts the clock of the consumer's wait, unless it is running.
   void begin_waiting();
 

@@ -16,7 +16,8 @@ struct StageWork {
   Phase phase = Phase::kDecode;  // Where the time is counted.
 };
 
-// Plans the work on a batch's tensors, which hold `rows` good rows and are changed in place.
+// Plans the work on a batch's tensors, which are changed in place. They hold `rows` good rows, and
+// then any padding, which a stage leaves alone.
 // `draws` is the key of the row at the batch's first position. Any threads may call it at once.
 using Stage = std::function<StageWork(std::span<Tensor> tensors, size_t rows, uint64_t draws)>;
 

@@ -55,7 +55,7 @@ struct Stats {
 
   void count(const Batch& batch) {
     rows.add(batch.rows);
-    batches.add(batch.rows != 0 ? 1 : 0);
+    batches.add(batch.empty() ? 0 : 1);
     bytes.add(batch.record_bytes);
   }
 

@@ -12,7 +12,8 @@ enum class Draw : uint8_t {
   kShuffleBuffer = 2,
   kRow = 3,  // A row's own draws, such as its crop, are keyed by derive(this key, position).
   kSample = 4,
-  kMix = 5,    // Of epoch 0 alone, since the sources of a mix go on from epoch to epoch.
+  kMix = 5,  // Of epoch 0 alone, since the sources of a mix go on from epoch to epoch.
+  kGroup = 8,
   kPack = 12,  // Keyed by the seed of Source.pack, in epoch 0.
 };
 

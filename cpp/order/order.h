@@ -17,10 +17,12 @@ struct Epoch {
   uint64_t seed = 0;
   uint64_t number = 0;
   bool shuffle = false;
+
+  bool operator==(const Epoch&) const = default;
 };
 
 // A pure function of the epoch and the position, which is what makes sharding and resuming exact.
-// A Reader owns it. Immutable, and called by many workers at once.
+// A Reader owns it. Many workers call it at once, so it is immutable or guards what it keeps.
 class Order {
  public:
   virtual ~Order() = default;

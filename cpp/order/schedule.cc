@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "order/carried_loop.h"
 
 namespace fastread {
 
@@ -17,6 +18,7 @@ Schedule::Schedule(const Batching& batching, uint64_t rows, uint64_t first)
   steps_ = ceil_div(end_ - first_, full_size_);
   if (steps_ == 0 && first == 0 && rows != 0) throw_all_dropped(batching, rows);
   last_size_ = tail == 0 || batching.drop_remainder ? full_size_ : tail;
+  if (batching.remainder != Remainder::kShort) return;
   if (last_size_ < world_ && steps_ > 1) last_size_ = (full_size_ + tail) / 2;
   if (last_size_ >= world_) return;
   throw std::invalid_argument(concat(
@@ -54,8 +56,21 @@ uint64_t Schedule::rows_below(uint64_t rank) const {
   return rows;
 }
 
-Position StepNumbers::advance(Position from, uint64_t steps) const {
+Position StepNumbers::advance(Position from, uint64_t steps, uint64_t epochs_done) const {
   if (steps == 0) return from;
+  if (batching_.carries() && rows_ != 0) {
+    const CarriedLoop loop(batching_, rows_);
+    const auto [first_epoch, row] = loop.joined(from, epochs_done);
+    const Schedule rest = loop.schedule(row);
+    if (steps < rest.steps()) return loop.start_in_epoch({first_epoch, rest.start_of(steps)});
+    steps -= rest.steps();
+    const Schedule whole = loop.schedule(0);
+    const __uint128_t loops = 1 + steps / whole.steps();
+    const __uint128_t epoch = first_epoch + loops * batching_.carried_epochs.value_or(UINT64_MAX);
+    if (epoch > INT64_MAX) throw std::invalid_argument("that step is too far on; use a lower one");
+    return loop.start_in_epoch(
+        {static_cast<uint64_t>(epoch), whole.start_of(steps % whole.steps())});
+  }
   if (whole_.steps() == 0) return {from.epoch + steps, 0};
   const Schedule rest(batching_, rows_, from.row);
   if (steps < rest.steps()) return {from.epoch, rest.start_of(steps)};
@@ -64,6 +79,11 @@ Position StepNumbers::advance(Position from, uint64_t steps) const {
 }
 
 Span StepNumbers::of_loop(Position start, std::optional<uint64_t> epochs) const {
+  if (batching_.carries()) {
+    const CarriedLoop loop(batching_, rows_);
+    const Position joined = loop.joined(start, epochs_done(batching_, epochs));
+    return {0, epochs ? loop.schedule(joined.row).steps() : INT64_MAX};
+  }
   const auto first_step_of = [&](uint64_t epoch) {
     const __uint128_t step = __uint128_t{epoch} * whole_.steps();
     if (step <= INT64_MAX) return static_cast<uint64_t>(step);
@@ -75,8 +95,18 @@ Span StepNumbers::of_loop(Position start, std::optional<uint64_t> epochs) const 
   return {begin, epochs ? std::max(begin, first_step_of(start.epoch + *epochs)) : INT64_MAX};
 }
 
-StepNumbers::Step StepNumbers::locate(uint64_t step, Position resume) const {
+StepNumbers::Step StepNumbers::locate(uint64_t step, Position resume, uint64_t epochs_done) const {
   if (whole_.steps() == 0) throw std::invalid_argument("this loader has no batches");
+  if (batching_.carries()) {
+    const CarriedLoop loop(batching_, rows_);
+    const Position start = loop.joined(resume, epochs_done);
+    const Schedule rest = loop.schedule(start.row);
+    if (step >= rest.steps()) throw std::invalid_argument("this step is past the end");
+    const Span span = rest.step(step);
+    return {
+        {start.epoch, span.begin},
+        step + 1 == rest.steps() ? after_end(batching_, start) : Position{start.epoch, span.end}};
+  }
   const uint64_t epoch = step / whole_.steps();
   const Schedule rest(batching_, rows_, epoch == resume.epoch ? resume.row : 0);
   const uint64_t steps_left = whole_.steps() - step % whole_.steps();

@@ -60,7 +60,7 @@ std::optional<DataError> scan_range(const Reader& counter, uint64_t first, std::
     return tensor.buffer && tensor.dtype == DType::kInt64 && tensor.elements() == out.size();
   };
   if (!std::ranges::all_of(decoded.batch.tensors, is_lengths)) throw_bad_plan("lengths");
-  std::span skipped = decoded.part.skipped;
+  std::span skipped = decoded.part.bad_row_numbers;
   for (size_t row = 0; row < out.size(); ++row) {
     const bool bad = !skipped.empty() && skipped.front() == row;
     out[row] = bad ? Lengths::kUnreadable : agreed_length(counter, documents, decoded, row);

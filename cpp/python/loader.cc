@@ -121,15 +121,21 @@ void bind_loader(py::module_& module) {
              return result_without_gil(
                  [&](const Poll& poll) { return self.schedule(row, poll).steps(); });
            })
+      .def("steps_in_epoch",
+           [](Loader& self) {
+             return result_without_gil([&](const Poll& poll) {
+               return Schedule(self.batching(), self.count_rows(poll)).steps();
+             });
+           })
       .def("start_of",
            [](Loader& self, uint64_t step) {
              return result_without_gil(
                  [&](const Poll& poll) { return self.schedule(0, poll).start_of(step); });
            })
       .def("advance",
-           [](Loader& self, PositionPair start, uint64_t steps) {
+           [](Loader& self, PositionPair start, uint64_t steps, uint64_t epochs_done) {
              return pair_of(result_without_gil([&](const Poll& poll) {
-               return self.step_numbers(poll).advance(position_of(start), steps);
+               return self.step_numbers(poll).advance(position_of(start), steps, epochs_done);
              }));
            })
       .def("steps_of_loop",

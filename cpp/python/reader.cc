@@ -2,10 +2,10 @@
 #include <pybind11/stl.h>
 
 #include "base/hash.h"
-#include "columns/plan_values.h"
 #include "loader/assembly.h"
 #include "loader/gather.h"
 #include "pack/lengths.h"
+#include "plan/plan_values.h"
 #include "python/gil.h"
 #include "python/reading.h"
 #include "python/values.h"

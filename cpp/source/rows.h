@@ -22,6 +22,11 @@ class Rows {
   // The key of a row's random draws, which depends on the seed, epoch and position alone.
   virtual uint64_t draws(size_t row) const = 0;
 
+  // How many of the last rows only fill the batch up.
+  virtual size_t padding() const { return 0; }
+  // False for padding, and for a row that stands in for a bad one.
+  virtual bool is_valid(size_t row) const { return row < size() - padding(); }
+
   // The bytes of records that are freed with these rows, and that no other budget counts.
   virtual uint64_t owned_bytes() const { return 0; }
   // The same rows without the records that were read ahead for them. Null if there are none.

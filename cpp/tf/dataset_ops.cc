@@ -89,10 +89,7 @@ class BeginPass {
 class StepsOfPass {
  public:
   explicit StepsOfPass(const Attributes& attributes)
-      : numbers_({.batch_size = positive(attributes, "batch_size"),
-                  .world = positive(attributes, "world"),
-                  .drop_remainder = attributes.integer("drop_remainder") != 0},
-                 static_cast<uint64_t>(attributes.integer("rows"))),
+      : numbers_(batching_of(attributes), static_cast<uint64_t>(attributes.integer("rows"))),
         epochs_(epochs_of(attributes)) {}
 
   void compute(const Call& call) const {
@@ -108,6 +105,15 @@ class StepsOfPass {
     const int64_t value = attributes.integer(name);
     if (value < 1) throw_bad_plan(name);
     return static_cast<uint64_t>(value);
+  }
+
+  static Batching batching_of(const Attributes& attributes) {
+    Batching batching{.batch_size = positive(attributes, "batch_size"),
+                      .world = positive(attributes, "world"),
+                      .drop_remainder = attributes.integer("drop_remainder") != 0,
+                      .remainder = remainder_named(attributes.text("remainder"))};
+    if (batching.carries()) batching.carried_epochs = epochs_of(attributes);
+    return batching;
   }
 
   StepNumbers numbers_;
@@ -137,15 +143,23 @@ class FromStart {
   Position built_at_;
 };
 
-// Gives the batch of a step, as a pure function of the step's number.
+// Gives the batch of a step, as a pure function of the step's number. A loader that carries needs
+// the start's epochs done too, as a fourth input or else as an attribute.
 class BatchAt : FromStart {
  public:
-  explicit BatchAt(const Attributes& attributes) : FromStart(attributes) {}
+  explicit BatchAt(const Attributes& attributes)
+      : FromStart(attributes),
+        epochs_done_(static_cast<uint64_t>(attributes.integer("epochs_done"))) {}
 
   void compute(const Call& call) const {
-    call.set_outputs(loader()->batch_at(call.input(0), never_interrupt, resume(call)).outputs);
+    const uint64_t done = call.inputs() > 3 ? call.input(3) : epochs_done_;
+    call.set_outputs(
+        loader()->batch_at(call.input(0), never_interrupt, resume(call), done).outputs);
     print_warnings(*loader());
   }
+
+ private:
+  uint64_t epochs_done_;
 };
 
 // Starts a Loop, and gives the handle that Next and Close take.
@@ -217,18 +231,23 @@ class Close {
     const std::initializer_list<const char*> start{"epoch: int64", "row: int64", "done: int64"};
     register_op<BeginPass>({"FastreadBeginPass", pass, {}, start, true});
     register_op<BeginPass>({"FastreadPassOfToken", pass, {"token: int64"}, start, false});
-    register_op<StepsOfPass>(
-        {"FastreadStepsOfPass",
-         {"rows: int", "batch_size: int", "world: int", "drop_remainder: int", "epochs: int"},
-         start,
-         {"first: int64", "stop: int64"},
-         false});
-    const std::initializer_list<const char*> batch{"plan: string", "loader: int", kDtypes,
-                                                   kResumeEpoch, kResumeRow};
+    register_op<StepsOfPass>({"FastreadStepsOfPass",
+                              {"rows: int", "batch_size: int", "world: int", "drop_remainder: int",
+                               "epochs: int", "remainder: string = ''"},
+                              start,
+                              {"first: int64", "stop: int64"},
+                              false});
+    const std::initializer_list<const char*> batch{
+        "plan: string", "loader: int", kDtypes, kResumeEpoch, kResumeRow, "epochs_done: int = 0"};
     register_op<BatchAt>({"FastreadBatchAt", batch, {"step: int64"}, {"batch: dtypes"}, false});
     register_op<BatchAt>({"FastreadBatchOfPass",
                           batch,
                           {"step: int64", "start_epoch: int64", "start_row: int64"},
+                          {"batch: dtypes"},
+                          false});
+    register_op<BatchAt>({"FastreadBatchOfCarriedPass",
+                          batch,
+                          {"step: int64", "start_epoch: int64", "start_row: int64", "done: int64"},
                           {"batch: dtypes"},
                           false});
     const std::initializer_list<const char*> open{"plan: string", "loader: int", "epochs: int",

@@ -54,7 +54,8 @@ def load_recipe(spec: str) -> Recipe:
 def loader_of(recipe: fr.Source | fr.Loader, batch_size: int, **options: object) -> fr.Loader:
     """Returns a new loader of all the rows. It keeps a given loader's other options."""
     loader = recipe if isinstance(recipe, fr.Loader) else fr.Loader(recipe, batch_size)
-    return loader._copy(batch_size=batch_size, shard=(0, 1), drop_remainder=False, **options)
+    all_rows = {"shard": (0, 1), "drop_remainder": False, "remainder": None}
+    return loader._copy(batch_size=batch_size, **all_rows, **options)
 
 
 def _names_python(spec: str) -> bool:

@@ -1,4 +1,4 @@
-"""Record, Origin and Index: the features that read no key, and so suit any source."""
+"""Record, Origin, Index and Valid: the features that read no key, and so suit any source."""
 
 from dataclasses import dataclass
 
@@ -41,3 +41,18 @@ class Index(Feature):
 
     def _leaves(self, context: Context) -> Leaf:
         return Leaf(({"kind": "index"},), "int64")
+
+
+@dataclass(frozen=True, repr=False)
+class Valid(Feature):
+    """A bool that is False for a row that only fills a place.
+
+    Such a row is the padding of `remainder="pad"`, or a replacement under `on_error="replace"`.
+
+    >>> source = fr.tfrecords("train.tfrecord", fr.Valid())
+    >>> list(fr.Loader(source, 4, remainder="pad"))[-1]
+    array([ True,  True, False, False])
+    """
+
+    def _leaves(self, context: Context) -> Leaf:
+        return Leaf(({"kind": "valid"},), "bool")

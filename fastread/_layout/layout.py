@@ -68,6 +68,8 @@ class Layout:
         )
         self.padded_after_map: set[tuple[Any, ...]] = set()
         """The paths of the entries that a map has so far been seen to make from padded features."""
+        self.valid_leaf: int | None = None
+        """For a loader that pads, the number of a leaf that `Valid` gives."""
         self._all_dense = all(leaf.outputs == 1 for leaf in self.leaves)
         self.gpu_images = [leaf.gpu_image for leaf in self.leaves if leaf.gpu_image]
         if self.mapped and self.gpu_images:
@@ -90,6 +92,18 @@ class Layout:
         other.leaf_at = {**self.leaf_at, path: leaf}
         other.leaves = list(other.leaf_at.values())
         other.columns = [column for each in other.leaves for column in each.columns]
+        return other
+
+    def for_padding(self) -> "Layout":
+        """Returns a copy that has a `valid_leaf`, or raises ValueError if there is none."""
+        kinds = [leaf.columns[0]["kind"] for leaf in self.leaves]
+        if "valid" not in kinds:
+            raise ValueError(
+                "remainder='pad' adds rows that would be counted like real ones; add fr.Valid() to "
+                "the features, and leave out the rows for which it is False"
+            )
+        other = copy.copy(self)
+        other.valid_leaf = kinds.index("valid")
         return other
 
     def nest(self, values: Sequence[Any], rng: Any = None) -> Any:

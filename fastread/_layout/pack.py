@@ -9,7 +9,7 @@ from fastread import _native
 from fastread._base.checks import exact_array, flag, signed_seed, whole_number
 from fastread._base.lazy import lazy
 from fastread._features.raw import Raw
-from fastread._features.row_facts import Index
+from fastread._features.row_facts import Index, Valid
 from fastread._layout.binding import Binder, BoundFeature, FeatureBinder
 from fastread._layout.graph_columns import columns_for_graph
 from fastread._layout.layout import Layout, row_sets_of
@@ -112,8 +112,18 @@ class PackBinder(Binder, kind="pack_binder"):
         return tree
 
 
+def packed(tree: Any, *options: Any) -> tuple[PackBinder, dict[str, Any]]:
+    """Returns the binder and features of a tree's packs. A `Valid` entry stays, and marks packs."""
+    entries = tree.items() if isinstance(tree, Mapping) else ()
+    marks = {n: Valid() for n, bound in entries if isinstance(getattr(bound, "feature", 0), Valid)}
+    if marks and len(marks) < len(tree) and not marks.keys() & _ADDED:
+        tree = {name: bound for name, bound in tree.items() if name not in marks}
+    packs = Pack(tree, *options)
+    return PackBinder(packs), {**packs.features, **marks}
+
+
 def _expect_reads_packs(bound: BoundFeature) -> None:
-    if not isinstance(bound.feature, Raw | Index):
+    if not isinstance(bound.feature, Raw | Index | Valid):
         raise TypeError(
             f"{bound.feature!r} cannot read packs, whose arrays are made already; name one of "
             "them, as in select('segment_ids'), or give other features before pack"

@@ -12,6 +12,7 @@ from fastread._base.redaction import redacts_errors
 from fastread._errors import DataError
 from fastread._loading.cursor import Cursor
 from fastread._loading.engine_handle import EngineHandle
+from fastread._loading.grouping import USUAL_GROUP_BLOCK, USUAL_GROUP_ROWS, GroupValues, group_sizes
 from fastread._loading.options import FIRST_INTERLEAVE, plan_fields
 from fastread._loading.rank_check import RankCheck
 from fastread._loading.shard import resolve_shard
@@ -24,7 +25,7 @@ from fastread._loading.state import (
     to_state,
 )
 from fastread._loading.stats import summarize
-from fastread._loading.steps import position_after
+from fastread._loading.steps import position_after, steps_of_loop
 from fastread._pickles import Pickled
 from fastread._plan.position import Position
 from fastread._sources.source import Source
@@ -39,8 +40,8 @@ class Loader(Pickled):
     """Orders and batches a source, on native threads. Iterating it yields NumPy batches.
 
     The order depends only on the data, these options, the seed and the epoch. Each loop runs
-    `epochs` passes, from the first epoch that no loop has read from. A batch never spans two
-    epochs, and stays valid for as long as it is held.
+    `epochs` passes, from the first epoch that no loop has read from. A batch spans two epochs only
+    with `remainder="carry"`, and stays valid for as long as it is held.
 
     Args:
         source: What to read.
@@ -55,6 +56,9 @@ class Loader(Pickled):
         epochs: Passes in one loop, or `None` for no end.
         drop_remainder: Whether to leave out an epoch's last batch if it is short. Leaving out all
             rows is an error.
+        remainder: `"pad"` fills an epoch's last step to a full batch on every rank, with rows whose
+            `Valid()` feature is False. `"carry"` lets batches run across the ends of a loop's
+            epochs, so that only the loop's end is short. Neither goes with `on_error="skip"`.
         shard: `(rank, world)` gives this rank its part of each step, with `batch_size` per rank.
             Every row goes to one rank, and all take the same number of steps. `"auto"` asks
             torch.distributed, then JAX, then `RANK` and `WORLD_SIZE`. In a group of ranks, a
@@ -68,6 +72,12 @@ class Loader(Pickled):
         max_errors: How many of an epoch's rows may be skipped or replaced: a count, a fraction
             (judged from 1,000 rows on, and at the epoch's end), or `None` for no limit.
         mixup: A `Mixup`, which mixes the images of each batch and turns the label into targets.
+        group_by: A number for each row, such as `source.lengths(key)`. Rows of like values then
+            share a batch, which needs little padding. For a mix, it may be a list with an array
+            for each source. The loader reads by random access, as after `take`.
+        group_rows: How many consecutive positions are sorted by `group_by` at a time.
+        group_block: How many sorted rows stay together when the blocks of such a run are shuffled.
+            It divides `group_rows`, and is best a multiple of `batch_size`.
 
     >>> source = fr.tfrecords("train.tfrecord", fr.Int64(key="label"))
     >>> with fr.Loader(source, 4, shuffle=True) as loader:
@@ -88,18 +98,24 @@ class Loader(Pickled):
         seed: int = 0,
         epochs: int | None = 1,
         drop_remainder: bool = False,
+        remainder: str | None = None,
         shard: tuple[int, int] | str | None = None,
         threads: int | None = None,
         memory: int | None = None,
         on_error: str = "raise",
         max_errors: int | float | None = 0.5,
         mixup: Mixup | None = None,
+        group_by: Any = None,
+        group_rows: int = USUAL_GROUP_ROWS,
+        group_block: int = USUAL_GROUP_BLOCK,
     ) -> None:
         if not isinstance(source, Source):
             raise TypeError(
                 f"expected a source, as from fr.tfrecords(paths, features), not {source!r}"
             )
         shuffle, drop_remainder = flag("shuffle", shuffle), flag("drop_remainder", drop_remainder)
+        group_rows, group_block = group_sizes(group_by, group_rows, group_block)
+        values = None if group_by is None else GroupValues.of(group_by, source)
         self._source = source
         self._options = {
             "batch_size": batch_size,
@@ -109,13 +125,20 @@ class Loader(Pickled):
             "seed": seed,
             "epochs": epochs,
             "drop_remainder": drop_remainder,
+            "remainder": remainder,
             "shard": None if shard is None else resolve_shard(shard),
             "threads": threads,
             "memory": memory,
             "on_error": on_error,
             "max_errors": max_errors,
             "mixup": mixup,
+            "group_by": values,
+            "group_rows": group_rows,
+            "group_block": group_block,
         }
+        if values is not None:
+            source = values.grouped(source, group_rows, group_block)
+        self._row_sets = source._row_sets  # Those that the plan reads.
         self._epochs = None if epochs is None else whole_number("epochs", epochs, 1)
         self._plan: dict[str, Any] = {**source._plan, **plan_fields(self._options)}
         self._layout, reader = source._layout, source._reader
@@ -123,16 +146,21 @@ class Loader(Pickled):
             self._layout, node = plan_mixup(mixup, source._tree, source._layout)
             self._plan.update(columns=self._layout.columns, mixup=node)
             reader = source._make_reader({**self._plan, "source": None})
+        if remainder == "pad":
+            self._layout = self._layout.for_padding()
         self._cursor = Cursor()
         self._replicas: dict[tuple[int, ...], Loader] = {}  # Made by fr.tf.distribute.
-        self._ranks = RankCheck(source, self._plan, has_shard=shard is not None)
-        reader.expect_batches_fit(self.batch_size, self.shard[1])
+        self._ranks = RankCheck(self._source, self._plan, self._options)
+        if remainder is None:
+            reader.expect_batches_fit(self.batch_size, self.shard[1])
+        else:  # A batch may have more rows than an epoch.
+            reader.expect_batch_fits(self.batch_size)
         self._decoders = None
         if source._layout.gpu_images:
             self._decoders = decoders_for(source._layout, self.batch_size, self._plan["threads"])
         self._handle = EngineHandle(self._plan, reader, source._fallback_reader)
         if self.shard[1] > 1:
-            _ = self.steps_per_epoch  # Refuses a split that cannot be made.
+            self._expect_split(Position())
 
     @property
     def source(self) -> Source:
@@ -161,8 +189,8 @@ class Loader(Pickled):
 
     @property
     def steps_per_epoch(self) -> int:
-        """Batches in one pass. The files are counted first."""
-        return self._engine().steps_from(0)
+        """Batches in one pass, rounded up with `remainder="carry"`. The files are counted first."""
+        return self._engine().steps_in_epoch()
 
     @property
     def errors(self) -> list[DataError]:
@@ -180,6 +208,8 @@ class Loader(Pickled):
     def __len__(self) -> int:
         if self._epochs is None:
             raise TypeError("a loader with epochs=None has no length; use steps_per_epoch")
+        if self._plan["remainder"] == "carry":
+            return len(range(*steps_of_loop(self, Position())))
         return self.steps_per_epoch * self._epochs
 
     def __bool__(self) -> bool:
@@ -246,7 +276,7 @@ class Loader(Pickled):
         position = from_state(state, order, self._source, any_interleave=follows_state)
         position = self._wrap_loop(position)
         if self.shard[1] > 1:
-            self._engine().steps_from(position.row)  # Refuses a rest that cannot be split.
+            self._expect_split(position)
         counts = counts_of(state)
         self._cursor.stop_loops("load_state_dict() has moved its loader; begin another loop")
         if "interleave" in order:
@@ -313,6 +343,19 @@ class Loader(Pickled):
     def _engine(self) -> _native.Loader:
         return self._handle.get()
 
+    def _expect_split(self, start: Position) -> None:
+        """Raises ValueError unless the rows from `start` on can be divided among the ranks."""
+        if self._plan["remainder"] != "carry":
+            self._engine().steps_from(start.row)
+        elif self._engine().streams():
+            raise ValueError(
+                "ranks that stream divide each epoch's files anew, so remainder='carry' cannot "
+                "join their epochs; read source.take(slice(None)), which has random access, or "
+                "use drop_remainder=True"
+            )
+        else:
+            steps_of_loop(self, start)
+
     def _copy(self, **changes: Any) -> Loader:
         options: dict[str, Any] = {**self._options, **changes}
         copy = Loader(self._source, **options)
@@ -343,7 +386,9 @@ class Loader(Pickled):
             replica.load_state_dict(to_state(self._upcoming(), self._order()))
 
     def _order(self) -> dict[str, Any]:
-        return describe_order(self._source, self._plan, streams=self._engine().streams())
+        return describe_order(
+            self._source, self._plan, self._options, streams=self._engine().streams()
+        )
 
     def _wrap_loop(self, position: Position) -> Position:
         """Returns the position, as the start of a new loop if it lies past the end of its own."""

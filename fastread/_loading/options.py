@@ -34,9 +34,38 @@ def plan_fields(options: Mapping[str, Any]) -> dict[str, Any]:
         "rank": rank,
         "world": world,
         "drop_remainder": options["drop_remainder"],
+        **_remainder(options),
         "threads": None if threads is None else whole_number("threads", threads, 1, _MOST_THREADS),
         "memory": _memory_bound(options["memory"]),
     }
+
+
+def _remainder(options: Mapping[str, Any]) -> dict[str, Any]:
+    if (remainder := options["remainder"]) is None:
+        return {"remainder": None}
+    if not isinstance(remainder, str) or remainder not in ("pad", "carry"):
+        raise ValueError(
+            f"remainder must be 'pad', 'carry' or None, not {remainder!r}; to leave a short batch "
+            "out, pass drop_remainder=True"
+        )
+    if options["drop_remainder"]:
+        raise ValueError(
+            f"remainder={remainder!r} keeps the rows that drop_remainder=True leaves out; pass "
+            "only one of the two"
+        )
+    if options["on_error"] == "skip":
+        raise ValueError(
+            f"remainder={remainder!r} gives full batches, which on_error='skip' would make short; "
+            "use on_error='replace', whose replacements fr.Valid() marks"
+        )
+    if remainder == "pad" or options["epochs"] is None:
+        return {"remainder": remainder}
+    if (epochs := whole_number("epochs", options["epochs"], 1)) == 1:
+        raise ValueError(
+            "remainder='carry' fills a batch from the loop's next epoch, and epochs=1 has none; "
+            "pass the number of epochs, or epochs=None"
+        )
+    return {"remainder": remainder, "carried_epochs": epochs}
 
 
 def _interleave(files: Any, *, shuffle: bool) -> int | None:

@@ -8,6 +8,7 @@ from collections import Counter
 from typing import Any
 
 from fastread._loading.shard import joined_group, tensorflow_cluster
+from fastread._loading.state import describe_grouping
 from fastread._sources.source import Source
 
 _TIMEOUT_SECONDS = 5
@@ -20,14 +21,15 @@ class RankCheck:
     A loader is often made before its process group, so the check waits for the first read.
     """
 
-    def __init__(self, source: Source, plan: dict[str, Any], *, has_shard: bool) -> None:
-        self._source, self._plan, self._has_shard = source, plan, has_shard
+    def __init__(self, source: Source, plan: dict[str, Any], options: dict[str, Any]) -> None:
+        self._source, self._plan, self._options = source, plan, options
         self.disagreement: str | None = None
         """How the next rank differs, "" if it does not, or `None` before the comparison."""
 
     def check(self, *, for_framework: bool) -> None:
         """Raises ValueError if the ranks would lose or repeat rows."""
-        needs_shard = (self._plan["shuffle"] or self._plan["order"]) and not self._has_shard
+        shuffled = self._plan["shuffle"] or self._source._order
+        needs_shard = shuffled and self._options["shard"] is None
         if self._plan["world"] > 1:
             if for_framework:
                 expect_not_sharded_again()
@@ -38,13 +40,14 @@ class RankCheck:
     def compare(self, rank: int, world: int) -> None:
         """Raises ValueError if the next rank is known to have another order."""
         if self.disagreement is None and (joined_group() or tensorflow_cluster()):
-            names = ["shuffle", "batch_size", "drop_remainder"]
+            names = ["shuffle", "batch_size", "drop_remainder", "remainder"]
             names += (
                 ["seed", "window", "interleave"]
                 if self._plan["shuffle"] or self._plan["order"]
                 else []
             )
             settings = {name: self._plan[name] for name in names}
+            settings |= {"group_by": None, **describe_grouping(self._options)}
             settings["data"] = self._source._identity()
             settings["queries"] = self._source._query_hash()
             self.disagreement = _disagreement(rank, world, len(self._source), settings)
@@ -96,7 +99,7 @@ def _disagreement(rank: int, world: int, rows: int, settings: dict[str, Any]) ->
                 f"ranks {rank} and {other} have other files, or the same in another order, so rows "
                 "would be lost and others repeated; sort the paths, and seed any random split"
             )
-        if theirs != settings[option]:
+        if theirs != settings.get(option, theirs):
             return (
                 f"rank {rank} has {option}={settings[option]} and rank {other} {option}={theirs}, "
                 f"so rows would be lost and others repeated; give every rank the same {option}, "

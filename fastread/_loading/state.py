@@ -18,13 +18,23 @@ DAMAGED = "this state is damaged; save it again, with its numbers as ints"
 _MOST_COUNTS = 2**24
 
 
-def describe_order(source: Source, plan: Mapping[str, Any], *, streams: bool) -> dict[str, Any]:
+def describe_grouping(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns a state's entries for `group_by`, of which a loader without it has none."""
+    if (values := options["group_by"]) is None:
+        return {}
+    return {"group_by": values.digest, **{n: options[n] for n in ("group_rows", "group_block")}}
+
+
+def describe_order(
+    source: Source, plan: Mapping[str, Any], options: Mapping[str, Any], *, streams: bool
+) -> dict[str, Any]:
     """Returns all that the order of a loader's rows depends on, as a state stores it."""
-    split = [plan["world"], plan["batch_size"], plan["drop_remainder"]]
+    split = [plan["world"], plan["batch_size"], plan["remainder"] or plan["drop_remainder"]]
     return {
         "data": source._identity(),
         **({"queries": queries} if (queries := source._query_hash()) else {}),
         **({"mix": mix} if (mix := describe_mix(source)) else {}),
+        **describe_grouping(options),
         "shuffle": plan["shuffle"],
         "seed": plan["seed"],
         "window": (plan["window"] or "default") if streams and plan["shuffle"] else None,
@@ -64,7 +74,7 @@ def from_state(
     position = Position(*(state.get(name, -1) for name in Position._fields))
     if not all(map(_is_count, position)) or position.epochs_done > position.epoch:
         raise ValueError(DAMAGED)
-    for name, own in order.items():
+    for name, own in {**order, "group_by": order.get("group_by")}.items():
         saved = interleave_of(state) if name == "interleave" else state.get(name)
         # Between epochs, nothing depends on how the last one was split.
         if saved == own or (name == "split" and position.row == 0):
@@ -76,6 +86,8 @@ def from_state(
         if name == "interleave" and any_interleave:
             continue
         problem = _PROBLEMS.get(name) or f"has {name}={saved!r}, and this loader {own!r}"
+        if name == "group_by" and None in (saved, own):
+            problem = "has group_by, and this loader none" if saved else "has no group_by"
         if name == "data":
             problem = change_of_mix(state.get("mix"), source) or problem
             problem += _OR_OTHER_PACKS * source._has_packs()
@@ -111,9 +123,10 @@ def counts_of(state: Mapping[str, Any]) -> list[int]:
 _OR_OTHER_PACKS = "; pack must also have the same length, split, separator and seed"
 _PROBLEMS = {
     "data": "is from other data: the files, their order or the rows taken are not the same",
+    "group_by": "was grouped by other values: the numbers in group_by are not the same",
     "queries": "is from other data: the queries of its URLs are not the same",
     "split": (
-        "lies within an epoch that was streamed with another world size, batch size or "
+        "lies within an epoch that was streamed with another world size, batch size, remainder or "
         "drop_remainder, and which rows a rank streams depends on those; use the same"
     ),
 }

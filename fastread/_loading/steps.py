@@ -25,7 +25,7 @@ def position_after(loader: Loader, start: Position, steps: int) -> Position:
         steps_before = loader.steps_per_epoch - engine.steps_from(start.row)
         epoch, row, _ = _position_when_skipping(loader, start.epoch, steps_before + steps)
     else:
-        epoch, row = engine.advance((start.epoch, start.row), steps)
+        epoch, row = engine.advance((start.epoch, start.row), steps, start.epochs_done)
     done = start.epochs_done + epoch - start.epoch
     return Position(epoch, row, done % loader.epochs if loader.epochs else 0)
 
@@ -44,7 +44,7 @@ def _position_when_skipping(loader: Loader, first_epoch: int, step: int) -> Posi
         for epoch in itertools.count(first_epoch):
             sure = _sure_steps(probe, most_bad)
             if sure == steps or step < sure:
-                return Position(*probe._engine().advance((epoch, 0), step))
+                return Position(*probe._engine().advance((epoch, 0), step, 0))
             if epoch > first_epoch and step > steps * _MOST_EPOCHS:
                 break
             ends = _ends_of_steps(probe, epoch, sure)
@@ -74,7 +74,8 @@ def _sure_steps(loader: Loader, most_bad: int) -> int:
     engine, steps = loader._engine(), loader.steps_per_epoch
     order = loader._plan["order"]
     # The sources of a mix may be bad in step with each other, or one may be bad throughout.
-    random = order["kind"] != "mix" if order else loader._plan["shuffle"]
+    # Grouping may bring bad rows together too.
+    random = order["kind"] == "sample" if order else loader._plan["shuffle"]
     mixed = random and not engine.streams()
 
     def is_sure(size: int) -> bool:

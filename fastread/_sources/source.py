@@ -23,7 +23,7 @@ from fastread._layout.binding import rebind
 from fastread._layout.layout import Layout, lacks_image, row_sets_of
 from fastread._layout.lengths import lengths_of
 from fastread._layout.nests import MappedTree, Selection, map_tree, select
-from fastread._layout.pack import Pack, PackBinder
+from fastread._layout.pack import Pack, packed
 from fastread._pickles import Pickled
 from fastread._plan import encode_plan
 from fastread._plan.position import Position
@@ -167,6 +167,7 @@ class Source(Pickled):
         The features must be a dict of lists of numbers, which are equally long within a row. The
         result adds `"segment_ids"`, which count a row's segments from 1 and are 0 in the padding,
         and `"positions"`, which count from 0 in each segment. Padding is a feature's `pad`, or 0.
+        A `Valid()` entry is not packed, and says whether a whole pack only fills a place.
 
         Args:
             length: Of every array of a row.
@@ -183,8 +184,8 @@ class Source(Pickled):
         positions [0 1 2 0 1 0]
         """
         self._expect_fixed_rows("pack")
-        packs = Pack(self._trees_on_views(lambda view: view)[1], length, split, separator, seed)
-        source = Source(PackBinder(packs), packs.features)
+        _, tree = self._trees_on_views(lambda view: view)
+        source = Source(*packed(tree, length, split, separator, seed))
         len(source)  # Any fault in the documents' lengths is reported now.
         return source
 

@@ -9,7 +9,7 @@ from fastread._base.checks import as_bytes, exact_array
 from fastread._base.numbers import as_array, holds_text, number_array
 from fastread._base.ragged import Ragged
 from fastread._layout.layout import Layout
-from fastread._layout.nests import tuple_like
+from fastread._layout.nests import map_tree, tuple_like
 from fastread._stages.padding import Inputs, padded, source_leaf
 
 
@@ -26,7 +26,22 @@ def stack_rows(layout: Layout, rows: list[MappedRow]) -> Any:
     if not rows:
         raise IndexError("a source with a map gives no empty batch, since no row shows its types")
     values, places, inputs = map(list, zip(*rows, strict=True))
-    return _stack(layout, values, places, Inputs(layout.leaves, inputs), ())
+    batch = _stack(layout, values, places, Inputs(layout.leaves, inputs), ())
+    if layout.valid_leaf is not None:
+        _expect_padding_marked(batch, np.array([row[layout.valid_leaf] for row in inputs]))
+    return batch
+
+
+def _expect_padding_marked(batch: Any, valid: Any) -> None:
+    """Raises ValueError unless some entry of bools is False in every row that is not valid."""
+    arrays: list[Any] = []
+    map_tree(arrays.append, batch)
+    marks = (each for each in arrays if isinstance(each, np.ndarray) and each.dtype == bool)
+    if all(mark[~valid].any() for mark in marks):
+        raise ValueError(
+            "after map, no entry tells the rows that remainder='pad' adds from real ones; return "
+            "the row's Valid() value from the function, as a bool"
+        )
 
 
 def _stack(

@@ -137,7 +137,7 @@ def _batches_into_epoch(loader: Loader, backup: Any, call: dict[str, Any]) -> in
         batches = int(json.load(file)["batch"]) + 1
     # The backup counts from the latest resume, and the optimizer from the start of training. A
     # count that is a whole epoch off includes some earlier training, and so is of no use.
-    steps = call["steps_per_epoch"] or loader.steps_per_epoch * (loader.epochs or 1)
+    steps = call["steps_per_epoch"] or (len(loader) if loader.epochs else loader.steps_per_epoch)
     trained = _steps_trained(call) - call["epoch"] * steps
     return trained if batches < trained < batches + steps else batches
 

@@ -114,15 +114,23 @@ def _steps_if_counted(loader: Loader, *, fresh: bool) -> int | None:
     by_index = not loader._engine().streams() and (plan["shuffle"] or endless or not fresh)
     # Keras takes the length of an uncounted dataset's first pass for that of all.
     uneven = start.row or start.epochs_done or (plan["shuffle"] and plan["on_error"] == "skip")
-    needed = by_index or (uneven and not endless) or loader.source._reader.counted()
-    return loader.steps_per_epoch if needed else None
+    needed = by_index or (uneven and not endless) or plan["remainder"] == "carry"
+    return loader.steps_per_epoch if needed or loader.source._reader.counted() else None
+
+
+def _all_full(loader: Loader) -> bool:
+    """Says whether every batch has `batch_size` rows."""
+    plan = loader._plan
+    if plan["remainder"]:
+        return plan["remainder"] == "pad" or loader.epochs is None
+    return bool(plan["drop_remainder"] and plan["on_error"] != "skip")
 
 
 def _batches(loader: Loader, steps: int | None, *, fresh: bool) -> Any:
     layout = loader._layout
     dtypes = output_dtypes(layout)
     skips = loader._plan["on_error"] == "skip"
-    rows = loader.batch_size if loader._plan["drop_remainder"] and not skips else None
+    rows = loader.batch_size if _all_full(loader) else None
 
     def batch(*outputs: Any) -> Any:
         return to_batch(layout, outputs, rows)

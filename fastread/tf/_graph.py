@@ -5,6 +5,7 @@ import zlib
 from typing import Any
 
 from fastread._layout.graph_columns import columns_for_graph
+from fastread._loading.grouping import order_for_graph
 from fastread._loading.loader import Loader
 from fastread._loading.steps import steps_of_loop
 from fastread._plan import encode_plan
@@ -23,6 +24,7 @@ class DatasetOps:
         self._loader = loader
         self._start = start = loader._upcoming()
         self._epochs = loader.epochs or -1
+        self._carries = loader._plan["remainder"] == "carry"
         self._position = {
             "loader": loader._id,
             "resume_epoch": start.epoch,
@@ -34,10 +36,13 @@ class DatasetOps:
             "epochs_done": start.epochs_done,
             "whole_only": int(steps is None and loader.epochs is not None),
         }
-        sources = [row_set.node_for_graph for row_set in loader.source._row_sets]
+        sources = [row_set.node_for_graph for row_set in loader._row_sets]
         rows = None if steps is None else len(loader.source)
-        columns = columns_for_graph(loader._plan["columns"], loader.source._row_sets)
-        plan = encode_plan({**loader._plan, "source": sources, "columns": columns, "rows": rows})
+        columns = columns_for_graph(loader._plan["columns"], loader._row_sets)
+        order = order_for_graph(loader._plan["order"])
+        plan = encode_plan(
+            {**loader._plan, "source": sources, "columns": columns, "order": order, "rows": rows}
+        )
         # TensorFlow copies attributes many times for each iterator, and file lists can be long.
         self._reading = {**self._position, "plan": zlib.compress(plan, 1)}
 
@@ -56,20 +61,21 @@ class DatasetOps:
     def indexed_fixed(self, dtypes: list[Any], batch: Any) -> Any:
         """Returns a dataset of `batch(*outputs)`, by step number."""
         numbers = tf.data.Dataset.range(*steps_of_loop(self._loader, self._start))
-        return map_in_order(
-            numbers,
-            lambda step: batch(*ops.fastread_batch_at(step, dtypes=dtypes, **self._reading)),
-        )
+        done = self._start.epochs_done if self._carries else 0
+        attributes = {**self._reading, "dtypes": dtypes, "epochs_done": done}
+        return map_in_order(numbers, lambda step: batch(*ops.fastread_batch_at(step, **attributes)))
 
     def indexed_passes(self, dtypes: list[Any], batch: Any) -> Any:
         """Returns a dataset of `batch(*outputs)`, whose iterators each take the next pass."""
 
         def one_pass(epoch: Any, row: Any, done: Any) -> Any:
             def batch_at(step: Any) -> Any:
-                outputs = ops.fastread_batch_of_pass(
-                    step, epoch, row, dtypes=dtypes, **self._reading
-                )
-                return batch(*outputs)
+                attributes = {**self._reading, "dtypes": dtypes}
+                if self._carries:
+                    return batch(
+                        *ops.fastread_batch_of_carried_pass(step, epoch, row, done, **attributes)
+                    )
+                return batch(*ops.fastread_batch_of_pass(step, epoch, row, **attributes))
 
             return map_in_order(self._steps_of_pass(epoch, row, done), batch_at)
 
@@ -98,7 +104,8 @@ class DatasetOps:
     def _steps_of_pass(self, epoch: Any, row: Any, done: Any) -> Any:
         """Returns a dataset of the numbers of the steps in the pass that starts there."""
         options = ("batch_size", "world", "drop_remainder")
-        batching = {name: int(self._loader._plan[name]) for name in options}
+        batching: dict[str, Any] = {name: int(self._loader._plan[name]) for name in options}
+        batching["remainder"] = self._loader._plan["remainder"] or ""
         ends = ops.fastread_steps_of_pass(
             epoch, row, done, rows=len(self._loader.source), epochs=self._epochs, **batching
         )

@@ -35,6 +35,7 @@ def mapped_batches(loader: Loader, rows: int | None, *, fresh: bool) -> Any:
         window=None,
         interleave=None,
         drop_remainder=False,
+        remainder=None,
     )
     with probe:
         first = next(iter(probe), None)

@@ -19,6 +19,7 @@ import PIL.PngImagePlugin
 import fastread as fr
 from fastread import _native
 from fastread._layout.graph_columns import columns_for_graph
+from fastread._loading.grouping import order_for_graph
 from fastread._plan import encode_plan
 from fastread._writing.examples import encode_example
 
@@ -270,6 +271,9 @@ def plans(data):
     # The fillers are long documents, and one of the pictures is missing.
     as_bytes = {"tokens": fr.Raw("uint8", (None,), key="filler")}
     packs = fr.concat(records("gzip", features=as_bytes).take([3, 1]), fr.files(pictures, as_bytes))
+    marked = fr.files(pictures, (fr.Image(9), fr.Valid()))
+    marked_stream = records("gzip", features=(VALUES, fr.Valid()))
+    grouping = {"group_by": np.arange(ROWS) % 7, "group_rows": 24, "group_block": 6}
     shuffle = {"shuffle": True}
     cases = {
         "ordered": (records("plain", "gzip"), {}),
@@ -296,6 +300,11 @@ def plans(data):
         ),
         "packed": (records("plain", features=lists).pack(7, separator=1), shuffle),
         "packed_split": (packs.pack(2000, split=True), {**shuffle, "on_error": "skip"}),
+        "padded": (marked, {"remainder": "pad", "on_error": "replace", "shard": (1, 3)}),
+        "padded_stream": (marked_stream, {**shuffle, "remainder": "pad", "shard": (49, 50)}),
+        "carried": (files, {"remainder": "carry", "epochs": 2, "on_error": "replace"}),
+        "carried_stream": (marked_stream, {**shuffle, "remainder": "carry", "epochs": 2}),
+        "grouped": (records("plain"), {**shuffle, **grouping}),
         "skipping": (files, {**shuffle, "on_error": "skip"}),
         "replacing": (files, {"on_error": "replace"}),
         "rare": (records("plain", features=fr.Int64((None,), key="never set")), {}),
@@ -307,7 +316,8 @@ def plans(data):
     made = {}
     for name, (source, more) in cases.items():
         plan = fr.Loader(source, 16, **more)._plan
-        made[name] = {**plan, "columns": columns_for_graph(plan["columns"], source._row_sets)}
+        columns = columns_for_graph(plan["columns"], source._row_sets)
+        made[name] = {**plan, "columns": columns, "order": order_for_graph(plan["order"])}
     image = fr.Loader(records("gzip", features=IMAGE), 16, shuffle=True)._plan
     made["gpu"] = {**image, "columns": [{**image["columns"][0], "kind": "gpu_image"}]}
     made["partitions"] = {**made["shuffled"], "columns": PARTITIONS}

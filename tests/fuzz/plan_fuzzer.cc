@@ -2,6 +2,7 @@
 #include <random>
 
 #include "loader/options.h"
+#include "order/carried_loop.h"
 #include "source/source.h"
 #include "support.h"
 
@@ -65,8 +66,9 @@ void fuzz(Bytes input) {
   try {
     const std::string whole = uncompressed_plan(as_text(input));
     const PlanNode plan = PlanNode::root(whole);
-    const Schedule schedule(LoaderOptions(plan).batching, 1000);
-    check(schedule.steps() == 0 || schedule.share_of(schedule.step(0)).size() != 0);
+    const Batching batching = LoaderOptions(plan).batching;
+    const Schedule schedule = schedule_from(batching, 1000, 0);
+    check(schedule.steps() == 0 || batching.pads() || schedule.share_of(schedule.step(0)).size() != 0);
     for (const PlanNode& source : plan.nodes("source")) make_source(source);
     read_with_columns(plan, std::array{as_bytes(record), as_bytes(record)});
   } catch (const std::invalid_argument&) {

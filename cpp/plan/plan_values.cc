@@ -1,4 +1,4 @@
-#include "columns/plan_values.h"
+#include "plan/plan_values.h"
 
 #include <map>
 
