@@ -256,3 +256,30 @@ def test_many_sources_share_one_bound_on_memory_and_one_shuffle_buffer(tmp_path,
     rows, grown = map(int, run_python(code, os.fspath(path)).stdout.split())
     assert rows == 10_000
     assert grown < 50 * 2**20  # The records are 200 MB.
+
+
+@pytest.mark.usefixtures("_no_room_for_copies")
+@pytest.mark.parametrize("seed", range(4))
+def test_batches_carried_across_epochs_keep_the_order_and_resume_at_every_step(tmp_path, seed):
+    case = Case(tmp_path, seed)
+    expected = case.expected(0) + case.expected(1)
+    batches = [batch.tolist() for batch in case.loader(7, remainder="carry")]
+    assert batches == [expected[first : first + 7] for first in range(0, len(expected), 7)]
+    for step in range(1, len(batches)):
+        with case.loader(7, remainder="carry") as resumed:
+            resumed.set_step(step)
+            assert rows_of(resumed) == expected[7 * step :]
+
+
+@pytest.mark.usefixtures("_no_room_for_copies")
+@pytest.mark.parametrize("shuffle", [False, True])
+@pytest.mark.parametrize("last", [1, 4, 20])
+def test_eight_ranks_that_pad_count_each_row_once(tmp_path, shuffle, last):
+    sizes, rows = [[9, 7], [last]], []
+    each = [member(tmp_path, n, own) for n, own in enumerate(sizes)]
+    source = fr.concat(*(s.with_features((s.features, fr.Valid())) for s in each))
+    for rank in range(8):
+        batches = list(fr.Loader(source, 2, shuffle=shuffle, shard=(rank, 8), remainder="pad"))
+        assert [len(n) for n, _ in batches] == [2] * -(-len(source) // 16)
+        rows += rows_of(n[valid] for n, valid in batches)
+    assert sorted(rows) == [*range(16), *range(SPAN, SPAN + last)]
