@@ -243,6 +243,12 @@ def resume(source: fr.Source) -> None:
     next(iter(loader))
 
 
+def carried_from(step: int) -> None:
+    loader = fr.Loader(numbers(1000), 64, shuffle=True, epochs=None, remainder="carry")
+    loader.set_step(step)
+    next(iter(loader))
+
+
 def copied(source: fr.Source) -> Any:
     return pickle.loads(pickle.dumps(fr.Loader(source, 8)))
 
@@ -390,6 +396,29 @@ def add_view_cases() -> None:
         BOTH,
     )
     case("sample", 50_000, "rows", numbers, lambda s: epoch(s.sample(np.ones(len(s)))))
+    case("filter", 50_000, "rows", numbers, lambda s: s.filter(N, lambda n: n % 2 == 0))
+    case(
+        "group_by",
+        50_000,
+        "rows",
+        numbers,
+        lambda s: epoch(s, 32, shuffle=True, group_by=np.arange(len(s)) % 97),
+    )
+    case(
+        "pad, one row",
+        50_000,
+        "rows in a batch",
+        int,
+        lambda n: epoch(numbers(1).with_features((N, fr.Valid())), n, remainder="pad"),
+    )
+    case(
+        "carry, one batch",
+        5000,
+        "epochs",
+        int,
+        lambda n: epoch(numbers(4), 4 * n, epochs=n, remainder="carry"),
+    )
+    case("carry, set_step", 10**9, "steps", int, carried_from, BOTH)
     case("lengths", 50_000, "rows", numbers, lambda s: s.lengths("tokens"))
     case("pack", 50_000, "documents", documents, lambda s: epoch(s.pack(64), shuffle=True))
     case("pack, split", 50_000, "documents", documents, lambda s: epoch(s.pack(64, split=True)))

@@ -1,4 +1,4 @@
-"""Measures shuffle_batch, counting, map and random access, and exits with 1 at a missed target."""
+"""Measures shuffle_batch, counting, map, grouping and random access. A missed target exits 1."""
 
 import os
 import sys
@@ -13,9 +13,11 @@ import numpy as np
 import fastread as fr
 from bench.comparison import Row, arguments, compare, rate_of, show
 from bench.measure import in_fresh_process, own_mb
+from bench.packs import PACK_WORKLOADS
 from bench.workloads import WORKLOADS
 
 TABULAR = WORKLOADS["tabular"]
+DOCUMENTS, DOCUMENT_BATCH = PACK_WORKLOADS["pack-whole"], 32
 KEPT = 10_000
 TRIPLET_BATCH, TRIPLETS_EACH = 128, 10
 
@@ -105,6 +107,27 @@ def mapped(*, with_map: bool) -> fr.Loader:
     return fr.Loader(source, 256, shuffle=True, epochs=None)
 
 
+def padded_documents(*, grouped: bool, **options: Any) -> fr.Loader:
+    source = fr.tfrecords(DOCUMENTS.files(), fr.Int64((None,), key="tokens", dtype="int32", pad=0))
+    lengths = source.lengths("tokens") if grouped else None
+    return fr.Loader(source, DOCUMENT_BATCH, shuffle=True, group_by=lengths, **options)
+
+
+def grouping(seconds: float, rounds: int) -> Iterator[Row]:
+    cases: dict[str, dict[str, Any]] = {
+        "no group_by": {"grouped": False},
+        "group_by": {"grouped": True},
+        "group_by, runs of 1,024": {"grouped": True, "group_rows": 1024},
+        "group_by, one of 64 ranks": {"grouped": True, "shard": (0, 64)},
+    }
+    for label, options in cases.items():
+        counts = [(np.count_nonzero(batch), batch.size) for batch in padded_documents(**options)]
+        tokens, places = np.sum(counts, axis=0)  # No token is 0.
+        make = partial(padded_documents, epochs=None, **options)
+        rates = [in_fresh_process(rate_of, make, DOCUMENT_BATCH, seconds)[0] for _ in range(rounds)]
+        yield Row(label, f"{1 - tokens / places:.1%} padding, {np.median(rates):,.0f} rows/s")
+
+
 def results(args: Any) -> Iterator[Row]:
     def rates(make: Callable[..., Any], size: int) -> list[Callable[[], float]]:
         return [partial(rate_of, partial(make, ours=o), size, args.seconds) for o in (True, False)]
@@ -125,6 +148,8 @@ def results(args: Any) -> Iterator[Row]:
             for way in (True, False)
         )
         yield Row("map", f"{with_map:.0f} µs a row, and {without:.2f} without it")
+    if "group" in args.parts:
+        yield from grouping(args.seconds, args.rounds)
     if "triplets" in args.parts:
         for label, ours in (("fastread", True), ("loading all", False)):
             runs = [in_fresh_process(partial(triplet_run, ours=ours)) for _ in range(args.rounds)]
@@ -135,5 +160,9 @@ def results(args: Any) -> Iterator[Row]:
 
 if __name__ == "__main__":
     sys.exit(
-        show(results(arguments(__doc__, ["shuffle", "count", "map", "triplets"]).parse_args()))
+        show(
+            results(
+                arguments(__doc__, ["shuffle", "count", "map", "group", "triplets"]).parse_args()
+            )
+        )
     )
