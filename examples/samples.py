@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
+import fastread as fr
+
 COLORS = {"blue": (40, 70, 210), "green": (40, 180, 70), "red": (220, 50, 40)}
 PATTERNS = ("checks", "dots", "grid", "stripes")
 
@@ -78,3 +80,29 @@ def pattern_folder(count: int) -> Path:
         folder.mkdir(exist_ok=True)
         pattern(number).save(folder / f"{number:04}.jpg", quality=90)
     return root
+
+
+def documents() -> list[str]:
+    """Returns two files whose "tokens" are text: runs of the alphabet, and countdowns."""
+    folder, rng = scratch_folder(), np.random.default_rng(0)
+    cycles = {"letters": b"abcdefghijklmnopqrstuvwxyz", "digits": b"9876543210"}
+    for name, cycle in cycles.items():
+        with fr.Writer(folder / f"{name}.tfrecord") as writer:
+            for start, length in rng.integers((0, 5), (len(cycle), 50), (600, 2)):
+                writer.write({"tokens": list((cycle * 6)[start : start + length])})
+    return [str(folder / f"{name}.tfrecord") for name in cycles]
+
+
+def clicks() -> list[str]:
+    """Returns a training and a test file. A user clicks on an item that is cheap for their taste."""
+    folder, rng = scratch_folder(), np.random.default_rng(0)
+    tastes, styles = rng.normal(size=(2, 100, 2))
+    counts = {"train": 12_000, "test": 1_500}
+    for name, count in counts.items():
+        with fr.Writer(folder / f"{name}.tfrecord") as writer:
+            for user, item in rng.integers(100, size=(count, 2)):
+                price = rng.normal()
+                label = int(tastes[user] @ styles[item] > price / 2)
+                ids = {"user": f"user-{user}", "item": f"item-{item}"}
+                writer.write({**ids, "price": price, "label": label})
+    return [str(folder / f"{name}.tfrecord") for name in counts]

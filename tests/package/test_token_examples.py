@@ -1,0 +1,47 @@
+"""The examples that train on tokens and on hashed ids."""
+
+import os
+import re
+import subprocess
+import sys
+
+import language_model
+import recommender
+import samples
+from processes import free_port
+
+
+def steps_in(output):
+    """The tokens so far and the loss, by step."""
+    found = re.findall(r"Step (\d+): (\d+) tokens, loss ([\d.]+)", output)
+    return {int(step): (int(tokens), float(loss)) for step, tokens, loss in found}
+
+
+def test_the_language_model_learns_and_goes_on_at_another_world_size(tmp_path, capsys):
+    flags = ["--data", *samples.documents(), "--weights", "0.7", "0.3", "--steps", "60"]
+    language_model.main(flags)
+    unbroken = steps_in(capsys.readouterr().out)
+    assert unbroken[60][1] < 0.3 < 4 < unbroken[1][1]
+
+    flags += ["--checkpoint", str(tmp_path / "run.pt")]
+    address = ["--master-addr", "127.0.0.1", "--master-port", str(free_port())]
+    launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2", *address]
+    output = subprocess.check_output(
+        [*launch, language_model.__file__, *flags, "--stop-after", "25"],
+        env={**os.environ, "GLOO_SOCKET_IFNAME": "lo"},
+        text=True,
+    )
+    assert max(steps_in(output)) == 20
+    language_model.main(flags)
+    resumed = steps_in(output + capsys.readouterr().out)
+    assert resumed.keys() == unbroken.keys()
+    for step, (tokens, loss) in unbroken.items():
+        assert resumed[step][0] == tokens
+        assert abs(resumed[step][1] - loss) < 0.01
+
+
+def test_the_recommender_learns_and_counts_each_held_out_row_once(capsys):
+    recommender.main([])
+    rows, right = re.findall(r"of (\d+) held-out rows, ([\d.]+)%", capsys.readouterr().out)[-1]
+    assert int(rows) == 1500
+    assert float(right) > 85  # The price alone gets under 70% right.
