@@ -94,7 +94,7 @@ def documents() -> list[str]:
 
 
 def clicks() -> list[str]:
-    """Returns a training and a test file. A user clicks on an item that is cheap for their taste."""
+    """Returns training and test files. A user clicks if an item suits them for its price."""
     folder, rng = scratch_folder(), np.random.default_rng(0)
     tastes, styles = rng.normal(size=(2, 100, 2))
     counts = {"train": 12_000, "test": 1_500}
