@@ -68,7 +68,8 @@ void fuzz(Bytes input) {
     const PlanNode plan = PlanNode::root(whole);
     const Batching batching = LoaderOptions(plan).batching;
     const Schedule schedule = schedule_from(batching, 1000, 0);
-    check(schedule.steps() == 0 || batching.pads() || schedule.share_of(schedule.step(0)).size() != 0);
+    check(schedule.steps() == 0 || batching.pads() ||
+          schedule.share_of(schedule.step(0)).size() != 0);
     for (const PlanNode& source : plan.nodes("source")) make_source(source);
     read_with_columns(plan, std::array{as_bytes(record), as_bytes(record)});
   } catch (const std::invalid_argument&) {
