@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 
 #include "kernels/kernels.h"
 
@@ -74,6 +75,37 @@ size_t elements_before_line(const T* out, size_t count) {
   return std::min(count, (-reinterpret_cast<uintptr_t>(out) % kCacheLine) / sizeof(T));
 }
 
+// Decodes all of a short `in` with `block`, through buffers that have the room which `block` needs.
+// Returns 0, and leaves `in` as it is, unless every varint is whole, short and fits in `out`.
+template <size_t kBlock, typename MoreBits, typename Block>
+[[gnu::always_inline]] inline size_t decode_last_varints(Bytes& in, std::span<int64_t> out,
+                                                         MoreBits more_bits, Block block) {
+  constexpr uint64_t kBlockBits = (uint64_t{1} << kBlock) - 1;
+  constexpr size_t kLeastBytes = 16;  // For fewer, the copies cost more than they save.
+  constexpr size_t kMostBytes = 4 * kBlock;
+  if (in.size() < kLeastBytes || in.size() > std::min(kMostBytes, 4 * out.size()) ||
+      in.back() >= 0x80)
+    return 0;
+  std::array<uint8_t, kMostBytes + 16> padded{};
+  std::array<int64_t, kMostBytes> values;
+  copy_bytes(in, padded.data());
+  size_t done = 0;
+  size_t at = 0;
+  for (uint64_t first_starts = 1; at < in.size(); at += kBlock) {
+    const uint64_t more = more_bits(&padded[at]);
+    if ((more & more >> 1 & more >> 2 & more >> 3 & kBlockBits) != 0) return 0;
+    const uint64_t starts = ~more << 1 | first_starts;
+    block(&padded[at], starts & kBlockBits, &values[done]);
+    done += static_cast<size_t>(std::popcount(starts & kBlockBits));
+    first_starts = starts >> kBlock & 1;
+  }
+  done -= at - in.size();  // Each byte of padding has become a zero.
+  if (done > out.size()) return 0;
+  std::copy_n(values.begin(), done, out.begin());
+  in = in.last(0);
+  return done;
+}
+
 // The loop of a vectorised decode_varints. `block` decodes the varints that start in kBlock bytes,
 // provided that none is longer than 4 bytes. It is given a bit for each such start, may read kBlock
 // + 16 bytes and may write kBlock values. `more_bits` gathers the top bits of kBlock + 16 bytes.
@@ -106,6 +138,8 @@ template <size_t kBlock, typename MoreBits, typename Block>
     done += slow;
     if (slow < kBlock) return done;
   }
+  if (const size_t last = decode_last_varints<kBlock>(in, out.subspan(done), more_bits, block))
+    return done + last;
   return done + kPortableKernels.decode_varints(in, out.subspan(done));
 }
 

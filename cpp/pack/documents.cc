@@ -1,6 +1,7 @@
 #include "pack/documents.h"
 
 #include <algorithm>
+#include <atomic>
 
 namespace fastread {
 
@@ -16,6 +17,8 @@ void Documents::warm_cache() const {
     const size_t size = record.data == nullptr ? 0 : std::min(record.size, kMostOfEach);
     for (size_t at = 0; at < size; at += kCacheLine) __builtin_prefetch(record.data + at);
   }
+  // GCC takes a function that only prefetches for one with no effect, and drops calls to it.
+  std::atomic_signal_fence(std::memory_order_seq_cst);
 }
 
 Place Documents::place(size_t column, size_t row) const {
