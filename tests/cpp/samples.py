@@ -267,7 +267,7 @@ def plans(data):
     views = large, replace(large, dtype="bfloat16", layout="CHW")
     mixed = records("plain", features=(views, fr.Int64(key="n", dtype="int8"))).take(range(21))
     sampled = joined.sample(range(2 * ROWS), rows=ROWS)
-    lists = {"tokens": fr.Int64((None,), dtype="int16"), "again": fr.Int64((None,), key="tokens")}
+    lists = {"tokens": fr.Int64((None,)), "ids": fr.Category((None,), key="tokens", buckets=9)}
     # The fillers are long documents, and one of the pictures is missing.
     as_bytes = {"tokens": fr.Raw("uint8", (None,), key="filler")}
     packs = fr.concat(records("gzip", features=as_bytes).take([3, 1]), fr.files(pictures, as_bytes))

@@ -15,6 +15,7 @@ from support import NUMBER_TYPES, derive, example, sequence_example, write
 from tars import save, tar_of
 
 import fastread as fr
+from fastread._plan import encode_plan
 
 TOKENS = {"tokens": fr.Int64((None,))}
 EITHER_WAY = pytest.mark.parametrize("split", [False, True])
@@ -318,6 +319,14 @@ def test_ranks_resume_at_another_world_size_with_each_pack_once(source, split):
     assert len(rows) - len(every) < 3
 
 
+def test_padded_steps_count_each_pack_once(source):
+    packs = source.pack(16)
+    masked = packs.with_features({**packs.features, "valid": fr.Valid()})
+    ranks = (fr.Loader(masked, 7, shard=(rank, 3), remainder="pad") for rank in range(3))
+    rows = [row for rank in ranks for b in rank for row in b["tokens"][b["valid"]].tolist()]
+    assert sorted(rows) == sorted(packs[:]["tokens"].tolist())
+
+
 @pytest.mark.parametrize("change", [{"length": 17}, {"seed": 1}, {"split": True}, {"separator": 1}])
 def test_a_state_refuses_other_packs(source, change):
     options = {"length": 16, "separator": 0}
@@ -335,19 +344,14 @@ def test_tensorflow_and_pytorch_give_the_same_packs(source):
         assert [row for batch in batches for row in segments_of(batch)] == segments_of(packs[:])
 
 
-def test_a_saved_model_packs_words_in_another_process(tmp_path):
+def test_a_graphs_plan_holds_the_vocabulary_of_a_pack(tmp_path):
     path = write(tmp_path / "data", [example(tokens=[b"b", b"a"]), example(tokens=[b"c"])])
     words = fr.Category((None,), vocabulary=["a", "b", "<pad>"], pad="<pad>")
-    loader = fr.Loader(fr.tfrecords(path, {"tokens": words}).pack(4), 1)
-    model = tf.Module()
-    model.first = tf.function(lambda: fr.tf.dataset(loader).get_single_element(), [])
-    tf.saved_model.save(model, tmp_path / "model")
-    code = """
-        import tensorflow as tf
-        fr.tf.library_path()
-        print(tf.saved_model.load(sys.argv[1]).first()["tokens"].numpy())
-    """
-    assert run_python(code, tmp_path / "model").stdout == "[[2 1 0 3]]\n"
+    packs = fr.tfrecords(path, {"tokens": words}).pack(4)
+    assert packs[:]["tokens"].tolist() == [[2, 1, 0, 3]]
+    plan = save(tmp_path / "plan", encode_plan(packs._row_sets[0].node_for_graph))
+    code = "print(fr._native.Source(open(sys.argv[1], 'rb').read(), []).rows())"
+    assert run_python(code, plan).stdout == "1\n"
 
 
 def test_a_pickle_does_not_grow_with_the_documents(source):
