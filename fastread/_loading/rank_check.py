@@ -99,7 +99,7 @@ def _disagreement(rank: int, world: int, rows: int, settings: dict[str, Any]) ->
                 f"ranks {rank} and {other} have other files, or the same in another order, so rows "
                 "would be lost and others repeated; sort the paths, and seed any random split"
             )
-        if theirs != settings.get(option, theirs):
+        if theirs != settings[option]:
             return (
                 f"rank {rank} has {option}={settings[option]} and rank {other} {option}={theirs}, "
                 f"so rows would be lost and others repeated; give every rank the same {option}, "
