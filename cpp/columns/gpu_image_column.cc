@@ -148,7 +148,7 @@ const ColumnKind kGpuImageColumn(
     "gpu_image",
     {construct_column<GpuImageColumn>,
      "key dtype channels planar height width crop crop_fraction area aspect flip orient "
-     "interpolation fill background view max_pixels mean std lead force_cpu"});
+     "interpolation fill background view max_pixels mean std lead force_cpu same_as"});
 
 }  // namespace
 }  // namespace fastread

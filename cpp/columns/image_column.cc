@@ -148,11 +148,12 @@ class ImageColumn final : public Column {
 };
 
 const ColumnKind kImageColumn(
-    "image", {construct_column<ImageColumn>,
-              "key dtype channels planar height width crop crop_fraction area aspect flip orient "
-              "interpolation fill background view max_pixels mean std lead resize padding "
-              "patch_step shape shape_names copies frames pad_frames sequence required shared "
-              "augment"});
+    "image",
+    {construct_column<ImageColumn>,
+     "key dtype channels planar height width crop crop_fraction area aspect flip orient "
+     "interpolation fill background view max_pixels mean std lead resize padding "
+     "patch_step shape shape_names copies frames pad_frames sequence required shared same_as "
+     "augment"});
 
 }  // namespace
 }  // namespace fastread

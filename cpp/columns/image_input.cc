@@ -20,6 +20,14 @@ std::string_view one_string(Value value, const std::string& key) {
   return file;
 }
 
+void expect_same_member(Value one, Value other) {
+  // A compressed member may have been inflated twice.
+  if (one.bytes().data() == other.bytes().data() || as_text(one.bytes()) == as_text(other.bytes()))
+    return;
+  throw Fault(R"(the sample has several images; name the one to read, as with Image(key="jpg"))")
+      .fatal();
+}
+
 [[noreturn]] void refuse_raw(Bytes file, std::span<const int64_t> dims) {
   if (const Format* format = find_format(file))
     throw Fault(concat("is a ", format->name, " image, not bare pixels; leave out Image's raw="));
@@ -40,6 +48,7 @@ ImageInput::ImageInput(const PlanNode& plan, WantedKeys& keys)
       shared_(plan.flag("shared") && !plan.has("shape")),
       most_pixels_(plan.count("max_pixels")) {
   if (is_list_) sequence_slot_ = keys.sequence_slot(key_);
+  if (plan.has("same_as")) same_slot_ = keys.slot(plan.text("same_as"));
   if (is_list_ && plan.flag("required")) keys.require({{key_, false}, {key_, true}});
   if (plan.has("shape") && (raw_.emplace(plan, keys).varies() || raw_->rank() != 3))
     throw_bad_plan("shape");
@@ -48,6 +57,7 @@ ImageInput::ImageInput(const PlanNode& plan, WantedKeys& keys)
 void ImageInput::read(const Tile& tile, size_t row, std::vector<std::string_view>& files) const {
   files.clear();
   const Value value = tile.value(row, slot_);
+  if (same_slot_) expect_same_member(value, tile.value(row, *same_slot_));
   if (sequence_slot_ && tile.sequence(row, *sequence_slot_).present()) {
     tile.sequence(row, *sequence_slot_).for_each_step([&](Value step) {
       files.push_back(one_string(step, key_));

@@ -44,6 +44,8 @@ class ImageInput {
   bool shared_;
   uint64_t most_pixels_;
   std::optional<size_t> sequence_slot_;
+  // For an Image with no key in a tar, whose sample must have only one image.
+  std::optional<size_t> same_slot_;
   std::optional<CellShape> raw_;
 };
 

@@ -52,7 +52,7 @@ class GroupedOrder final : public Order {
         values_(plan.has("shared") ? SharedValues::find(plan.integer("shared"))
                                    : std::make_shared<PlanValues>(plan, "values", dtype_)) {
     plan.expect_fields("order run block dtype values shared");
-    if (run_rows_ > kMostGroupRows || run_rows_ % block_rows_ != 0) throw_bad_plan("run");
+    if (run_rows_ > kMostGroupRows) throw_bad_plan("run");
     if (!is_integer(dtype_) && dtype_ != DType::kFloat32 && dtype_ != DType::kFloat64)
       throw_bad_plan("dtype");
     if (!values_ || values_->dtype() != dtype_) throw_bad_plan("shared");

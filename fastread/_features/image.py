@@ -27,6 +27,7 @@ from fastread._features.image_framing import (
     checked_size,
 )
 from fastread._plan.leaf import Leaf
+from fastread._rows.record_kind import TAR_SAMPLE
 from fastread.aug._recipe import checked_recipe, recipe_nodes
 
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
@@ -77,7 +78,8 @@ class Image(KeyedFeature):
         orient: Whether to apply EXIF orientation.
         view: A row's images share their random draws if they have the same `view` and `copies`.
         max_pixels: An image whose header claims more is refused.
-        key: The Example key, if it is not the feature's dict key.
+        key: The Example key, if it is not the feature's dict key. With neither, a tar's sample
+            gives its one image.
 
     >>> image = fr.Image(8, crop="random", flip=True, dtype="float32", std=255, layout="CHW")
     >>> fr.files("pets/cat/*", image)[:].shape
@@ -170,6 +172,10 @@ class Image(KeyedFeature):
     def _leaves(self, context: Context) -> Leaf:
         if self.frames:
             context.expect_keys(self, "store each clip as a list of images in TFRecords")
+        if context.record_kind is TAR_SAMPLE and self.key is None and context.dict_key is None:
+            # The first and the last of these are one member only if the sample has one image.
+            first, last = ";".join(_IMAGE_MEMBERS), ";".join(reversed(_IMAGE_MEMBERS))
+            return self._leaf(context, first, same_as=last)
         return self._leaf(context, context.key_for(self, self.key))
 
     def _leaf(self, context: Context, key: str | bytes, **more_fields: Any) -> Leaf:
@@ -265,6 +271,8 @@ class Image(KeyedFeature):
             self._set_field(name, values[0] if len(values) == 1 else tuple(values))
         expect_pixel_scale(self.mean, self.std, pixels=True)
 
+
+_IMAGE_MEMBERS = ("jpg", "jpeg", "png", "webp", "avif", "tif", "tiff", "bmp", "gif", "ppm", "pgm")
 
 # cpp/columns/framings.cc has the same limits.
 _MOST_COPIES = 1024

@@ -103,11 +103,6 @@ def group_sizes(group_by: Any, rows: Any, block: Any) -> tuple[int, int]:
     block = whole_number("group_block", block, 1, _MOST_GROUP_ROWS)
     if group_by is None and (rows, block) != (USUAL_GROUP_ROWS, USUAL_GROUP_BLOCK):
         raise ValueError("group_rows and group_block say how to group; pass group_by= too")
-    if rows % block:
-        raise ValueError(
-            f"group_rows={rows} is no multiple of group_block={block}, so blocks would drift out "
-            f"of line with batches; use group_rows={-(-rows // block) * block}, or another block"
-        )
     return rows, block
 
 

@@ -77,7 +77,7 @@ class Loader(Pickled):
             for each source. The loader reads by random access, as after `take`.
         group_rows: How many consecutive positions are sorted by `group_by` at a time.
         group_block: How many sorted rows stay together when the blocks of such a run are shuffled.
-            It divides `group_rows`, and is best a multiple of `batch_size`.
+            It is best a divisor of `group_rows`, and a multiple of `batch_size`.
 
     >>> source = fr.tfrecords("train.tfrecord", fr.Int64(key="label"))
     >>> with fr.Loader(source, 4, shuffle=True) as loader:

@@ -90,7 +90,7 @@ def from_state(
             problem = "has group_by, and this loader none" if saved else "has no group_by"
         if name == "data":
             problem = change_of_mix(state.get("mix"), source) or problem
-            problem += _OR_OTHER_PACKS * source._has_packs()
+            problem += _OR_OTHER_PACKS * (source._has_packs() and "the files" in problem)
         raise ValueError(
             f"this state {problem}. To begin its epoch anew, use set_epoch({position.epoch})"
         )

@@ -9,6 +9,7 @@ import tarfile
 import numpy as np
 import PIL.Image
 import pytest
+from pictures import encoded
 from processes import run_python
 from support import rows_of
 from tars import CLS, KEY, save, tar_of
@@ -28,6 +29,18 @@ def source_of(tmp_path):
 def field(source_of):
     """Reads one feature from a sample whose only member is this JSON."""
     return lambda text, feature: source_of({"a.json": text.encode()}, feature)[0]
+
+
+def test_an_image_with_no_key_reads_the_samples_only_image(source_of):
+    def shade(level, kind):
+        return encoded(PIL.Image.new("L", (2, 2), level), kind)
+
+    members = {"1.JPG": shade(10, "JPEG"), "2.png": shade(20, "PNG"), "2.txt": b"no image"}
+    members |= {"3.tif": shade(30, "TIFF"), "3.png": shade(1, "PNG")}
+    source = source_of(members, (fr.Image(1), KEY))
+    assert source[[0, 1]][0][:, 0, 0, 0].tolist() == [10, 20]
+    with pytest.raises(fr.DataError, match=r'a.tar.*several images.*Image\(key="jpg"\)'):
+        source[2]
 
 
 def test_a_key_is_an_extension_in_any_case_or_the_first_of_several(source_of):

@@ -28,7 +28,7 @@ def test_the_order_is_the_manuals_at_any_size_and_after_any_step(source, seed):
     rng = random.Random(seed)
     block, shuffle = rng.choice([1, 3, 4, 6, 8, 64]), seed % 4 != 0
     run, values = (
-        block * rng.randint(1, 5),
+        rng.randint(1, 5 * block),
         [rng.randint(-3, 6) / (1 + seed % 2) for _ in range(50)],
     )
     expected = []
@@ -138,7 +138,6 @@ def test_a_state_says_how_the_grouping_differs(source):
         ({"group_by": [1.0] * 49 + [np.nan]}, ValueError, r"group_by\[49\] is nan"),
         ({"group_by": ["a"] * 50}, TypeError, "only numbers"),
         ({"group_by": "tokens"}, TypeError, r"source.lengths\(key\)"),
-        ({"group_by": range(50), "group_rows": 1000}, ValueError, "use group_rows=1024"),
         ({"group_by": range(50), "group_rows": 2**25}, ValueError, "group_rows"),
         ({"group_by": range(50), "group_block": 0}, ValueError, "group_block"),
         ({"group_block": 32}, ValueError, "pass group_by= too"),
