@@ -1,7 +1,9 @@
 // Loader(group_by=): another order, with rows of like values brought together. docs/formats.md
 // fixes the arithmetic.
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <numeric>
 
 #include "base/error.h"
 #include "base/fork.h"
@@ -19,13 +21,48 @@ constexpr uint64_t kKeptPositions = uint64_t{1} << 19;
 constexpr uint64_t kLeastKeptRuns = 2;
 constexpr uint64_t kMostKeptRuns = 64;
 
+struct KeyedRow {
+  uint64_t key;
+  uint64_t row;
+};
+
+// An integer that orders as the value does.
+template <typename Number>
+uint64_t sort_key(Number value) {
+  constexpr uint64_t kSign = uint64_t{1} << 63;
+  if constexpr (std::is_floating_point_v<Number>) {
+    const auto bits = std::bit_cast<uint64_t>(value + 0.0);  // The sum turns -0.0 into 0.0.
+    return (bits & kSign) != 0 ? ~bits : bits | kSign;
+  } else if constexpr (std::is_signed_v<Number>) {
+    return static_cast<uint64_t>(int64_t{value}) ^ kSign;
+  } else {
+    return value;
+  }
+}
+
+// A stable radix sort, which passes over the bytes that all keys share. Each rank sorts every run
+// that it has a row of, so with many ranks this is much of the work.
+void sort_by_key(std::vector<KeyedRow>& rows) {
+  uint64_t differing = 0;
+  for (const KeyedRow& each : rows) differing |= each.key ^ rows[0].key;
+  std::vector<KeyedRow> sorted(rows.size());
+  for (int shift = 0; shift < 64; shift += 8) {
+    if ((differing >> shift & 255) == 0) continue;
+    std::array<uint32_t, 256> places{};
+    for (const KeyedRow& each : rows) ++places[each.key >> shift & 255];
+    std::exclusive_scan(places.begin(), places.end(), places.begin(), uint32_t{0});
+    for (const KeyedRow& each : rows) sorted[places[each.key >> shift & 255]++] = each;
+    rows.swap(sorted);
+  }
+}
+
 template <typename Number>
 void sort_by_value(const uint8_t* values, std::span<uint64_t> rows) {
-  std::vector<std::pair<Number, uint64_t>> pairs(rows.size());
+  std::vector<KeyedRow> keyed(rows.size());
   for (size_t i = 0; i < rows.size(); ++i)
-    pairs[i] = {load<Number>(values + rows[i] * sizeof(Number)), rows[i]};
-  std::ranges::stable_sort(pairs, {}, &std::pair<Number, uint64_t>::first);
-  for (size_t i = 0; i < rows.size(); ++i) rows[i] = pairs[i].second;
+    keyed[i] = {sort_key(load<Number>(values + rows[i] * sizeof(Number))), rows[i]};
+  sort_by_key(keyed);
+  for (size_t i = 0; i < rows.size(); ++i) rows[i] = keyed[i].row;
 }
 
 // Copies a sorted block so that any of its rows may come at any place, and so go to any rank. Its

@@ -146,3 +146,10 @@ def test_a_state_says_how_the_grouping_differs(source):
 def test_bad_arguments_are_refused_with_a_cure(source, options, kind, message):
     with pytest.raises(kind, match=message):
         fr.Loader(source, 5, **options)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_infinities_sort_and_both_zeros_tie(source, dtype):
+    values = np.resize(np.array([0.0, np.inf, -1e-30, -0.0, 1e-30, -np.inf, -2.5], dtype), 50)
+    expected = grouped(list(range(50)), values, 8192, 1, epoch_key(0, 0))
+    assert rows_of(fr.Loader(source, 50, group_by=values, group_block=1)) == expected
