@@ -104,11 +104,11 @@ def grain_first_fit(workload: Workload, epochs: int | None) -> Iterator[dict[str
 
 def check_packs(workload: Packs, sides: Mapping[str, Callable[..., Iterable[Any]]]) -> None:
     """Raises unless an epoch of each side has every token, and if whole, every document."""
-    documents = [np.array(row["tokens"], np.int32) for row in workload._rows()]
+    documents: list[Any] = [np.array(row["tokens"], np.int32) for row in workload._rows()]
     counts = np.bincount(np.concatenate(documents), minlength=VOCABULARY + 1) * workload.copies
     checksums = sorted(list(map(zlib.crc32, documents)) * workload.copies)
     for name, side in sides.items():
-        found, segments = np.zeros_like(counts), []
+        found, segments = np.zeros_like(counts), list[int]()
         for batch in side(workload, 1):
             tokens, ids, positions = arrays = [np.asarray(batch[key]) for key in _ARRAYS]
             if {(str(a.dtype), a.shape[1:]) for a in arrays} != {("int32", (LENGTH,))}:
@@ -116,6 +116,7 @@ def check_packs(workload: Packs, sides: Mapping[str, Callable[..., Iterable[Any]
             tokens, positions = tokens[ids > 0], positions[ids > 0]
             found += np.bincount(tokens, minlength=len(counts))
             if not workload.split:
-                segments += map(zlib.crc32, np.split(tokens, np.flatnonzero(positions == 0)[1:]))
+                each: list[Any] = np.split(tokens, np.flatnonzero(positions == 0)[1:])
+                segments += map(zlib.crc32, each)
         if (found != counts).any() or not (workload.split or sorted(segments) == checksums):
             raise ValueError(f"{workload.name}: {name} gives other tokens than the documents have")

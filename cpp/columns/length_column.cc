@@ -7,8 +7,12 @@ namespace {
 class LengthColumn final : public Column {
  public:
   LengthColumn(const PlanNode& plan, WantedKeys& keys)
-      : key_(plan.text("key")), slot_(keys.slot(key_)), sequence_slot_(keys.sequence_slot(key_)) {
-    if (plan.flag("required")) keys.require({{key_, false}, {key_, true}});
+      : key_(plan.text("key")),
+        slot_(keys.slot(key_)),
+        sequence_slot_(keys.sequence_slot(key_)),
+        sequence_(plan.optional_flag("sequence")) {
+    if (plan.flag("required"))
+      keys.require({{key_, sequence_.value_or(false)}, {key_, sequence_.value_or(true)}});
     if (plan.has("elements")) elements_.emplace(plan.node("elements"));
   }
 
@@ -22,9 +26,9 @@ class LengthColumn final : public Column {
   void add(std::span<const Tensor> out, const Tile& tile, Staging& /*staging*/,
            ColumnContext& /*context*/) const override {
     for (size_t row = 0; row < tile.size(); ++row) {
-      const Value value = tile.value(row, slot_);
+      const Value value = sequence_ == true ? Value() : tile.value(row, slot_);
       size_t length = items_in(value);
-      if (!value.present())
+      if (sequence_.value_or(!value.present()))
         tile.sequence(row, sequence_slot_).for_each_step([&](Value) { ++length; });
       out[0].data<int64_t>()[tile.out_row + row] = static_cast<int64_t>(length);
     }
@@ -45,10 +49,12 @@ class LengthColumn final : public Column {
   std::string key_;
   size_t slot_;
   size_t sequence_slot_;
+  std::optional<bool> sequence_;     // If given, only steps count, or only plain values.
   std::optional<Decoder> elements_;  // Of a feature such as Raw, whose elements are to be counted.
 };
 
-const ColumnKind kLengthColumn("length", {construct_column<LengthColumn>, "key required elements"});
+const ColumnKind kLengthColumn("length",
+                               {construct_column<LengthColumn>, "key required sequence elements"});
 
 }  // namespace
 }  // namespace fastread

@@ -214,7 +214,7 @@ class PackSource final : public Source, RecordStore {
           write_long(piece, length, field, out, poll);
           continue;
         }
-        if (staging.lengths[0].at(row) != length)
+        if (std::cmp_not_equal(staging.lengths[0].at(row), length))
           throw built().lengths().reject(documents.place(field, row));
         if (rest.size() < length * size) throw_bad_plan("documents");
         copy_bytes(rest.subspan(piece.first * size, out.size()), out.data());

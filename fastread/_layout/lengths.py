@@ -20,6 +20,8 @@ from fastread._rows.view import View
 _OWN_ELEMENTS = ("raw", "array", "category")
 # The fields of such a column that decide its number of elements.
 _COUNTING_FIELDS = ("kind", "stored", "integers")
+# The kinds of column that read only a feature, or only a feature list.
+_LISTS = ("int64", "float", "bytes", *_OWN_ELEMENTS)
 
 
 def lengths_of(layout: Layout, row_sets: list[RowSet], key: str | bytes) -> NDArray[np.int64]:
@@ -44,6 +46,7 @@ def counting_column(column: Node) -> Node:
         "kind": "length",
         "key": column["key"],
         "required": bool(column.get("required")),
+        "sequence": bool(column.get("sequence")) if column["kind"] in _LISTS else None,
         "elements": {**column, "words": None} if own else None,  # A graph holds the words once.
         "branch": branch,
     }
@@ -55,7 +58,7 @@ def counting_identity(row_sets: Sequence[RowSet], counters: Sequence[Node]) -> b
     def method(counter: Node) -> Any:
         elements = counter["elements"] or {}
         key, required = as_bytes(counter["key"]), counter["required"]
-        return key, required, *map(elements.get, _COUNTING_FIELDS)
+        return key, required, counter["sequence"], *map(elements.get, _COUNTING_FIELDS)
 
     methods = [(c.get("branch") or 0, *map(method, store_columns(c))) for c in counters]
     parts = [*(row_set.identity for row_set in row_sets), repr(methods).encode()]

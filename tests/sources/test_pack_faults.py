@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from processes import bytes_read
-from support import example, flipped, offsets_of, write
+from support import example, flipped, offsets_of, sequence_example, write
 
 import fastread as fr
 
@@ -53,6 +53,9 @@ def test_a_wrong_key_or_file_is_reported_by_the_scan(tmp_path):
     for call in (lambda: source.pack(8), lambda: source.lengths("token")):
         with pytest.raises(fr.DataError, match='"token" is in none of 40 records'):
             call()
+    steps = write(tmp_path / "steps", [sequence_example({}, {"tokens": [1, 2]})])
+    with pytest.raises(fr.DataError, match=r'which have "tokens" \(a Sequence\)'):
+        fr.tfrecords(steps, TOKENS).pack(8)
     with pytest.raises(fr.DataError, match="text: record 0"):
         fr.tfrecords(write(tmp_path / "text", [b"not an Example"] * 3), TOKENS).pack(8)
 
@@ -93,7 +96,7 @@ def test_a_value_that_does_not_fit_costs_its_pack_and_says_so(tmp_path, size):
 def test_a_second_source_reads_no_record_to_pack(tmp_path, cache, monkeypatch, split):
     monkeypatch.setenv("FASTREAD_MMAP", "0")
     path = write(tmp_path / "data", [example(tokens=[1] * 3, filler=bytes(50_000))] * 40)
-    assert fr.tfrecords(path, fr.Record()).lengths("tokens").tolist() == [3] * 40
+    assert fr.tfrecords(path, TOKENS).lengths("tokens").tolist() == [3] * 40
     before = bytes_read()
     assert len(fr.tfrecords(path, TOKENS).pack(6, split=split)) == 20
     assert bytes_read() - before < 50_000
