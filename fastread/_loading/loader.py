@@ -350,8 +350,8 @@ class Loader(Pickled):
         elif self._engine().streams():
             raise ValueError(
                 "ranks that stream divide each epoch's files anew, so remainder='carry' cannot "
-                "join their epochs; read source.take(slice(None)), which has random access, or "
-                "use drop_remainder=True"
+                "join their epochs; give each source of files random access with "
+                "source.take(slice(None)), or use drop_remainder=True"
             )
         else:
             steps_of_loop(self, start)
