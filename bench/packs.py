@@ -82,7 +82,7 @@ def grain_first_fit(workload: Workload, epochs: int | None) -> Iterator[dict[str
     documents = [{"tokens": np.array(row["tokens"], np.int32)} for row in workload._rows()]
     workers = len(os.sched_getaffinity(0))
 
-    class Batches(torch.utils.data.IterableDataset[Any]):
+    class Batches(torch.utils.data.IterableDataset[Any]):  # type: ignore[misc]
         def __iter__(self) -> Iterator[Any]:
             worker = torch.utils.data.get_worker_info()
             assert worker is not None
@@ -93,7 +93,7 @@ def grain_first_fit(workload: Workload, epochs: int | None) -> Iterator[dict[str
                 length_struct={"tokens": LENGTH},
                 num_packing_bins=64,
             )
-            return iter(packs.batch(workload.batch_size))
+            yield from packs.batch(workload.batch_size)
 
     loader = torch.utils.data.DataLoader(
         Batches(), batch_size=None, num_workers=workers, multiprocessing_context="fork"
