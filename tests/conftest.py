@@ -93,3 +93,17 @@ def command(capsys):
         return SimpleNamespace(out=out, err=err, json=json.loads(out) if one_json_line else None)
 
     return command
+
+
+@pytest.fixture(scope="session")
+def v2():
+    import oracles
+
+    return oracles.torchvision_v2()
+
+
+@pytest.fixture(scope="session")
+def timm():
+    import oracles
+
+    return oracles.timm_data("auto_augment")

@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any
 
 from fastread._base.checks import fraction, whole_number
+from fastread._base.redaction import redacts_errors
 from fastread._pickles import Pickled
 
 _MOST_CLASSES = 2**24
@@ -42,6 +43,7 @@ class Mixup(Pickled):
     p: float = 1.0
     label: str | int | tuple[str | int, ...] | None = None
 
+    @redacts_errors
     def __post_init__(self) -> None:
         vars(self).update(
             classes=whole_number("classes", self.classes, 2, _MOST_CLASSES),
