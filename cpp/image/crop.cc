@@ -14,13 +14,13 @@ constexpr uint64_t kTries = 10;
 // The numbers of an image's draws. Each try at a random box takes four, from 1 on.
 enum ImageDraw : uint16_t {
   kMirrorX = 0,
-  kMirrorY = 1 + 4 * kTries,
-  kTransposition,
-  kShorterSide,
-  kCornerX,
-  kCornerY,
-  kFirstFrame,
-  kCopies,
+  kMirrorY = 41,
+  kTransposition = 42,
+  kShorterSide = 43,
+  kCornerX = 44,
+  kCornerY = 45,
+  kFirstFrame = 46,
+  kCopies = 47,
   kAugmentation = 1000,
 };
 

@@ -1,15 +1,12 @@
 #include "image/warp_classes.h"
 
-#include <algorithm>
-
 namespace fastread {
 
 std::span<const int32_t> warped_classes(std::span<const int32_t> classes, Size size,
                                         std::span<const Affine> warps, int32_t fill, Arena& arena) {
   if (warps.empty()) return classes;
   const std::span back = arena.take<Affine>(warps.size());
-  std::transform(warps.rbegin(), warps.rend(), back.begin(),
-                 [](const Affine& warp) { return warp.inverse(); });
+  for (size_t i = 0; i < warps.size(); ++i) back[i] = warps[warps.size() - 1 - i].inverse();
   const auto width = static_cast<double>(size.width);
   const auto height = static_cast<double>(size.height);
   // A point is rounded to a pixel only once, so errors do not add up from warp to warp.
