@@ -226,7 +226,11 @@ def test_a_program_can_end_in_mid_loop_and_needs_no_tensorflow(path):
 
 
 def test_a_forked_child_reads_or_says_why_it_cannot(path, back_end):
+    # In CPython 3.11 a child hangs inside fork() if another thread was just entering Python, as
+    # DALI's threads do while they work. So the batches in flight get time to finish.
     child = """
+import time
+time.sleep(1)
 if os.fork() == 0:
     try:
         print(next(iter(loader)).shape, flush=True)
