@@ -1,5 +1,7 @@
 #include "pack/lengths.h"
 
+#include <algorithm>
+
 #include <numeric>
 
 #include "base/hash.h"

@@ -1,5 +1,7 @@
 #include "pack/long_document.h"
 
+#include <algorithm>
+
 #include "kernels/kernels.h"
 
 namespace fastread {

@@ -1,5 +1,7 @@
 #include "pack/pack_index.h"
 
+#include <algorithm>
+
 #include <unistd.h>
 
 #include <thread>

@@ -1,5 +1,6 @@
 // Source.pack: rows of a fixed number of tokens, made of the documents of other sources. Fetching
 // a pack decodes its documents into one PackRecord, so the loader sees an ordinary row.
+#include <algorithm>
 #include <utility>
 
 #include "loader/read_queue.h"

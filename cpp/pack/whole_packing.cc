@@ -2,6 +2,8 @@
 // fills packs of its own. Its *tail* is what is left: from one token up to a whole pack. The tail
 // of any other document is all of it.
 #include <numeric>
+
+#include <algorithm>
 #include <utility>
 
 #include "order/draws.h"
