@@ -159,11 +159,7 @@ class BoxesColumn final : public Column {
 
   void finish(std::span<Tensor> out, std::span<Staging* const> parts,
               ColumnMemory& memory) const override {
-    if (most_) return;
-    for (size_t level = 0; level < ragged_levels(); ++level)
-      out[1 + level] = row_splits(parts, level, memory);
-    out[0].shape.insert(out[0].shape.begin(), out[1].data<int64_t>()[out[1].shape[0] - 1]);
-    join_values(out[0], parts, memory);
+    if (!most_) join_ragged(out, parts, memory);
   }
 
  private:

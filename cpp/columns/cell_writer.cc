@@ -1,17 +1,12 @@
 #include "columns/cell_writer.h"
 
+#include "base/repeat.h"
 #include "columns/cell_shape.h"
 #include "columns/scalars.h"
 
 namespace fastread {
 
-void Filler::fill(MutableBytes out) const {
-  size_t done = std::min(bytes().size(), out.size());
-  copy_bytes(bytes().first(done), out.data());
-  for (; done != 0 && done < out.size(); done *= 2) {
-    copy_bytes(out.first(std::min(done, out.size() - done)), &out[done]);
-  }
-}
+void Filler::fill(MutableBytes out) const { fill_with(bytes(), out); }
 
 CellWriter::CellWriter(const PlanNode& plan)
     : decoder_(plan),

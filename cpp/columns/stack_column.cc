@@ -54,10 +54,7 @@ class StackColumn final : public Column {
 
   void finish(std::span<Tensor> out, std::span<Staging* const> parts,
               ColumnMemory& memory) const override {
-    if (!sequence_) return;
-    out[1] = row_splits(parts, 0, memory);
-    out[0].shape.insert(out[0].shape.begin(), out[1].data<int64_t>()[out[1].shape[0] - 1]);
-    join_values(out[0], parts, memory);
+    if (sequence_) join_ragged(out, parts, memory);
   }
 
  private:

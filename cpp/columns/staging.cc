@@ -68,4 +68,11 @@ Tensor row_splits(std::span<Staging* const> parts, size_t level, ColumnMemory& m
   return splits;
 }
 
+void join_ragged(std::span<Tensor> out, std::span<Staging* const> parts, ColumnMemory& memory) {
+  for (size_t level = 0; level + 1 < out.size(); ++level)
+    out[1 + level] = row_splits(parts, level, memory);
+  out[0].shape.insert(out[0].shape.begin(), out[1].data<int64_t>()[out[1].shape[0] - 1]);
+  join_values(out[0], parts, memory);
+}
+
 }  // namespace fastread

@@ -70,4 +70,8 @@ void join_values(Tensor& values, std::span<Staging* const> parts, ColumnMemory& 
 // The row splits of one level, over all parts.
 Tensor row_splits(std::span<Staging* const> parts, size_t level, ColumnMemory& memory);
 
+// Joins a ragged column's parts. `out` is the values, which have the shape of one item so far, and
+// then the row splits of each level, innermost first.
+void join_ragged(std::span<Tensor> out, std::span<Staging* const> parts, ColumnMemory& memory);
+
 }  // namespace fastread

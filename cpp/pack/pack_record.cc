@@ -3,17 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/repeat.h"
+
 namespace fastread {
-namespace {
-
-void repeat_element(Bytes element, MutableBytes out) {
-  if (out.empty()) return;
-  copy_bytes(element, out.data());
-  for (size_t done = element.size(); done < out.size(); done *= 2)
-    copy_bytes(out.first(std::min(done, out.size() - done)), &out[done]);
-}
-
-}  // namespace
 
 class PackRecord::Parser final : public ValueParser {
  public:
@@ -72,7 +64,7 @@ void PackRecord::write_frame(MutableBytes record, std::span<const Piece> pieces,
       copy_bytes(as_bytes(arrays_[field].separator), token(record, field, end - 1));
   }
   for (size_t i = 0; i < arrays_.size(); ++i)
-    repeat_element(as_bytes(arrays_[i].pad), {token(record, i, end), token(record, i, length_)});
+    fill_with(as_bytes(arrays_[i].pad), {token(record, i, end), token(record, i, length_)});
 }
 
 std::unique_ptr<ValueParser> PackRecord::make_parser(const KeySet& keys) const {

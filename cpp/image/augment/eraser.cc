@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/hash.h"
+#include "base/repeat.h"
 #include "kernels/augment_kernels.h"
 
 namespace fastread {
@@ -41,9 +42,7 @@ void Eraser::fill_with_value(const Erasure& erasure, size_t first_channel,
   const MutableBytes row(plane.at(region.left, region.top), region.width() * plane.channels);
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): erase() has checked.
   convert(std::span(*erasure.value).subspan(first_channel, channels_per_plane_), row.data());
-  for (size_t done = plane.channels; done < row.size(); done *= 2) {
-    copy_bytes(row.first(std::min(done, row.size() - done)), &row[done]);
-  }
+  repeat_start(row, plane.channels);
   for (size_t y = region.top + 1; y < region.bottom; ++y) copy_bytes(row, plane.at(region.left, y));
 }
 
