@@ -1,7 +1,11 @@
 """Making and comparing data without fastread: TensorFlow and protobuf write it."""
 
+import contextlib
+import os
+import shutil
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import tensorflow as tf
@@ -15,6 +19,21 @@ ORDERS = [{}, {"shuffle": True}, {"shuffle": True, "window": 2}]
 INTEGERS = [f"{sign}int{bits}" for bits in (8, 16, 32, 64) for sign in ("", "u")]
 FLOATS = ["float16", "float32", "float64"]
 NUMBER_TYPES = ["bool", *INTEGERS, *FLOATS]
+
+
+@contextlib.contextmanager
+def fixture_scratch(*copied):
+    """Works in a temporary folder that holds these fixtures, for writing new ones.
+
+    Sources store absolute paths, which a fixture must not, so the current folder is called ".".
+    """
+    _ = fr.tf, fr.torch  # Importing them needs the folder's real name.
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in copied:
+            shutil.copy(FIXTURES / name, scratch)
+        os.chdir(scratch)
+        with mock.patch("os.getcwd", return_value="."), mock.patch("os.getcwdb", return_value=b"."):
+            yield scratch
 
 
 def feature(values):

@@ -3,14 +3,10 @@
 `PYTHONPATH=tests python tests/augment/stored_steps.py` writes its two fixtures.
 """
 
-import os
 import pickle
-import shutil
-import tempfile
-from unittest import mock
 
 import tensorflow as tf
-from support import FIXTURES
+from support import FIXTURES, fixture_scratch
 
 import fastread as fr
 from fastread import aug
@@ -56,10 +52,5 @@ def write_fixtures():
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        shutil.copy(FIXTURES / "v1.png", scratch)
-        os.chdir(scratch)
-        _ = fr.tf
-        # Sources store absolute paths, which a fixture must not.
-        with mock.patch("os.getcwd", return_value="."), mock.patch("os.getcwdb", return_value=b"."):
-            write_fixtures()
+    with fixture_scratch("v1.png"):
+        write_fixtures()

@@ -3,15 +3,12 @@
 `PYTHONPATH=tests python tests/package/joined_sources.py` writes its two fixtures.
 """
 
-import os
 import pickle
 import shutil
-import tempfile
 from pathlib import Path
-from unittest import mock
 
 import tensorflow as tf
-from support import FIXTURES
+from support import FIXTURES, fixture_scratch
 from tars import tar_of
 
 import fastread as fr
@@ -51,10 +48,6 @@ def write_fixtures():
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
+    with fixture_scratch() as scratch:
         write_data_to(scratch)
-        os.chdir(scratch)
-        _ = fr.tf
-        # Sources store absolute paths, which a fixture must not.
-        with mock.patch("os.getcwd", return_value="."), mock.patch("os.getcwdb", return_value=b"."):
-            write_fixtures()
+        write_fixtures()

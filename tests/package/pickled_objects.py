@@ -5,13 +5,10 @@ a fixture of its own.
 """
 
 import collections
-import os
 import pickle
 import shutil
 import sys
-import tempfile
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 
@@ -78,11 +75,8 @@ def objects():
 
 if __name__ == "__main__":
     import pickled_objects  # So that the pickle names this module, and not __main__.
+    from support import fixture_scratch
 
-    with open(sys.argv[1], "wb") as out, tempfile.TemporaryDirectory() as scratch:
+    with open(sys.argv[1], "wb") as out, fixture_scratch() as scratch:
         copy_data_to(scratch)
-        os.chdir(scratch)
-        _ = fr.torch, fr.tf
-        # Sources store absolute paths, which a fixture must not.
-        with mock.patch("os.getcwd", return_value="."), mock.patch("os.getcwdb", return_value=b"."):
-            pickle.dump(pickled_objects.objects(), out, 4)
+        pickle.dump(pickled_objects.objects(), out, 4)

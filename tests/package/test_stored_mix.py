@@ -4,16 +4,13 @@
 """
 
 import json
-import os
 import pickle
 import shutil
-import tempfile
-from unittest import mock
 
 import pytest
 import tensorflow as tf
 from orders import mixed, streamed_mix
-from support import FIXTURES, N, rows_of
+from support import FIXTURES, N, fixture_scratch, rows_of
 
 import fastread as fr
 
@@ -69,10 +66,5 @@ def write_fixtures():
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        shutil.copy(FIXTURES / "v1.tfrecord", scratch)
-        os.chdir(scratch)
-        _ = fr.tf
-        # Sources store absolute paths, which a fixture must not.
-        with mock.patch("os.getcwd", return_value="."), mock.patch("os.getcwdb", return_value=b"."):
-            write_fixtures()
+    with fixture_scratch("v1.tfrecord"):
+        write_fixtures()

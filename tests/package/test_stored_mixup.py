@@ -3,17 +3,14 @@
 `PYTHONPATH=tests python tests/package/test_stored_mixup.py` writes the two fixtures.
 """
 
-import os
 import pickle
-import tempfile
 from pathlib import Path
-from unittest import mock
 
 import pytest
 import tensorflow as tf
 from pictures import picture
 from processes import run_python
-from support import FIXTURES, assert_same
+from support import FIXTURES, assert_same, fixture_scratch
 
 import fastread as fr
 
@@ -73,11 +70,7 @@ def test_in_a_new_saved_model_and_a_process_that_has_only_the_op_library():
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
+    with fixture_scratch() as scratch:
         write_data_to(scratch)
-        os.chdir(scratch)
-        _ = fr.tf
-        # Sources store absolute paths, which a fixture must not.
-        with mock.patch("os.getcwd", return_value="."), mock.patch("os.getcwdb", return_value=b"."):
-            (FIXTURES / "v2-mixup.pickle").write_bytes(pickle.dumps(loader(), 4))
-            tf.saved_model.save(model(), FIXTURES / "v2-mixup-model")
+        (FIXTURES / "v2-mixup.pickle").write_bytes(pickle.dumps(loader(), 4))
+        tf.saved_model.save(model(), FIXTURES / "v2-mixup-model")

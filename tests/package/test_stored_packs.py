@@ -7,13 +7,11 @@ import json
 import os
 import pickle
 import shutil
-import tempfile
 from pathlib import Path
-from unittest import mock
 
 import pytest
 import tensorflow as tf
-from support import FIXTURES
+from support import FIXTURES, fixture_scratch
 
 import fastread as fr
 
@@ -83,11 +81,6 @@ def write_fixtures():
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        shutil.copy(FIXTURES / "v1.tfrecord", scratch)
-        os.chdir(scratch)
+    with fixture_scratch("v1.tfrecord") as scratch:
         os.environ["FASTREAD_CACHE"] = f"{scratch}/cache"
-        _ = fr.tf
-        # Sources store absolute paths, which a fixture must not.
-        with mock.patch("os.getcwd", return_value="."), mock.patch("os.getcwdb", return_value=b"."):
-            write_fixtures()
+        write_fixtures()

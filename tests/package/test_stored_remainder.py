@@ -4,17 +4,14 @@
 """
 
 import json
-import os
 import pickle
 import shutil
-import tempfile
-from unittest import mock
 
 import numpy as np
 import pytest
 import tensorflow as tf
 from orders import epoch_key, grouped
-from support import FIXTURES
+from support import FIXTURES, fixture_scratch
 
 import fastread as fr
 
@@ -76,10 +73,5 @@ def write_fixtures():
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        shutil.copy(FIXTURES / "v1.tfrecord", scratch)
-        os.chdir(scratch)
-        _ = fr.tf
-        # Sources store absolute paths, which a fixture must not.
-        with mock.patch("os.getcwd", return_value="."), mock.patch("os.getcwdb", return_value=b"."):
-            write_fixtures()
+    with fixture_scratch("v1.tfrecord"):
+        write_fixtures()

@@ -4,16 +4,13 @@
 vocabulary's file is gone when the tests read those.
 """
 
-import os
 import pickle
-import tempfile
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pytest
 import tensorflow as tf
-from support import FIXTURES, example, write
+from support import FIXTURES, example, fixture_scratch, write
 
 import fastread as fr
 
@@ -72,11 +69,7 @@ def write_fixtures():
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        os.chdir(scratch)
+    with fixture_scratch():
         write_data()
         Path("words.txt").write_text("a\nb\nonly in the fixtures\n")
-        _ = fr.tf
-        # Sources store absolute paths, which a fixture must not.
-        with mock.patch("os.getcwd", return_value="."), mock.patch("os.getcwdb", return_value=b"."):
-            write_fixtures()
+        write_fixtures()
