@@ -17,6 +17,7 @@
 #include "python/network.h"
 #include "python/reading.h"
 #include "python/values.h"
+#include "python/writer.h"
 #include "values/wire.h"
 
 namespace py = pybind11;
@@ -89,4 +90,5 @@ PYBIND11_MODULE(_native, module) {
   bind_reader(module);
   bind_loader(module);
   bind_features(module);
+  bind_writer(module);
 }

@@ -1,11 +1,8 @@
 """Packs an image folder, or a list of paths or URLs with labels, into shuffled TFRecord shards."""
 
 import argparse
-import glob
 import os
 import signal
-import tempfile
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -20,12 +17,7 @@ from fastread._cli.lists import DELIMITERS, read_list
 from fastread._cli.output import add_json_flag, at_least_one, print_json, safe
 from fastread._net.names import is_url
 from fastread._paths.class_folders import list_classes
-from fastread._writing.staged_file import (
-    can_rename,
-    copy_into_place,
-    copy_permissions,
-    expect_absent,
-)
+from fastread._writing.staged_set import shards_of
 
 _ROWS_IN_A_SHARD = 1250
 _ROWS_IN_A_BATCH = 4  # Each is a whole file, which may be large.
@@ -59,25 +51,22 @@ def run(args: argparse.Namespace) -> int:
         raise ValueError(
             f"OUT starts the shards' names; give one, as in {os.path.join(args.out, 'train')}"
         )
-    earlier = sorted(glob.glob(f"{glob.escape(args.out)}-{'[0-9]' * 5}-of-{'[0-9]' * 5}"))
-    if earlier and not args.force:
-        raise FileExistsError(f"{earlier[0]} exists; choose another OUT, or pass --force")
+    folder, stem = os.path.split(args.out)
+    if not args.force and os.path.isdir(folder or "."):
+        for name in shards_of(folder or ".", stem, ""):
+            raise FileExistsError(
+                f"{os.path.join(folder, name)} exists; choose another OUT, or pass --force"
+            )
     paths, labels, classes = _rows(args)
     count = args.shards or -(-len(paths) // _ROWS_IN_A_SHARD)
     if count > min(len(paths), 99_999):
         raise ValueError(f"{len(paths)} rows do not fill {count} shards; ask for fewer")
     shards = [f"{args.out}-{n:05}-of-{count:05}" for n in range(count)]
-    folder = os.path.dirname(args.out) or "."
-    os.makedirs(folder, exist_ok=True)
-    renames = can_rename(folder)
-    if earlier and not renames:
-        expect_absent(earlier[0])
-    with tempfile.TemporaryDirectory(prefix=".fastread-", dir=folder if renames else None) as stage:
-        staged = [os.path.join(stage, os.path.basename(shard)) for shard in shards]
-        written = _write(staged, paths, labels, classes, args)
-        for path, shard in zip(staged, shards, strict=True) if earlier else ():
-            copy_permissions(shard if os.path.exists(shard) else earlier[0], path)
-        _swap(earlier, staged, shards, os.replace if renames else _copy)
+    os.makedirs(folder or ".", exist_ok=True)
+    spec = os.path.join(os.getcwd(), f"{args.out}@{count}")  # A leading ~ stays as it is.
+    with fr.Writer(spec, compression="none", sharded=True, remove_stale=args.force) as writer:
+        written = _write(writer, count, paths, labels, classes, args)
+        _close_despite_signals(writer)
 
     skipped = len(paths) - written
     if args.json:
@@ -91,7 +80,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _write(
-    shards: list[str],
+    writer: fr.Writer,
+    shards: int,
     paths: list[str],
     labels: list[int] | None,
     classes: list[str] | None,
@@ -102,38 +92,29 @@ def _write(
     source = fr.files(paths, (fr.Record(), fr.Index(), fr.Image(8, channels=4)))
     order = np.random.default_rng(args.seed % 2**64).permutation(len(paths))
     options: dict[str, Any] = {"on_error": "skip", "max_errors": None} if args.skip_bad else {}
+    # The writer deals rows in turn. This gives each shard one run of the shuffled order.
+    runs = np.array_split(np.arange(len(paths)), shards)
+    order = order[np.argsort(np.concatenate([run - run[0] for run in runs]), kind="stable")]
     written = 0
-    with progress_bar("Packing", lambda: (written, len(paths))):
-        for shard, rows in zip(shards, np.array_split(order, len(shards)), strict=True):
-            with (
-                fr.Writer(shard) as writer,
-                fr.Loader(source.take(rows), _ROWS_IN_A_BATCH, memory=MEMORY, **options) as loader,
-            ):
-                for contents, numbers, _ in loader:
-                    for content, row in zip(contents, numbers, strict=True):
-                        label = None if labels is None else labels[row]
-                        writer.write(_record(content, paths[row], label, classes))
-                    written += len(numbers)
+    with (
+        progress_bar("Packing", lambda: (written, len(paths))),
+        fr.Loader(source.take(order), _ROWS_IN_A_BATCH, memory=MEMORY, **options) as loader,
+    ):
+        for contents, numbers, _ in loader:
+            for content, row in zip(contents, numbers, strict=True):
+                label = None if labels is None else labels[row]
+                writer.write(_record(content, paths[row], label, classes))
+            written += len(numbers)
     if not written:
         raise ValueError("no row could be read; check the paths in the list")
     return written
 
 
-def _copy(staged: str, shard: str) -> None:
-    with open(staged, "rb") as content:
-        copy_into_place(content, shard)
-
-
-def _swap(
-    earlier: list[str], staged: list[str], shards: list[str], move: Callable[[str, str], None]
-) -> None:
-    """Replaces the shards. All old ones go first, so a crash never leaves a mix of old and new."""
+def _close_despite_signals(writer: fr.Writer) -> None:
+    """Puts the shards in place, so that a run that reports an interruption has changed nothing."""
     handlers = {how: signal.signal(how, signal.SIG_IGN) for how in (signal.SIGINT, signal.SIGTERM)}
     try:
-        for path in earlier:
-            os.remove(path)
-        for path, shard in zip(staged, shards, strict=True):
-            move(path, shard)
+        writer.close()
     finally:
         for how, handler in handlers.items():
             signal.signal(how, handler)

@@ -62,10 +62,10 @@ def _copy(file: str, path: str, images: tuple[fr.Feature, ...]) -> dict[str, Any
     with (
         # One row in each batch, since a record may have any size.
         fr.Loader(source, 1, memory=MEMORY, on_error="skip", max_errors=None) as loader,
-        fr.Writer(path, compression=compression) as writer,
+        fr.Writer(path, compression=compression, sharded=False) as writer,
     ):
         if not is_url(file):  # The copy of a private file is private too.
-            writer._file.take_permissions(file)
+            writer._staged.take_permissions(file)
         for (record,), *_ in loader:
             writer.write(record)
     lost = [span._asdict() for span in source.damage]

@@ -10,7 +10,7 @@ from typing import NoReturn, TypeAlias
 
 from fastread._net.names import is_url, joined_names
 from fastread._net.network import Network
-from fastread._paths.name_checks import broken_sets, copies, mixed_splits
+from fastread._paths.name_checks import broken_sets, copies, mixed_splits, unfinished_sets
 from fastread._paths.side_files import (
     Wanted,
     begins_as_records,
@@ -80,6 +80,14 @@ def _urls_in(specs: list[str]) -> bytes:
     return joined_names([part for each in parts for part in each if is_url(part)])
 
 
+def shard_spec(spec: str) -> tuple[str, int, str] | None:
+    """Returns the stem, count and suffix of a spec such as `train@8.gz`, or else `None`."""
+    found = _SHARDS.fullmatch(spec)
+    if not found or not int(found["count"]):
+        return None
+    return found["stem"], int(found["count"]), found["suffix"] or ""
+
+
 def absolute_path(path: str) -> str:
     """Returns a URL as it is, and a path as it can be opened from any folder."""
     return path if os.path.isabs(path) or is_url(path) else os.path.join(os.getcwd(), path)
@@ -124,7 +132,10 @@ class _Search:
             self.several_patterns = True
             return [file for part in parts for file in self.expand(part)]
         if (shards := _SHARDS.fullmatch(spec)) and (count := int(shards["count"])):
-            return [_existing(path, spec) for path in _shard_names(shards, count)]
+            files = [_existing(path, spec) for path in _shard_names(shards, count)]
+            for problem in unfinished_sets(files):
+                self.on_problem(f"{spec!r} {problem}")
+            return files
         what = "no data file matches" if WILDCARD.search(spec) else "there is no file or folder"
         where = "" if os.path.isabs(spec) else f" (looked for from {os.getcwd()})"
         raise FileNotFoundError(f"{what} {spec!r}{where}; check the path")
@@ -238,7 +249,7 @@ class _Search:
         records = self.wanted in (Wanted.RECORDS, Wanted.TARS)
         # Outside files of records, "2-of-3" may as well be a page of a scan.
         problems = [*broken_sets(files, would_find, 1 if records else 3), *mixed_splits(files)]
-        for problem in (*problems, *(copies(files) if records else ())):
+        for problem in (*problems, *unfinished_sets(files), *(copies(files) if records else ())):
             self.on_problem(f"{spec!r} {problem}")
         for file in files if self.several_patterns else ():
             earlier = self.pattern_of_file.setdefault(os.path.normpath(absolute_path(file)), spec)

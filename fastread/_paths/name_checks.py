@@ -65,6 +65,22 @@ def copies(paths: list[str]) -> Iterator[str]:
                 return
 
 
+def unfinished_mark(first_shard: str) -> str:
+    """Returns the path of the file that lies beside a set while a writer copies the set there."""
+    folder, name = os.path.split(first_shard)
+    return os.path.join(folder, f".{name}.unfinished")
+
+
+def unfinished_sets(paths: list[str]) -> Iterator[str]:
+    """Yields a problem for each set that has all of its names, but perhaps not all of its bytes."""
+    for path in paths:
+        if "-00000-of-" in path and os.path.exists(mark := unfinished_mark(path)):
+            yield (
+                f"finds a set whose writer has not finished, as {mark!r} shows; wait for the "
+                "writer, or delete the shards and write them again"
+            )
+
+
 def broken_sets(paths: list[str], would_find: Callable[[str], bool], digits: int) -> Iterator[str]:
     """Yields a problem for each set such as `x-00001-of-00004` that lacks a file or has two counts.
 

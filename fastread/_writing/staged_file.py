@@ -48,6 +48,10 @@ class StagedFile:
         """Gives the file the permissions of `model`, if that exists."""
         copy_permissions(model, self._file.fileno())
 
+    def descriptor(self) -> int:
+        """Returns the open file's descriptor, for native code to write to."""
+        return self._file.fileno()
+
     def write(self, pending: bytearray) -> None:
         """Writes all of `pending`, and empties it."""
         while pending:
@@ -94,6 +98,23 @@ def can_rename(folder: str) -> bool:
             with contextlib.suppress(OSError):
                 os.remove(name)
     return True
+
+
+def can_delete(folder: str) -> bool:
+    """Says whether files in the folder can be deleted, by trying."""
+    name = _hidden_name(folder)
+    open(name, "xb").close()
+    try:
+        os.remove(name)
+    except OSError:
+        return False
+    return True
+
+
+def expect_file(path: str) -> None:
+    """Refuses to replace a folder, a device or a pipe."""
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise ValueError(f"cannot write {path!r}: it is not a file; give a file's name")
 
 
 def expect_absent(path: str) -> None:

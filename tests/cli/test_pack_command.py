@@ -127,7 +127,7 @@ def test_an_interrupted_run_leaves_nothing(how):
     with subprocess.Popen(
         [sys.executable, "-c", restore, *command], stderr=subprocess.PIPE
     ) as packing:
-        assert eventually(lambda: any(Path("out").glob("*/a-*")))
+        assert eventually(lambda: any(Path("out").glob("*/0")))
         packing.send_signal(how)
         assert (packing.stderr.read(), packing.wait()) == (b"fastread: interrupted\n", 130)
     assert os.listdir("out") == []

@@ -21,7 +21,7 @@ from fastread import _native
 from fastread._layout.graph_columns import columns_for_graph
 from fastread._loading.grouping import order_for_graph
 from fastread._plan import encode_plan
-from fastread._writing.examples import encode_example
+from fastread._writing.values import simplified
 
 ROWS = 40
 URL = "http://127.0.0.1:00000/xx"  # The tests put their own server's here.
@@ -178,6 +178,16 @@ def arrays():
         "doubles": b"\x08\2" + shape + field(6, struct.pack("<d", 0.5)),
         "strings": b"\x08\7" + shape + field(8, b"word"),
     }
+
+
+def encode_example(values):
+    def stored(value):
+        array = simplified(value)
+        if array is None or array.dtype == object:
+            return None if array is None else array.tolist()
+        return array.astype(np.float32 if array.dtype.kind == "f" else np.int64)
+
+    return _native.encode_example({key.encode(): stored(value) for key, value in values.items()})
 
 
 def record(n, **more):

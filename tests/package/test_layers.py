@@ -59,6 +59,7 @@ CPP_LAYERS = [
     "loader/stream",
     "pack",
     "formats/*",
+    "writing",
     "python",
     "tf",
 ]

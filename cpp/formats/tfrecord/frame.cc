@@ -11,7 +11,6 @@ namespace fastread {
 namespace {
 
 uint32_t masked(uint32_t crc) { return std::rotr(crc, 15) + 0xa282ead8; }
-uint32_t masked_crc(Bytes data) { return masked(kernels().crc32c(data)); }
 
 [[noreturn]] void throw_bad_header(Bytes bytes, uint64_t offset) {
   if (const std::string_view kind = offset == 0 ? describe_non_data(bytes) : ""; !kind.empty()) {
@@ -35,6 +34,8 @@ uint32_t masked_crc(Bytes data) { return masked(kernels().crc32c(data)); }
 }
 
 }  // namespace
+
+uint32_t masked_crc(Bytes data) { return masked(kernels().crc32c(data)); }
 
 std::optional<uint64_t> checked_length(Bytes bytes) {
   if (bytes.size() < kHeaderSize) return std::nullopt;
@@ -84,11 +85,15 @@ bool payload_matches_checksum(Bytes frame, const KnownCrcs& crcs) {
   return masked(crcs.crc32c(payload_of(frame))) == load<uint32_t>(frame.last(kFooterSize).data());
 }
 
+void store_header(uint8_t* out, uint64_t payload_size) {
+  store(out, payload_size);
+  store(out + 8, masked_crc({out, 8}));
+}
+
 std::string make_frame(Bytes payload) {
   std::string frame(payload.size() + kFrameOverhead, '\0');
   auto* out = reinterpret_cast<uint8_t*>(frame.data());
-  store<uint64_t>(out, payload.size());
-  store(out + 8, masked_crc({out, 8}));
+  store_header(out, payload.size());
   copy_bytes(payload, out + kHeaderSize);
   store(out + kHeaderSize + payload.size(), masked_crc(payload));
   return frame;

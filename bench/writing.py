@@ -1,0 +1,164 @@
+"""Measures Writer beside TensorFlow's writer, and exits with 1 if a target is missed."""
+
+import argparse
+import os
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+import fastread as fr
+from bench.workloads import WORKLOADS
+
+_LISTS = {bytes: "bytes_list", float: "float_list", int: "int64_list"}
+_TARGETS = {"write": 1, "write, bytes": 1}
+_TABULAR_BATCH_TARGET = 20
+_CASES = {  # The workload, the file's ending, and the rows in a batch.
+    "tabular": ("tabular", "", 4096),
+    "tabular@64": ("tabular", "@64", 4096),
+    "tabular.gz": ("tabular", ".gz", 4096),
+    "tokens": ("tokens", "", 256),
+    "raw256": ("raw256", "", 32),
+}
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The same rows in the form that each side takes."""
+
+    rows: list[dict[str, Any]]
+    columns: dict[str, Any]
+    records: list[bytes]
+
+
+Side = Callable[[str, Batch, int], None]
+
+
+def _batch(name: str, size: int) -> Batch:
+    workload = replace(WORKLOADS[name], distinct=size)
+    rows = list(workload._rows())
+    columns: dict[str, Any] = {key: [row[key] for row in rows] for key in rows[0]}
+    for key, values in columns.items():
+        columns[key] = values if isinstance(values[0][0], bytes) else np.array(values)
+    return Batch(rows, columns, list(workload._serialized()))
+
+
+def _tf_writer(path: str) -> Any:
+    return tf.io.TFRecordWriter(path, "GZIP" if path.endswith(".gz") else "")
+
+
+def _tf_examples(path: str, batch: Batch, repeats: int) -> None:
+    """Builds each Example in place, which spares the copies that the constructors make."""
+    kinds = {key: _LISTS[type(values[0])] for key, values in batch.rows[0].items()}
+    with _tf_writer(path) as writer:
+        for row in batch.rows * repeats:
+            example = tf.train.Example()
+            features = example.features.feature
+            for key, values in row.items():
+                getattr(features[key], kinds[key]).value.extend(values)
+            writer.write(example.SerializeToString())
+
+
+def _tf_one_example(path: str, batch: Batch, repeats: int) -> None:
+    """Keeps one Example, and overwrites its values. That needs rows of one shape."""
+    example = tf.train.Example.FromString(batch.records[0])
+    lists = [
+        getattr(example.features.feature[key], _LISTS[type(values[0])]).value
+        for key, values in batch.rows[0].items()
+    ]
+    with _tf_writer(path) as writer:
+        for row in batch.rows * repeats:
+            for stored, values in zip(lists, row.values(), strict=True):
+                if len(values) == 1:
+                    stored[0] = values[0]
+                else:
+                    stored[:] = values
+            writer.write(example.SerializeToString())
+
+
+def _write_each(open_writer: Callable[[str], Any], form: str) -> Side:
+    def side(path: str, batch: Batch, repeats: int) -> None:
+        with open_writer(path) as writer:
+            for record in getattr(batch, form) * repeats:
+                writer.write(record)
+
+    return side
+
+
+def _write_batches(path: str, batch: Batch, repeats: int) -> None:
+    with fr.Writer(path) as writer:
+        for _ in range(repeats):
+            writer.write_batch(batch.columns)
+
+
+_SIDES: dict[str, Side] = {
+    "TensorFlow": _tf_examples,
+    "TensorFlow, one Example": _tf_one_example,
+    "TensorFlow, bytes": _write_each(_tf_writer, "records"),
+    "write": _write_each(fr.Writer, "rows"),
+    "write, bytes": _write_each(fr.Writer, "records"),
+    "write_batch": _write_batches,
+}
+
+
+def _rate(name: str, batch: Batch, repeats: int, ending: str, args: argparse.Namespace) -> float:
+    """Returns rows a second, from opening the file to closing it."""
+    with tempfile.TemporaryDirectory(dir=args.folder) as folder:
+        path = os.path.join(folder, f"out{ending}")
+        start = time.perf_counter()
+        _SIDES[name](path, batch, repeats)
+        if name.startswith("TensorFlow") and args.sync_peer:
+            with open(path, "rb") as file:
+                os.fsync(file.fileno())
+        seconds = time.perf_counter() - start
+        first = fr.tfrecords(path, fr.Record())[0] if repeats == 1 else batch.records[0]
+        if tf.train.Example.FromString(first) != tf.train.Example.FromString(batch.records[0]):
+            raise ValueError(f"{name} wrote another record than the workload has")
+    return len(batch.rows) * repeats / seconds
+
+
+def _measure(case: str, args: argparse.Namespace) -> bool:
+    """Prints a line for each side, and says whether all targets are met."""
+    workload, ending, size = _CASES[case]
+    batch = _batch(workload, size)
+    first = {name: _rate(name, batch, 1, ending, args) for name in _SIDES}
+    runs: dict[str, list[float]] = {name: [] for name in _SIDES}
+    for _ in range(args.rounds):
+        for name, rates in runs.items():
+            repeats = max(2, round(args.seconds * (rates[0] if rates else first[name]) / size))
+            rates.append(_rate(name, batch, repeats, ending, args))
+    rate = {name: statistics.median(rates) for name, rates in runs.items()}
+    targets = _TARGETS | ({"write_batch": _TABULAR_BATCH_TARGET} if case == "tabular" else {})
+    met = True
+    for name, own in rate.items():
+        peers = ["TensorFlow, bytes"] if "bytes" in name else list(_SIDES)[:2]
+        ratio = own / max(rate[peer] for peer in peers)
+        missed = ratio < targets.get(name, 0)
+        met &= not missed
+        print(f"{case:11} {name:24} {own:11,.0f} rows/s {ratio:6.2f}x{'  MISSED' * missed}")
+    return met
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m bench.writing", description=__doc__)
+    add = parser.add_argument
+    add("cases", nargs="*", help=f"any of {', '.join(_CASES)} (default: all)")
+    add("--rounds", type=int, default=3, help="runs of each side (default: 3)")
+    add("--seconds", type=float, default=0.4, help="about this long in each run (default: 0.4)")
+    add("--folder", help="where the files go (default: the temporary folder)")
+    add("--sync-peer", action="store_true", help="sync TensorFlow's file too, as Writer does")
+    args = parser.parse_args()
+    if unknown := [case for case in args.cases if case not in _CASES]:
+        parser.error(f"unknown case {unknown[0]!r}; choose from {', '.join(_CASES)}")
+    results = [_measure(case, args) for case in args.cases or _CASES]
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
