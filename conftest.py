@@ -3,6 +3,7 @@
 import gc
 import importlib
 import itertools
+import json
 import os
 import warnings
 from pathlib import Path
@@ -50,3 +51,19 @@ def _docstring_examples(request, doctest_namespace, monkeypatch):
         for n in range(10):
             row = {"label": n, "score": n / 2, "name": f"row {n}", "tokens": list(range(n % 3))}
             writer.write({**row, "pixels": bytes([n] * 4)})
+    if "tfds" in request.node.name:
+        _write_tfds_digits(Path("digits"))
+
+
+def _write_tfds_digits(folder):
+    folder.mkdir()
+    splits = {"train": range(8), "test": range(8, 10)}
+    for split, numbers in splits.items():
+        with fr.Writer(folder / f"digits-{split}.tfrecord-00000-of-00001") as writer:
+            for n in numbers:
+                writer.write({"n": n, "label": n % 2})
+    listed = [{"name": name, "shardLengths": [len(rows)]} for name, rows in splits.items()]
+    features = {"label": {"classLabel": {"numClasses": 2}}, "n": {"tensor": {"dtype": "uint8"}}}
+    (folder / "dataset_info.json").write_text(json.dumps({"name": "digits", "splits": listed}))
+    (folder / "features.json").write_text(json.dumps({"featuresDict": {"features": features}}))
+    (folder / "label.labels.txt").write_text("even\nodd\n")

@@ -34,6 +34,7 @@ from fastread._features.row_facts import Index, Origin, Record, Valid
 from fastread._features.sequence import Sequence
 from fastread._features.stack import Stack
 from fastread._features.stored_array import Array
+from fastread._features.tensor import Tensor
 from fastread._features.value_lists import Bytes, Float, Int64
 from fastread._gpu.array import GpuArray
 from fastread._loading.loader import Loader
@@ -47,6 +48,7 @@ from fastread._sources.files import ImageFolder, files, image_folder
 from fastread._sources.infer import infer_features
 from fastread._sources.mix import mix
 from fastread._sources.source import Source
+from fastread._sources.tfds import TfdsSource, tfds
 from fastread._sources.tfrecords import tfrecords
 from fastread._sources.webdataset import webdataset
 from fastread._sources.zip import zip as zip
@@ -84,6 +86,8 @@ __all__ = [
     "Sequence",
     "Source",
     "Stack",
+    "Tensor",
+    "TfdsSource",
     "Valid",
     "Writer",
     "__version__",
@@ -95,6 +99,7 @@ __all__ = [
     "image_folder",
     "infer_features",
     "mix",
+    "tfds",
     "tfrecords",
     "webdataset",
 ]

@@ -23,7 +23,7 @@ Decoder::Decoder(const PlanNode& plan)
     stored_ = dtype_named(plan.text("stored"));
   } else if (kind == "int64" || kind == "category") {
     kind_ = ValueKind::kInt64;
-    stored_ = DType::kInt64;
+    stored_ = plan.flag("unsigned") ? DType::kUint64 : DType::kInt64;
   } else if (kind == "float") {
     kind_ = ValueKind::kFloat;
     stored_ = DType::kFloat32;

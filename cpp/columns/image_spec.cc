@@ -98,7 +98,8 @@ Framing ImageSpec::framing(Size image, Size size, uint64_t draws, size_t row,
   if (needs_first_row() && image != size) {
     throw Fault(concat(resize_ ? "is resized to " : "is ", image.width, " by ", image.height,
                        " pixels, but the batch's first image (", context.first_row, ") is ",
-                       size.width, " by ", size.height, "; give Image a size"))
+                       size.width, " by ", size.height,
+                       "; give Image a size, as with Image(224) in features="))
         .fatal();
   }
   const auto [box, place] = cut(image, size, draws, row, context);

@@ -1,5 +1,5 @@
 // Length: how many values a record has under a key, or how many steps if the key is a sequence's.
-#include "columns/decoder.h"
+#include "columns/tensor_reader.h"
 
 namespace fastread {
 namespace {
@@ -13,7 +13,13 @@ class LengthColumn final : public Column {
         sequence_(plan.optional_flag("sequence")) {
     if (plan.flag("required"))
       keys.require({{key_, sequence_.value_or(false)}, {key_, sequence_.value_or(true)}});
-    if (plan.has("elements")) elements_.emplace(plan.node("elements"));
+    if (!plan.has("elements")) return;
+    const PlanNode elements = plan.node("elements");
+    if (elements.text("kind") == "tensor") {
+      tensor_.emplace(elements, keys);
+    } else {
+      elements_.emplace(elements);
+    }
   }
 
   size_t row_bytes() const override { return sizeof(int64_t); }
@@ -24,10 +30,10 @@ class LengthColumn final : public Column {
   }
 
   void add(std::span<const Tensor> out, const Tile& tile, Staging& /*staging*/,
-           ColumnContext& /*context*/) const override {
+           ColumnContext& context) const override {
     for (size_t row = 0; row < tile.size(); ++row) {
       const Value value = sequence_ == true ? Value() : tile.value(row, slot_);
-      size_t length = items_in(value);
+      size_t length = tensor_ ? tensor_->count(tile, row, context) : items_in(value);
       if (sequence_.value_or(!value.present()))
         tile.sequence(row, sequence_slot_).for_each_step([&](Value) { ++length; });
       out[0].data<int64_t>()[tile.out_row + row] = static_cast<int64_t>(length);
@@ -51,6 +57,7 @@ class LengthColumn final : public Column {
   size_t sequence_slot_;
   std::optional<bool> sequence_;     // If given, only steps count, or only plain values.
   std::optional<Decoder> elements_;  // Of a feature such as Raw, whose elements are to be counted.
+  std::optional<TensorReader> tensor_;  // In place of `elements_`, for a Tensor.
 };
 
 const ColumnKind kLengthColumn("length",

@@ -12,13 +12,6 @@ namespace {
 constexpr size_t kInputBytes = 128 * kKiB;
 constexpr size_t kHeaderBytes = 72 * kKiB;  // GZIP's largest extra field, a name and a comment.
 
-std::unique_ptr<Inflater> make_inflater(Compression format) {
-#ifdef FASTREAD_HAS_ISAL
-  if (inflate_library() == "isal") return isal_inflater(format);
-#endif
-  return zlib_inflater(format);
-}
-
 class InflateStream final : public ByteStream {
  public:
   InflateStream(std::unique_ptr<ByteStream> input, Compression format, bool salvage)
@@ -134,6 +127,13 @@ Compression compression_of(Bytes head) {
 std::unique_ptr<ByteStream> inflate_stream(std::unique_ptr<ByteStream> input, Compression format,
                                            bool salvage) {
   return std::make_unique<InflateStream>(std::move(input), format, salvage);
+}
+
+std::unique_ptr<Inflater> make_inflater(Compression format) {
+#ifdef FASTREAD_HAS_ISAL
+  if (inflate_library() == "isal") return isal_inflater(format);
+#endif
+  return zlib_inflater(format);
 }
 
 std::string_view inflate_library() {

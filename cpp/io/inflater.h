@@ -30,6 +30,8 @@ class Inflater {
   virtual Progress inflate(Bytes in, MutableBytes out) = 0;
 };
 
+// One of the library that inflate_library() names.
+std::unique_ptr<Inflater> make_inflater(Compression format);
 std::unique_ptr<Inflater> zlib_inflater(Compression format);
 std::unique_ptr<Inflater> isal_inflater(Compression format);
 

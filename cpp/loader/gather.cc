@@ -86,7 +86,8 @@ std::unique_ptr<Rows> gather_rows(const Reader& reader, std::span<const uint64_t
 }
 
 void scan_rows(const Reader& reader, uint64_t first, const Poll& poll, const VisitRow& visit) {
-  if (const RecordSource* records = as_record_source(reader.source()))
+  const RecordSource* records = as_record_source(reader.source());
+  if (records != nullptr && !records->is_cut())
     return scan_records(records->files(poll), first, poll, visit);
   const uint64_t end =
       std::min(reader.epoch_rows(poll), has_downloads(reader) ? kMostScannedUrls : kMostScanned);

@@ -89,7 +89,7 @@ StepNumbers Loader::step_numbers(const Poll& poll) { return {options_.batching, 
 
 StreamInput Loader::stream_input(const Poll& poll) {
   const RecordSource& records = *as_record_source(reader_.source());
-  const RowIndex* index = records.counted() ? &records.counts(poll) : nullptr;
+  const RowIndex* index = records.counted() || records.is_cut() ? &records.counts(poll) : nullptr;
   return {options_, interleave(), records.files(poll), index, stats(), known_counts_};
 }
 

@@ -56,14 +56,32 @@ Bytes payload_in(const RecordFile& file, const RecordRef& record) {
   throw IndexCache().reject(file);
 }
 
+FileCuts cuts_of(const PlanNode& plan) {
+  FileCuts cuts{{}, std::string(plan.has("counts_from") ? plan.text("counts_from") : "")};
+  const std::vector<int64_t> skips = plan.integers("skips");
+  const std::vector<int64_t> takes = plan.integers("takes");
+  if (skips.size() != takes.size() ||
+      (!skips.empty() && skips.size() != plan.texts("paths").size()))
+    throw_bad_plan("skips");
+  for (size_t file = 0; file < skips.size(); ++file) {
+    if (skips[file] < 0 || takes[file] < -1) throw_bad_plan("skips");
+    // A take of -1 becomes the largest count, which is the rest of the file.
+    cuts.slices.push_back(
+        {file, static_cast<uint64_t>(skips[file]), static_cast<uint64_t>(takes[file])});
+  }
+  return cuts;
+}
+
 }  // namespace
 
 RecordSource::RecordSource(const PlanNode& plan, const Container& container)
     : container_(container),
       verify_(plan.flag("verify") || plan.flag("salvage")),
       http_(http_of(plan)),
+      cuts_(cuts_of(plan)),
       given_counts_(plan.integers("counts")) {
-  plan.expect_fields("names paths verify salvage counts max_record_bytes http");
+  plan.expect_fields(
+      "names paths verify salvage counts counts_from skips takes max_record_bytes http");
   for (const std::string_view name : plan.texts("names")) names_.emplace_back(name);
   for (const std::string_view path : plan.texts("paths")) paths_.emplace_back(path);
   if (paths_.empty() || names_.size() != paths_.size()) throw_bad_plan("paths");
@@ -140,9 +158,9 @@ std::unique_ptr<RowIndex> RecordSource::scan_files(const Poll& poll) const {
       index_files(set.all(), {.depth = set.scan_depth(), .bytes_done = &scanned_bytes_}, poll);
   for (size_t i = 0; i < given_counts_.size(); ++i) {
     if (std::cmp_not_equal(found[i].records(), given_counts_[i]))
-      throw wrong_count(set[i], static_cast<uint64_t>(given_counts_[i]));
+      throw wrong_count(set[i], static_cast<uint64_t>(given_counts_[i]), cuts_);
   }
-  return std::make_unique<RowIndex>(set, std::move(found));
+  return std::make_unique<RowIndex>(set, cuts_, std::move(found));
 }
 
 std::vector<std::pair<std::string, Damage>> RecordSource::damage(const Poll& poll) const {
@@ -156,7 +174,7 @@ const RowIndex& RecordSource::counts(const Poll& poll) const {
     std::vector<FileIndex> given;
     given.reserve(given_counts_.size());
     for (const int64_t count : given_counts_) given.emplace_back(static_cast<uint64_t>(count));
-    return std::make_unique<RowIndex>(files(poll), std::move(given), /*from_user=*/true);
+    return std::make_unique<RowIndex>(files(poll), cuts_, std::move(given), /*from_user=*/true);
   });
 }
 

@@ -20,6 +20,8 @@ class RecordSource final : public Source, public RecordStore {
   const RowIndex& counts(const Poll& poll) const;
   // counts(), or null if that would need a scan.
   const RowIndex* known_counts() const;
+  // Whether some records are not rows. Only counts() can then tell which to read.
+  bool is_cut() const { return !cuts_.slices.empty(); }
   // For a progress bar: how many bytes of the files have been scanned, and how many there are.
   std::pair<uint64_t, uint64_t> progress() const;
   // Every span that salvage skips, with its file's path. The files are scanned first.
@@ -54,7 +56,7 @@ class RecordSource final : public Source, public RecordStore {
   bool may_warn() const override { return options_.damage != nullptr; }
 
   uint64_t row_number(const RecordRef& record) const override {
-    return known_counts()->first_rows()[record.file] + record.number;
+    return known_counts()->row_of(record);
   }
   std::string_view name(const RecordRef& record) const override { return names_[record.file]; }
   Place place(const RecordRef& record) const override {
@@ -80,6 +82,7 @@ class RecordSource final : public Source, public RecordStore {
   mutable DamageLog damage_;
   RecordOptions options_;
   std::unique_ptr<const Http> http_;
+  FileCuts cuts_;
   Lazy<FileSet> files_;
   Lazy<RowIndex> index_;
   std::vector<int64_t> given_counts_;

@@ -9,27 +9,56 @@
 
 namespace fastread {
 
-RowIndex::RowIndex(const FileSet& files, std::vector<FileIndex> indexes, bool from_user)
-    : files_(files), indexes_(std::move(indexes)), first_rows_{0}, from_user_(from_user) {
-  for (const FileIndex& index : indexes_)
-    first_rows_.push_back(first_rows_.back() + index.records());
-  mean_record_bytes_ = files.stored_bytes() / std::max<uint64_t>(rows(), 1);
+RowIndex::RowIndex(const FileSet& files, const FileCuts& cuts, std::vector<FileIndex> indexes,
+                   bool from_user)
+    : files_(files),
+      cuts_(cuts),
+      indexes_(std::move(indexes)),
+      first_rows_{0},
+      from_user_(from_user) {
+  uint64_t all_records = 0;
+  for (size_t file = 0; file < indexes_.size(); ++file) {
+    // A salvaged file can have fewer records than its slice was made for.
+    const FileSlice slice = is_cut() ? cuts.slices[file] : FileSlice();
+    const uint64_t first = std::min(slice.first, records(file));
+    first_records_.push_back(first);
+    first_rows_.push_back(first_rows_.back() + std::min(slice.count, records(file) - first));
+    all_records += records(file);
+  }
+  mean_record_bytes_ = files.stored_bytes() / std::max<uint64_t>(all_records, 1);
 }
 
-DataError wrong_count(const RecordFile& file, uint64_t given) {
+std::vector<FileSlice> RowIndex::in_records(std::vector<FileSlice> slices) const {
+  for (FileSlice& slice : slices) {
+    const Span rows = kept(slice.file);
+    if (rows.size() == records(slice.file)) continue;
+    slice.count = std::min(slice.count, rows.size());
+    slice.first += rows.begin;
+  }
+  return slices;
+}
+
+DataError wrong_count(const RecordFile& file, uint64_t given, const FileCuts& cuts) {
+  if (!cuts.counts_from.empty()) {
+    return {{file.name()},
+            concat("the file does not hold the ", given, " records that ", cuts.counts_from,
+                   " says; copy or prepare the dataset again, or read what is there with "
+                   "salvage=True")};
+  }
   return {{file.name()},
           concat("the file does not hold the ", given,
                  " records that counts= says; fix the number, or delete its .json sidecar")};
 }
 
 DataError RowIndex::mismatch(size_t file) const {
-  if (from_user_) return wrong_count(files_[file], records(file));
+  if (from_user_) return wrong_count(files_[file], records(file), cuts_);
   return IndexCache().reject(files_[file]).at({files_[file].name()});
 }
 
 RecordRef RowIndex::find(uint64_t row) const {
   const size_t file = find_range(first_rows_, row);
-  return {.number = row - first_rows_[file], .file = static_cast<uint32_t>(file)};
+  return {.number = row - first_rows_[file] + first_records_[file],
+          .file = static_cast<uint32_t>(file)};
 }
 
 const RowIndex& RowIndex::rebuilt() const {
@@ -40,8 +69,9 @@ const RowIndex& RowIndex::rebuilt() const {
   try {
     return rebuilt_.get([&] {
       auto index = std::make_unique<RowIndex>(
-          files_, index_files(files_.all(), {.depth = files_.scan_depth(), .check_cache = true},
-                              never_interrupt));
+          files_, cuts_,
+          index_files(files_.all(), {.depth = files_.scan_depth(), .check_cache = true},
+                      never_interrupt));
       for (size_t file = 0; file < files_.size(); ++file) {
         if (index->records(file) != records(file)) throw mismatch(file);
       }

@@ -79,7 +79,7 @@ def shape_fields(shape: Shape) -> dict[str, Any]:
     }
 
 
-def checked_shape(shape: Any, *, names: bool) -> Shape:
+def checked_shape(shape: Any, *, names: bool, none_anywhere: bool = False) -> Shape:
     """Returns the shape as a tuple. With `names`, a dimension may be the key of another feature."""
     if shape is None or isinstance(shape, str | bytes):
         raise TypeError(
@@ -87,7 +87,7 @@ def checked_shape(shape: Any, *, names: bool) -> Shape:
             "key is given with key="
         )
     dims = tuple(shape) if hasattr(shape, "__iter__") else (shape,)
-    if None in dims[1:]:
+    if None in dims[1:] and not none_anywhere:
         raise ValueError(f"only the first dimension of a shape can be None: got {dims}")
     return tuple(
         dim

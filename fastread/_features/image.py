@@ -240,7 +240,7 @@ class Image(KeyedFeature):
         self._set_field("flip", checked_flip(self.flip, self._output_size))
         if self.resize and self.crop_fraction != Image.crop_fraction:
             raise ValueError("resize= and crop_fraction= both set the crop's scale; give only one")
-        for name, most in (("copies", _MOST_COPIES), ("frames", _MOST_FRAMES)):
+        for name, most in (("copies", _MOST_COPIES), ("frames", MOST_FRAMES)):
             if getattr(self, name) is not None:
                 self._set_field(name, whole_number(name, getattr(self, name), 1, most))
         if self.pad_frames and not self.frames:
@@ -276,7 +276,7 @@ _IMAGE_MEMBERS = ("jpg", "jpeg", "png", "webp", "avif", "tif", "tiff", "bmp", "g
 
 # cpp/columns/framings.cc has the same limits.
 _MOST_COPIES = 1024
-_MOST_FRAMES = 16384
+MOST_FRAMES = 16384
 
 _CHOICES: dict[str, tuple[Any, ...]] = {
     "channels": (1, 3, 4),

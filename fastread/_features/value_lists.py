@@ -119,6 +119,7 @@ class Int64(ValueList):
         truncate: Cuts long rows to `shape`, and keeps their starts. Otherwise they are an error.
         dtype: Any number type. A value that it cannot hold is an error.
         offset: Added to stored values, but not to `default` or `pad`.
+        unsigned: Takes each value's 64 bits as a uint64, which is how TFDS stores that type.
         key: The Example key, if it is not the feature's dict key.
 
     >>> fr.tfrecords("train.tfrecord", fr.Int64(key="label", offset=1, dtype="int32"))[[0, 5]]
@@ -130,20 +131,25 @@ class Int64(ValueList):
     _: KW_ONLY
     dtype: Any = "int64"
     offset: int = 0
+    unsigned: bool = False
 
     @redacts_errors
     def __post_init__(self) -> None:
         self._set_field("dtype", number_type("dtype", self.dtype))
         self._set_field("offset", whole_number("offset", self.offset, -INT64_MAX - 1))
+        self._check_flags("unsigned")
+        if self.unsigned and self.offset:
+            raise ValueError("unsigned=True takes no offset; leave out one of them")
         super().__post_init__()
 
     def _type_fields(self) -> dict[str, Any]:
-        return {"kind": "int64", "dtype": self.dtype, "offset": self.offset}
+        fields = {"kind": "int64", "dtype": self.dtype, "offset": self.offset}
+        return {**fields, "unsigned": True} if self.unsigned else fields
 
 
 @dataclass(frozen=True, repr=False)
 class Float(ValueList):
-    """A float list. The arguments are those of `Int64`, and `dtype` is a float type.
+    """A float list. The arguments are those of `Int64` but `unsigned`, and `dtype` is a float type.
 
     >>> fr.tfrecords("train.tfrecord", {"score": fr.Float(), "age": fr.Float(default=-1)})[[3]]
     {'score': array([1.5], dtype=float32), 'age': array([-1.], dtype=float32)}
@@ -180,3 +186,12 @@ class Bytes(ValueList):
 
     def _needs_keys(self) -> bool:
         return False
+
+
+def list_feature(stored: str, shape: Shape, *, dtype: Any = None, default: Any = None) -> ValueList:
+    """Returns the feature for an array of the type `stored`, which an Example holds as a list."""
+    if stored == "bytes":
+        return Bytes(shape, default=default)
+    if "float" in stored:
+        return Float(shape, dtype=dtype or stored, default=default)
+    return Int64(shape, dtype=dtype or stored, default=default, unsigned=stored == "uint64")

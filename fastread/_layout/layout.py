@@ -128,7 +128,11 @@ class Layout:
 
     def first_values(self, outputs: list[Any]) -> list[Any]:
         """Returns each leaf's value in the first row of the engine's outputs."""
-        return [array[0] for array in self._arrays(outputs)]
+        rows = [array[0] for array in self._arrays(outputs)]
+        if self._all_dense:
+            return rows
+        pairs = zip(rows, self.leaves, strict=True)
+        return [_as_array(row, leaf) if leaf.dense_rows else row for row, leaf in pairs]
 
     def _arrays(self, outputs: list[Any]) -> list[Any]:
         if self._all_dense:
@@ -183,6 +187,15 @@ class Layout:
             variants.append(known[key])
         branch = self._branch_of[bound.row_set] or None
         return _with_fields(concat_leaves(variants, bound, path), branch=branch)
+
+
+def _as_array(row: Any, leaf: Leaf) -> Any:
+    """Returns a row as an array. At each of its ragged levels, the lengths must be the same."""
+    dims = [len(row)] if leaf.levels else []
+    for length in reversed(leaf.levels[:-1]):
+        dims.append(int(row.row_splits[1]) if len(row) else length or 0)
+        row = row.values
+    return row.reshape(*dims, *row.shape[1:]) if len(dims) > 1 else row
 
 
 def _with_fields(leaves: Any, **fields: Any) -> Any:

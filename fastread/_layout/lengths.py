@@ -20,6 +20,7 @@ from fastread._rows.view import View
 _OWN_ELEMENTS = ("raw", "array", "category")
 # The fields of such a column that decide its number of elements.
 _COUNTING_FIELDS = ("kind", "stored", "integers")
+_COUNTING_FIELDS_OF_TENSOR = ("encoding", "shape")
 # The kinds of column that read only a feature, or only a feature list.
 _LISTS = ("int64", "float", "bytes", *_OWN_ELEMENTS)
 
@@ -42,6 +43,7 @@ def counting_column(column: Node) -> Node:
     if column["kind"] == "per_store":
         return {**column, "columns": list(map(counting_column, column["columns"]))}
     own = column["kind"] in _OWN_ELEMENTS and not column.get("sequence")
+    own |= column["kind"] == "tensor" and not column["steps"]
     return {
         "kind": "length",
         "key": column["key"],
@@ -58,7 +60,8 @@ def counting_identity(row_sets: Sequence[RowSet], counters: Sequence[Node]) -> b
     def method(counter: Node) -> Any:
         elements = counter["elements"] or {}
         key, required = as_bytes(counter["key"]), counter["required"]
-        return key, required, counter["sequence"], *map(elements.get, _COUNTING_FIELDS)
+        fields = _COUNTING_FIELDS + _COUNTING_FIELDS_OF_TENSOR * (elements.get("kind") == "tensor")
+        return key, required, counter["sequence"], *map(elements.get, fields)
 
     methods = [(c.get("branch") or 0, *map(method, store_columns(c))) for c in counters]
     parts = [*(row_set.identity for row_set in row_sets), repr(methods).encode()]

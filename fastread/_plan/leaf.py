@@ -20,6 +20,8 @@ class Leaf:
     """For each ragged level, innermost first, the length of its rows, or `None` if that varies."""
     outputs: int = 1
     """How many arrays the engine gives: the values first, and the levels' row splits last."""
+    dense_rows: bool = False
+    """Whether each row is a whole array by itself, however many ragged levels a batch has."""
     tf_sparse: bool = False
     tf_splits_dtype: str = "int64"
     pad: Any = None

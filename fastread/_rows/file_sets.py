@@ -93,7 +93,8 @@ class RecordFiles(FileSet, kind="record_files"):
     @lazy
     def identity(self) -> bytes:
         salvage = b"salvage" if self.node.get("salvage") else b""
-        return self.native.fingerprint().to_bytes(8, "little") + salvage
+        cuts = repr([self.node["skips"], self.node["takes"]]) if "skips" in self.node else ""
+        return self.native.fingerprint().to_bytes(8, "little") + salvage + cuts.encode()
 
     @staticmethod
     def _joined_names(node: dict[str, Any]) -> bytes:

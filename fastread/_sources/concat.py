@@ -10,6 +10,7 @@ from fastread._layout.concat import ConcatBinder, concat_trees
 from fastread._layout.layout import row_sets_of
 from fastread._sources.files import ImageFolder
 from fastread._sources.source import Source
+from fastread._sources.tfds import TfdsSource
 
 
 @redacts_errors
@@ -42,7 +43,9 @@ def joined(sources: Sequence[Source], **own: Any) -> Source:
     mapped = any(each is None for each in binders)
     binder = None if mapped else ConcatBinder(binders, row_sets_of(tree)[0])
     attributes = _folder_attributes(sources)
-    kind = ImageFolder if attributes else Source
+    kind: type[Source] = ImageFolder if attributes else Source
+    if isinstance(sources[0], TfdsSource) and (shared := sources[0]._shared_with(list(sources))):
+        kind, attributes = TfdsSource, shared
     return kind._from_tree(binder, tree, sources[0].features, {**attributes, **own})
 
 

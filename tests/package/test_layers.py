@@ -21,6 +21,7 @@ PYTHON_LAYERS = [
     "_rows",
     "aug",
     "_features",
+    "_tfds",
     "_layout",
     "_gpu",
     "_stages",

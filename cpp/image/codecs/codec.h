@@ -16,6 +16,7 @@ struct Header {
   uint32_t white = 255;
   bool has_alpha = false;
   bool lossy = false;
+  bool gray = false;  // Known only for JPEG and PNG.
 
   // Whether samples need more than one byte, or another scale than 0 to 255.
   bool deep() const { return white != 255; }

@@ -117,7 +117,8 @@ class JpegDecoder final : public ImageDecoder {
     return {.size = {jpeg_.image_width, jpeg_.image_height},
             .orientation = jpeg_orientation(file),
             .can_shrink = true,
-            .lossy = true};
+            .lossy = true,
+            .gray = jpeg_.num_components == 1};
   }
 
   Pixels decode(const DecodeRequest& request, Arena& arena) override {

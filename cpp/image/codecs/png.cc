@@ -39,7 +39,8 @@ class PngDecoder final : public ImageDecoder {
             .orientation = png_metadata(file, arena).orientation(),
             .white = png_get_bit_depth(png_, info_) == 16 ? UINT16_MAX : 255U,
             .has_alpha = (png_get_color_type(png_, info_) & PNG_COLOR_MASK_ALPHA) != 0 ||
-                         png_get_valid(png_, info_, PNG_INFO_tRNS) != 0};
+                         png_get_valid(png_, info_, PNG_INFO_tRNS) != 0,
+            .gray = (png_get_color_type(png_, info_) & PNG_COLOR_MASK_COLOR) == 0};
   }
 
   Pixels decode(const DecodeRequest& request, Arena& arena) override {

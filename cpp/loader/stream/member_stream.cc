@@ -65,8 +65,9 @@ std::vector<FileSlice> MemberOrder::slices(uint64_t pass) const {
   if (rows.size() == 0) return {};
   std::optional<uint64_t> key;
   if (options_.shuffle) key = key_of(pass, Draw::kFileOrder);
-  return rows.size() == index_.rows() ? whole_files(index_.first_rows().size() - 1, key)
-                                      : slices_of_rows(index_.first_rows(), key, rows);
+  return index_.in_records(rows.size() == index_.rows()
+                               ? whole_files(index_.first_rows().size() - 1, key)
+                               : slices_of_rows(index_.first_rows(), key, rows));
 }
 
 uint64_t MemberOrder::buffer_key(uint64_t pass) const {

@@ -140,7 +140,16 @@ bool SliceReader::read_in_slice(OwnedRecord& record) {
   if (index == nullptr && !is_earlier) return stream_.read(record);
 
   const bool expected = is_earlier || stream_.next_number() < bounds_.end_number;
-  if (!expected && bounds_.end_number != index->records(slice.file)) return false;
+  if (!expected && bounds_.end_number != index->records(slice.file)) {
+    // Nobody reads the records after a cut, so the count is checked here, unless that would mean
+    // a download.
+    if (bounds_.end_number != index->kept(slice.file).end || index->has_offsets(slice.file) ||
+        file().storage().remote())
+      return false;
+    skip_to(index->records(slice.file));
+    if (stream_.skip()) throw miscounted();
+    return false;
+  }
   const bool found = stream_.read(record);
   // A refusal says nothing yet: a container may look far ahead only to find the file's end.
   if (stream_.refused_bytes() == 0 && found != expected) throw miscounted();

@@ -32,7 +32,7 @@ StreamOrder::Shape whole_shape(const StreamInput& input) {
   return {options.shuffle ? input.interleave : 1, kUsualFilesAhead,
           buffer_limit(options.shuffle, options.window),
           has_rounds ? Rounds(Rounds::kMostRows, Rounds::kBytes) : Rounds(),
-          options.batching.world > 1};
+          options.batching.world > 1 || (input.index != nullptr && input.index->is_cut())};
 }
 
 }  // namespace
@@ -47,9 +47,11 @@ std::vector<FileSlice> StreamOrder::slices(uint64_t epoch) const {
   const LoaderOptions& options = input_.options;
   std::optional<uint64_t> key;
   if (options.shuffle) key = key_for(options.seed, epoch, Draw::kFileOrder);
-  return options.batching.world == 1
-             ? whole_files(input_.files.size(), key)
-             : slices_of_rank(input_.index->first_rows(), key, options.batching);
+  if (input_.index == nullptr) return whole_files(input_.files.size(), key);
+  return input_.index->in_records(
+      options.batching.world == 1
+          ? whole_files(input_.files.size(), key)
+          : slices_of_rank(input_.index->first_rows(), key, options.batching));
 }
 
 SliceLength StreamOrder::ended(const FileSlice& slice, uint64_t records) const {

@@ -1,0 +1,1 @@
+"""Reading the metadata of a prepared TFDS dataset. Nothing here opens a shard."""
