@@ -15,21 +15,6 @@ from fastread._cli.recipe import load_recipe, loader_of, split_recipe
 from fastread._features.sequence import image_of
 from fastread._layout.nests import map_tree
 
-_ADVICE = {
-    "read": "Reading and checksums set the pace. For small records, try streaming with --window.",
-    "inflate": "Store the records uncompressed, or in more files, since one thread inflates each.",
-    "shuffle": "One thread runs the window. Uncompressed files with no window= use them all.",
-    "parse": "Finding the keys costs most. Fewer, longer features for each record are faster.",
-    "decode": "Ask only for the features that you need. For JPEGs, store them smaller, use more "
-    "cores, or without augment= try Image(device='gpu').",
-    "mixup": "Mixing sets the pace. Use a smaller dtype, such as bfloat16, or more cores.",
-    "storage": "Storage sets the pace. Stream small records with --window, or use a local disk.",
-    "download": "The network sets the pace. Try Http(cache=...), or a larger buffer_bytes.",
-    "map": "The function of a map sets the pace. Use Image's options and fr.aug where they do.",
-    "gpu": "The GPU's decoder sets the pace. Try another hw_decoder_load, or larger batches.",
-    "consumer": "Reading is faster than Python takes the batches. Try a larger batch.",
-}
-
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_paths(parser, images=True, recipes=True)
@@ -66,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
     bottleneck = stats["bottleneck"]
     stages = {name: seconds for name, seconds in stats["stage_seconds"].items() if seconds}
     if args.json:
-        found = {"bottleneck": bottleneck, "advice": _ADVICE[bottleneck], "stage_seconds": stages}
+        found = {"bottleneck": bottleneck, "advice": stats["advice"], "stage_seconds": stages}
         print_json({"rows_per_second": rates, "batch_size": size, **found})
         return 0
     mb = stats["bytes"] / stats["rows"] / 1e6
@@ -74,7 +59,7 @@ def run(args: argparse.Namespace) -> int:
         ["Reader", "Rows/s", "MB/s"], ([n, round(r), round(r * mb)] for n, r in rates.items())
     )
     shares = (f"{name} {seconds / sum(stages.values()):.0%}" for name, seconds in stages.items())
-    print(f"\nTime: {', '.join(shares)}\nBottleneck: {bottleneck}. {_ADVICE[bottleneck]}")
+    print(f"\nTime: {', '.join(shares)}\nBottleneck: {bottleneck}. {stats['advice']}")
     return 0
 
 

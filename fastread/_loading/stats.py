@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from fastread._loading.advice import ADVICE
+
 # Below this share of the consumer's own time, waiting for data is not the bottleneck.
 _NEGLIGIBLE_WAIT = 0.1
 # These stages count the time that one thread waited. The others count work, summed over threads.
@@ -30,4 +32,5 @@ def summarize(engines: list[dict[str, Any]]) -> dict[str, Any]:
         "wait_seconds": waited,
         "consumer_seconds": worked,
         "bottleneck": bottleneck,
+        "advice": bottleneck and ADVICE[bottleneck],
     }
