@@ -39,9 +39,11 @@ def add_licences(unpacked: Path) -> None:
     # auditwheel puts a hash in each name.
     names = [re.sub(r"-[0-9a-f]{8}\.", ".", bundled.name) for bundled in unpacked.glob("*.libs/*")]
     packages = packages_of([by_name[name] for name in names if name in by_name])
-    # RapidJSON is only headers, so it is compiled into the engine and has no library of its own.
-    packages["RapidJSON"] = "rapidjson-dev" if shutil.which("dpkg") else "rapidjson-devel"
-    for name in (*names, "RapidJSON"):
+    # These are only headers, so they are compiled into the engine and have no library of their own.
+    headers = ["rapidjson-dev", "libmsgpack-cxx-dev"]
+    headers = headers if shutil.which("dpkg") else ["rapidjson-devel", "msgpack-devel"]
+    packages |= {package: package for package in headers}
+    for name in (*names, *headers):
         package = packages.get(name, "")
         files = licences_of(package) if package else []
         if not files:

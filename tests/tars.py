@@ -1,8 +1,12 @@
 """Making and reading WebDataset shards without fastread: Python's tarfile does both."""
 
+import bz2
 import gzip
 import io
 import json
+import lzma
+import os
+import subprocess
 import tarfile
 from pathlib import Path
 
@@ -11,6 +15,19 @@ import fastread as fr
 KEY = fr.Bytes(key="__key__")
 CLS = fr.Int64(key="cls")
 FORMATS = {"gnu": tarfile.GNU_FORMAT, "pax": tarfile.PAX_FORMAT, "ustar": tarfile.USTAR_FORMAT}
+
+
+def zstd(content, *options):
+    command = ["zstd", "-q", "-1", *options]
+    return subprocess.run(command, input=content, stdout=subprocess.PIPE, check=True).stdout
+
+
+COMPRESSORS = {
+    "GZIP": lambda content: gzip.compress(content, 1),
+    "bzip2": lambda content: bz2.compress(content, 1),
+    "XZ": lambda content: lzma.compress(content, preset=0),
+    "Zstandard": zstd,
+}
 
 
 def entry(name, kind=tarfile.REGTYPE, **fields):
@@ -63,3 +80,30 @@ def numbered_tars(folder, counts, kind="pax", size=0, compressed=False):
 def members_of(content):
     with tarfile.open(fileobj=io.BytesIO(content)) as archive:
         return archive.getmembers()
+
+
+def library_samples(path):
+    """As the webdataset library groups them, without the hidden files that it takes for data."""
+    from webdataset.tariterators import group_by_keys, tar_file_expander  # It imports PyTorch.
+
+    with open(path, "rb") as stream:
+        members = tar_file_expander([{"url": str(path), "stream": stream}])
+        shown = (m for m in members if not os.path.basename(m.get("fname", "")).startswith("."))
+        samples = list(group_by_keys(shown))
+    return [
+        {"__key__": os.fsencode(sample["__key__"])}
+        | {name: value for name, value in sample.items() if not name.startswith("__")}
+        for sample in samples
+    ]
+
+
+def assert_reads_as_the_library(path, rows):
+    expected = library_samples(path)
+    features = {name: fr.Bytes((None,)) for sample in expected for name in sample}
+    for rows_from in (iter, lambda source: map(source.__getitem__, range(len(source)))):
+        found = [
+            {name: values[0] for name, values in row.items() if len(values)}
+            for row in rows_from(fr.webdataset(path, features))
+        ]
+        assert found == expected
+    assert len(expected) == rows

@@ -152,7 +152,7 @@ void scan_by_streaming(const RecordFile& file, const Poll& poll, const ScanOptio
     last_end = end;
   };
   for (; stream.skip(); poll()) add(stream.last_offset(), stream.next_offset());
-  add(file.stored_bytes(), 0);
+  add(last_end, 0);  // A cached index has no gaps, so the last record must not take in a tar's end.
   options.on_progress(file.stored_bytes());
   options.on_done(file.seekable() ? FileIndex(file, first.value_or(0), sizes, std::move(gaps))
                                   : FileIndex(stream.next_number()),

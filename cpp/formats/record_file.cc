@@ -4,6 +4,8 @@ namespace fastread {
 namespace {
 
 constexpr uint64_t kBestDeflateRatio = 1032;
+// The other formats can shrink data by any ratio that matters.
+constexpr uint64_t kMostInflatedBytes = uint64_t{1} << 62;
 
 }  // namespace
 
@@ -20,7 +22,8 @@ RecordFile::RecordFile(std::string name, std::string path, std::unique_ptr<Stora
       random_access_(compressed() ? nullptr : storage_->random_access()) {}
 
 uint64_t RecordFile::most_bytes() const {
-  return compressed() ? stored_bytes_ * kBestDeflateRatio : stored_bytes_;
+  if (!compressed()) return stored_bytes_;
+  return is_deflate(compression()) ? stored_bytes_ * kBestDeflateRatio : kMostInflatedBytes;
 }
 
 std::unique_ptr<ByteStream> RecordFile::stream(uint64_t begin, uint64_t end, const Poll& poll,

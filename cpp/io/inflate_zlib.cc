@@ -30,6 +30,9 @@ class ZlibInflater final : public Inflater {
       inflateReset(&stream_);
     } else if (status != Z_OK && status != Z_BUF_ERROR) {
       progress.error = stream_.msg != nullptr ? stream_.msg : "it needs a dictionary";
+      const std::string_view error = progress.error;
+      progress.checksum_failed =
+          error == "incorrect data check" || error == "incorrect length check";
     }
     return progress;
   }

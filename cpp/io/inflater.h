@@ -15,8 +15,9 @@ class Inflater {
     // most kMostGivenBack bytes, and only at the end of a member.
     ptrdiff_t consumed = 0;
     size_t produced = 0;
-    bool member_ended = false;    // The next call starts a new member.
-    const char* error = nullptr;  // What is wrong with the data after `produced` bytes.
+    bool member_ended = false;     // The next call starts a new member.
+    const char* error = nullptr;   // What is wrong with the data after `produced` bytes.
+    bool checksum_failed = false;  // The error may then lie anywhere in the member.
   };
   static constexpr size_t kMostGivenBack = 8;
 
@@ -30,9 +31,18 @@ class Inflater {
   virtual Progress inflate(Bytes in, MutableBytes out) = 0;
 };
 
-// One of the library that inflate_library() names.
+// GZIP and ZLIB get the library that inflate_library() names. A format that this build lacks throws
+// a Fault.
 std::unique_ptr<Inflater> make_inflater(Compression format);
 std::unique_ptr<Inflater> zlib_inflater(Compression format);
 std::unique_ptr<Inflater> isal_inflater(Compression format);
+std::unique_ptr<Inflater> bzip2_inflater();
+std::unique_ptr<Inflater> xz_inflater();
+std::unique_ptr<Inflater> zstd_inflater();
+
+// The largest XZ dictionary or Zstandard window to accept. Each open file holds one.
+uint64_t most_dictionary_bytes();
+// The Fault for a member that needs more.
+Fault dictionary_too_large(Compression format);
 
 }  // namespace fastread

@@ -61,7 +61,7 @@ std::vector<uint64_t> counts_of(const Source& source) {
 }
 
 py::list files_of(const Source& source) {
-  constexpr std::array kNames{"none", "gzip", "zlib"};
+  constexpr std::array kNames{"none", "gzip", "zlib", "bzip2", "xz", "zstd"};
   const FileSet* files =
       result_without_gil([&](const Poll& poll) { return &records_of(source).files(poll); });
   py::list found;

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from fastread._rows.record_kind import RecordKind
+from fastread._features.member_keys import member_key
+from fastread._rows.record_kind import TAR_SAMPLE, RecordKind
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Context:
             raise ValueError(
                 f"{feature!r} has no key; pass key=, or put it in a dict under its key"
             )
+        if self.record_kind is TAR_SAMPLE:
+            return member_key(feature, key, as_stored=getattr(feature, "_reads_any_bytes", True))
         return key
 
     def expect_keys(self, feature: object, cure: str = "give labels with columns=") -> None:

@@ -25,6 +25,8 @@ class Feature(Pickled):
 
     _decodes_image: ClassVar[bool] = False
     """Whether a search for files to read with this feature should look for images."""
+    _reads_any_bytes: ClassVar[bool] = False
+    """Whether it takes a tar's member as stored, even a pickle or MessagePack."""
 
     def __repr__(self) -> str:
         """Gives the call that makes this feature, after `import fastread as fr`."""

@@ -22,6 +22,8 @@ class Length(KeyedFeature):
     array([0, 1, 2])
     """
 
+    _reads_any_bytes = True
+
     key: str | bytes | None = None
     _: KW_ONLY
     default: Any = None

@@ -14,6 +14,7 @@ from fastread._features.tensor import Tensor
 from fastread._features.tf_specs import is_tf_spec, tf_leaf
 from fastread._features.value_lists import Bytes, Float, Int64
 from fastread._plan.leaf import Leaf
+from fastread._rows.record_kind import TAR_SAMPLE
 
 
 @dataclass(frozen=True, repr=False)
@@ -61,7 +62,8 @@ class Sequence(KeyedFeature):
 
     def _expect_feature_lists(self, context: Context) -> None:
         context.expect_keys(self)
-        if not context.record_kind.has_feature_lists:
+        is_clip = context.record_kind is TAR_SAMPLE and isinstance(self.feature, Image)
+        if not (context.record_kind.has_feature_lists or is_clip):
             raise TypeError(
                 f"{self!r} needs a SequenceExample, not {context.record_kind.description}; for a "
                 "varying length, use shape=(None,)"

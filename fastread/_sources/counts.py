@@ -45,11 +45,13 @@ def given_counts(counts: object, files: int, *, or_else: str = "") -> list[int]:
     return numbers
 
 
-def count_each(paths: list[str], network: Network, *, sidecar: bool) -> list[int]:
+def count_each(
+    paths: list[str], network: Network, *, sidecar: bool, container: str = "tfrecords"
+) -> list[int]:
     """Returns the number of records in each file."""
     counts = {path: n for path in paths if sidecar and (n := _read_sidecar(path)) is not None}
     if unknown := [path for path in dict.fromkeys(paths) if path not in counts]:
-        native = record_files("tfrecords", unknown, network).native
+        native = record_files(container, unknown, network).native
         counts.update(zip(unknown, native.counts(), strict=True))
     for path in unknown if sidecar else ():
         _write_sidecar(path, counts[path])

@@ -1,17 +1,22 @@
 """Writes the plans that the C++ tests run, their data, and a folder of seeds for each fuzzer."""
 
+import bz2
 import gzip
 import io
 import json
+import lzma
 import os
 import shutil
 import struct
+import subprocess
 import sys
 import tarfile
+import tempfile
 import zlib
 from dataclasses import replace
 from pathlib import Path
 
+import msgpack
 import numpy as np
 import PIL.Image
 import PIL.PngImagePlugin
@@ -238,11 +243,47 @@ def shard(rows, kind=tarfile.PAX_FORMAT, folder="", **more):
     return out.getvalue()[:end]
 
 
+def members_with_parts():
+    arrays = {"a": np.arange(3), "b": np.eye(2)}
+    np.savez(stored := io.BytesIO(), **arrays)
+    np.savez_compressed(deflated := io.BytesIO(), **arrays)
+    chunks = (b"u1".ljust(16, b"\0") + struct.pack("<2q", 1, 3), b"abc") * 2
+    return {
+        "json": document(2),
+        "mp": msgpack.packb({"n": -2, "meta": {"words": ["a", b"b"], 1: None}, "boxes": [[0.5]]}),
+        "npz": stored.getvalue(),
+        "deflated.npz": deflated.getvalue(),
+        "ten": b"".join(struct.pack("<8sq64s", b"~TenBin~", len(part), part) for part in chunks),
+    }
+
+
+def sparse_shards():
+    with tempfile.TemporaryDirectory() as folder:
+        with open(f"{folder}/0.raw", "wb") as file:
+            for piece in range(5):
+                file.seek(piece * 8192)
+                file.write(b"x")
+        command = ["tar", "-cSb1", "--hole-detection=raw", "-C", folder, "0.raw"]
+        forms = ["--format=gnu", *(f"--sparse-version={v}" for v in ("0.0", "0.1", "1.0"))]
+        return {
+            form[2:]: subprocess.check_output([*command, "--format=pax", form, "-f-"])
+            for form in forms
+        }
+
+
 def shards():
-    """The tar fuzzer also reads each of its inputs as JSON."""
+    """The tar fuzzer also reads each of its inputs as a member of each kind that has parts."""
     kinds = {"ustar": tarfile.USTAR_FORMAT, "gnu": tarfile.GNU_FORMAT, "pax": tarfile.PAX_FORMAT}
     long_names = {name: shard(1, kind, "folder/" * 20) for name, kind in kinds.items()}
-    return {**long_names, "two": shard(2), "gzip": gzip.compress(shard(3)), "json": document(2)}
+    two, three = shard(2, tarfile.GNU_FORMAT, **{"1.png": b"", "02.png": b"x"}), shard(3)
+    compressors = {
+        "gzip": gzip.compress,
+        "bzip2": lambda part: bz2.compress(part, 1),
+        "xz": lambda part: lzma.compress(part, preset=0),
+        "zstd": lambda part: subprocess.check_output(["zstd", "-1"], input=part),
+    }
+    compressed = {name: of(three[:9000]) + of(three[9000:]) for name, of in compressors.items()}
+    return {**long_names, "two": two, **compressed, **members_with_parts(), **sparse_shards()}
 
 
 def plans(data):
@@ -255,6 +296,7 @@ def plans(data):
     contents["holed"] = plain[:100_000] + bytes(50_000) + plain[150_000:]
     contents["tar"] = shard(ROWS, jpg=annotations()["image"], filler=bytes(40_000))
     contents["tgz"] = gzip.compress(contents["tar"])
+    contents["cut.txz"] = lzma.compress(contents["tar"], preset=0)[:-300]
     for name, content in contents.items():
         (data / name).write_bytes(content)
 
@@ -320,6 +362,10 @@ def plans(data):
         "rare": (records("plain", features=fr.Int64((None,), key="never set")), {}),
         "mapped": (records("plain").map(lambda row, _: row), shuffle),
         "tar": (fr.webdataset(data / "tar", MEMBERS), shuffle),
+        "salvaged_tars": (
+            fr.webdataset([data / "tar", data / "cut.txz"], MEMBERS, salvage=True),
+            shuffle,
+        ),
         "streamed_tars": (fr.webdataset([data / "tar", data / "tgz"], MEMBERS), shuffle),
         "urls": (fr.files([URL] * ROWS, IMAGE, http=fr.Http(connections=4)), shuffle),
     }

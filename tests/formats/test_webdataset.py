@@ -1,9 +1,7 @@
 """Finding the samples of tar shards, and reading them in every way that a source can be read."""
 
-import bz2
 import gzip
 import io
-import lzma
 import os
 import pickle
 import tarfile
@@ -18,6 +16,7 @@ from tars import (
     CLS,
     FORMATS,
     KEY,
+    assert_reads_as_the_library,
     entry,
     filler_of,
     members_of,
@@ -26,7 +25,6 @@ from tars import (
     save,
     tar_of,
 )
-from webdataset.tariterators import group_by_keys, tar_file_expander
 
 import fastread as fr
 
@@ -39,31 +37,6 @@ def _in_scratch(tmp_path, monkeypatch):
 def streamed(source):
     """Reads with no index."""
     return rows_of(fr.Loader(source, 1))
-
-
-def library_samples(path):
-    """As the webdataset library groups them, without the hidden files that it takes for data."""
-    with open(path, "rb") as stream:
-        members = tar_file_expander([{"url": str(path), "stream": stream}])
-        shown = (m for m in members if not os.path.basename(m.get("fname", "")).startswith("."))
-        samples = list(group_by_keys(shown))
-    return [
-        {"__key__": os.fsencode(sample["__key__"])}
-        | {name: value for name, value in sample.items() if not name.startswith("__")}
-        for sample in samples
-    ]
-
-
-def assert_reads_as_the_library(path, rows):
-    expected = library_samples(path)
-    features = {name: fr.Bytes((None,)) for sample in expected for name in sample}
-    for rows_from in (iter, lambda source: map(source.__getitem__, range(len(source)))):
-        found = [
-            {name: values[0] for name, values in row.items() if len(values)}
-            for row in rows_from(fr.webdataset(path, features))
-        ]
-        assert found == expected
-    assert len(expected) == rows
 
 
 def test_other_peoples_tars_give_the_samples_of_the_webdataset_library(shared, access):
@@ -233,7 +206,23 @@ def test_counts_spare_the_scan_and_a_wrong_one_is_an_error(tmp_path, cache):
     with pytest.raises(ValueError, match="counts has 1 numbers, but there are 2 files"):
         fr.webdataset(paths, CLS, counts=[5])
     with pytest.raises(TypeError, match="a list of numbers"):
-        fr.webdataset(paths, CLS, counts="sidecar")
+        fr.webdataset(paths, CLS, counts="many")
+
+
+def test_sidecar_counts_are_written_once_and_then_believed(tmp_path):
+    paths = numbered_tars(tmp_path, [5, 3], compressed=True)
+    assert len(fr.webdataset(paths, CLS, counts="sidecar")) == 8
+    assert Path(f"{paths[1]}.json").read_text() == '{"count": 3}\n'
+    Path(f"{paths[1]}.json").write_text('{"count": 4}')
+    assert len(fr.webdataset(tmp_path / "shard-*", CLS, counts="sidecar")) == 9
+
+
+def test_lengths_packs_and_pytorch_read_tars():
+    members = {f"{n}.txt": b" ".join([b"%d" % (n + 1)] * n) for n in range(1, 7)}
+    source = fr.webdataset(save("a.tar", tar_of(members)), {"txt": fr.Int64((None,))})
+    assert source.lengths("txt").tolist() == [1, 2, 3, 4, 5, 6]
+    (batch,) = fr.torch.dataset(fr.Loader(source.pack(7), 3))
+    assert sorted(batch["txt"].flatten().tolist()) == [n + 1 for n in range(7) for _ in range(n)]
 
 
 def assert_refused(content, message, **options):
@@ -259,6 +248,28 @@ def test_a_cut_is_an_error_unless_it_falls_between_members(kind, access):
         member = max(member.offset for member in members if member.offset < size)
         starts = "|".join(str(at) for at in range(member, size, 512))
         assert_refused(content[:size], f"the file is cut short .* at byte ({starts})\\b.*again")
+
+
+def test_a_shard_with_no_end_is_refused_if_the_others_of_its_set_have_one(tmp_path):
+    paths = numbered_tars(tmp_path, [4, 4, 4])
+    contents = [Path(path).read_bytes() for path in paths]
+    cut = members_of(contents[1])[6].offset
+    save(paths[1], contents[1][:cut])
+    for pattern in (tmp_path, "shard-*.tar", "shard-{000..002}.tar"):
+        with pytest.raises(fr.DataError, match=rf"001\.tar: .* byte {cut} .*000\.tar has .* list"):
+            fr.webdataset(pattern, CLS)
+    assert len(fr.webdataset(paths, CLS)) == 10
+    for path, content in zip(paths, contents, strict=True):
+        save(path, content[: members_of(content)[6].offset])
+    assert list(fr.webdataset("shard-*.tar", CLS)) == [0, 1, 4, 5, 8, 9]
+
+
+def test_a_shard_with_no_end_is_refused_if_its_last_sample_lacks_a_usual_member():
+    content = tar_of(numbered_members(range(5)))
+    with pytest.raises(fr.DataError, match=r"seems cut short.* lacks the 'bin' member"):
+        fr.webdataset(save("a.tar", content[: members_of(content)[-1].offset]), CLS)
+    assert len(fr.webdataset(["a.tar"], CLS)) == 5
+    assert len(fr.webdataset(save("b.tar", tar_of([*numbered_members(range(5))][:-1])), CLS)) == 5
 
 
 def test_cut_gzip_is_an_error_even_if_only_the_checksum_is_lost():
@@ -298,10 +309,7 @@ def test_data_after_the_end_of_the_archive_is_never_dropped_in_silence(access):
     assert len(fr.webdataset(save("padded.tar", content.ljust(2**20, b"\0")), CLS)) == 4
 
 
-def test_sparse_members_and_later_volumes_are_refused():
-    in_pax = entry("a.bin", pax_headers={"GNU.sparse.major": "1", "GNU.sparse.minor": "0"})
-    for content in (tar_of([(entry("a.bin", b"S"), b"")]), tar_of([(in_pax, b"")], "pax")):
-        assert_refused(content, 'the member "a.bin" at byte 0 is stored as a sparse file')
+def test_a_later_volume_is_refused():
     assert_refused(tar_of([(entry("a.bin", b"M"), b"x")]), 'the member "a.bin" continues from')
 
 
@@ -312,9 +320,6 @@ def test_another_format_is_named_with_its_cure(tmp_path, access):
     others = {
         "a TFRecord file.* fr.tfrecords": Path(numbered(tmp_path, [50])[0]).read_bytes(),
         "a ZIP archive, not a tar archive; unpack": zipped.getvalue(),
-        "a bzip2 file, not a tar archive; unpack": bz2.compress(content),
-        "an XZ file, not a tar archive; unpack": lzma.compress(content),
-        "a Zstandard file, not a tar archive; unpack": b"\x28\xb5\x2f\xfd" + bytes(600),
         "HTML or XML.* fetch it again": b"<html>Not found</html>" * 40,
         "a Git LFS pointer.* git lfs pull": b"version https://git-lfs.github.com/spec/v1\n",
     }

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from servers import Handler
 from support import rows_of
-from tars import CLS, numbered_tars
+from tars import CLS, COMPRESSORS, numbered_tars
 
 import fastread as fr
 
@@ -33,3 +33,14 @@ def test_a_missing_or_cut_remote_shard_is_an_error(server, tmp_path):
         list(fr.webdataset(f"{server.url}/0.tar", CLS))
     with pytest.raises(fr.DataError, match=r"1\.tar.* 404"):
         list(fr.webdataset(f"{server.url}/{{0..1}}.tar", CLS))
+
+
+@pytest.mark.parametrize("name", COMPRESSORS)
+def test_remote_compressed_shards_are_read_and_salvaged(server, tmp_path, name):
+    (path,) = numbered_tars(tmp_path, [30], size=20_000)
+    content, compress = Path(path).read_bytes(), COMPRESSORS[name]
+    server.add("whole.tar", compress(content))
+    server.add("cut.tar", compress(content[:300_000]) + compress(content[300_000:])[:20])
+    assert list(fr.webdataset(f"{server.url}/whole.tar", CLS)) == list(range(30))
+    with pytest.warns(fr.DataWarning, match=f"{name} data is damaged"):
+        assert list(fr.webdataset(f"{server.url}/cut.tar", CLS, salvage=True)) == list(range(11))

@@ -2,6 +2,7 @@
 // takes in the members that belong to no sample, up to the first header of the next sample.
 #include "formats/container.h"
 
+#include "formats/webdataset/salvager.h"
 #include "formats/webdataset/sample.h"
 #include "formats/webdataset/sample_parser.h"
 
@@ -9,7 +10,7 @@ namespace fastread {
 namespace {
 
 // Returns the size of the sample that the walker starts at, or 0 if no sample is left.
-uint64_t sample_size(TarWalker& walker, uint64_t offset, uint64_t remaining) {
+uint64_t sample_size(TarWalker& walker, uint64_t remaining) {
   std::string key;  // No sample's key is empty.
   uint64_t at = 0;
   while (const std::optional<TarMember> member = walker.member_at(at)) {
@@ -17,10 +18,7 @@ uint64_t sample_size(TarWalker& walker, uint64_t offset, uint64_t remaining) {
       if (key.empty()) key = name->key;
       if (key != name->key) return at;
     }
-    if (member->end() > remaining || !walker.has_bytes_up_to(member->end())) {
-      throw Fault(concat("the file is cut short within the member that starts at byte ",
-                         offset + at, " and has ", member->size, " bytes; ", kTarCure));
-    }
+    walker.expect_whole(*member, at, remaining);
     at = member->end();
   }
   walker.expect_only_padding(at);
@@ -36,19 +34,19 @@ class WebDatasetContainer final : public Container {
 
   Start examine(Bytes head) const override {
     // A tar starts with a file's name, and names such as "80.jpg" pass for a ZLIB header.
-    const bool gzip = compression_of(head) == Compression::kGzip;
-    return {gzip ? Compression::kGzip : Compression::kNone};
+    const Compression guess = compression_of(head);
+    return {guess == Compression::kZlib ? Compression::kNone : guess};
   }
 
   uint64_t record_size(Lookahead& bytes, uint64_t offset, uint64_t remaining) const override {
     TarWalker walker(bytes, offset);
-    return sample_size(walker, offset, remaining);
+    return sample_size(walker, remaining);
   }
 
-  std::optional<Bytes> payload(Bytes record, uint64_t offset) const override {
+  std::optional<Bytes> payload(Bytes record, uint64_t /*offset*/) const override {
     TarWalker walker(record, /*check_checksums=*/true);
     try {
-      if (sample_size(walker, offset, record.size()) == record.size()) return record;
+      if (sample_size(walker, record.size()) == record.size()) return record;
     } catch (const Fault&) {  // NOLINT(bugprone-empty-catch)
       // These headers were sound when the record was found, so the file has changed since.
     }
@@ -59,6 +57,11 @@ class WebDatasetContainer final : public Container {
   bool can_guess_records() const override { return true; }
   size_t find_record(Bytes bytes, uint64_t /*longest*/) const override {
     return find_tar_header(bytes);
+  }
+
+  std::unique_ptr<Salvager> salvage(const RecordFile& file, uint64_t offset, const Poll& poll,
+                                    const ReadAhead& read_ahead) const override {
+    return salvage_samples(file, offset, poll, read_ahead);
   }
 };
 

@@ -1,6 +1,5 @@
-#include "formats/webdataset/json_reader.h"
-
 #include "base/error.h"
+#include "formats/webdataset/document_reader.h"
 
 #ifdef FASTREAD_HAS_RAPIDJSON
 
@@ -23,7 +22,6 @@
 namespace fastread {
 namespace {
 
-constexpr size_t kMostJsonDepth = 256;
 constexpr unsigned kJsonFlags = rapidjson::kParseIterativeFlag | rapidjson::kParseInsituFlag |
                                 rapidjson::kParseNumbersAsStringsFlag |
                                 rapidjson::kParseNanAndInfFlag;
@@ -32,16 +30,16 @@ constexpr unsigned kJsonFlags = rapidjson::kParseIterativeFlag | rapidjson::kPar
 class PathTracker : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, PathTracker> {
  public:
   // `path` must have room for all the names in the document, and a slash for each.
-  PathTracker(JsonVisitor& visitor, std::span<char> path) : visitor_(visitor), path_(path) {}
+  PathTracker(DocumentVisitor& visitor, std::span<char> path) : visitor_(visitor), path_(path) {}
 
   // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): RapidJSON has no virtual methods.
-  bool Null() { return visit(JsonItem::Kind::kNull); }
-  bool Bool(bool value) { return visit(JsonItem::Kind::kNumber, value ? "1" : "0"); }
+  bool Null() { return visit(DocumentItem::Kind::kNull); }
+  bool Bool(bool value) { return visit(DocumentItem::Kind::kNumber, value ? "1" : "0"); }
   bool RawNumber(const char* text, rapidjson::SizeType size, bool /*copy*/) {
-    return visit(JsonItem::Kind::kNumber, {text, size});
+    return visit(DocumentItem::Kind::kNumber, {text, size});
   }
   bool String(const char* text, rapidjson::SizeType size, bool /*copy*/) {
-    return visit(JsonItem::Kind::kString, {text, size});
+    return visit(DocumentItem::Kind::kString, {text, size});
   }
   bool Key(const char* text, rapidjson::SizeType size, bool /*copy*/) {
     const size_t parent = parent_sizes_[depth_ - 1];
@@ -50,10 +48,10 @@ class PathTracker : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, PathT
     path_size_ = parent + 1 + size;
     return true;
   }
-  bool StartObject() { return visit(JsonItem::Kind::kObject) && enter(); }
+  bool StartObject() { return visit(DocumentItem::Kind::kObject) && enter(); }
   bool EndObject(rapidjson::SizeType /*members*/) { return leave(); }
   bool StartArray() {
-    visit(JsonItem::Kind::kArray);
+    visit(DocumentItem::Kind::kArray);
     ++open_arrays_;
     return enter();
   }
@@ -64,13 +62,13 @@ class PathTracker : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, PathT
   // NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
  private:
-  bool visit(JsonItem::Kind kind, std::string_view text = {}) {
+  bool visit(DocumentItem::Kind kind, std::string_view text = {}) {
     visitor_.visit({kind, {path_.data(), path_size_}, text, open_arrays_ != 0});
     return true;
   }
   bool enter() {
-    if (depth_ == kMostJsonDepth) {
-      throw Fault(concat("has JSON that is nested over ", kMostJsonDepth,
+    if (depth_ == kMostDocumentDepth) {
+      throw Fault(concat("has JSON that is nested over ", kMostDocumentDepth,
                          " deep; read the whole member with Bytes()"));
     }
     parent_sizes_[depth_++] = path_size_;
@@ -81,10 +79,10 @@ class PathTracker : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, PathT
     return true;
   }
 
-  JsonVisitor& visitor_;
+  DocumentVisitor& visitor_;
   std::span<char> path_;
   size_t path_size_ = 0;
-  std::array<size_t, kMostJsonDepth> parent_sizes_;  // The path's size at each open bracket.
+  std::array<size_t, kMostDocumentDepth> parent_sizes_;  // The path's size at each open bracket.
   size_t depth_ = 0;
   size_t open_arrays_ = 0;
 };
@@ -113,7 +111,7 @@ void replace_lone_surrogates(std::span<char> document) {
 
 }  // namespace
 
-void read_json(Bytes document, Arena& arena, JsonVisitor& visitor) {
+void read_json(Bytes document, Arena& arena, DocumentVisitor& visitor) {
   const size_t size = document.size();
   if (size > UINT32_MAX) throw Fault("has over 4 GiB of JSON; read the whole member with Bytes()");
   // Strings are unescaped in place, so the parser works on a copy that ends in a zero.
@@ -124,7 +122,7 @@ void read_json(Bytes document, Arena& arena, JsonVisitor& visitor) {
 
   // The parser keeps 8 bytes for each open bracket. Here it needs no memory from the heap.
   using Pool = rapidjson::MemoryPoolAllocator<>;
-  alignas(std::max_align_t) std::array<char, 32 * kMostJsonDepth> stack;
+  alignas(std::max_align_t) std::array<char, 32 * kMostDocumentDepth> stack;
   Pool pool(stack.data(), stack.size());
   rapidjson::GenericReader<rapidjson::UTF8<>, rapidjson::UTF8<>, Pool> reader(&pool);
   rapidjson::InsituStringStream stream(&room[start]);
@@ -144,7 +142,7 @@ void read_json(Bytes document, Arena& arena, JsonVisitor& visitor) {
 
 #else
 
-void fastread::read_json(Bytes /*document*/, Arena& /*arena*/, JsonVisitor& /*visitor*/) {
+void fastread::read_json(Bytes /*document*/, Arena& /*arena*/, DocumentVisitor& /*visitor*/) {
   throw Fault(
       "has fields that this build cannot read; install rapidjson-dev and build fastread again, or "
       "read the whole member with Bytes()")

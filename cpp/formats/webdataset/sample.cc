@@ -38,7 +38,9 @@ void Sample::read(Bytes record) {
     if (!name) continue;
     if (count_ == 0) key_ = name->key;
     if (count_ == members_.size()) members_.emplace_back();
-    members_[count_++] = {lower_case(name->extension), record.subspan(member->data, member->size)};
+    members_[count_++] = {lower_case(name->extension), record.subspan(member->data, member->size),
+                          member->sparse,
+                          record.subspan(member->sparse.map, member->sparse.map_size)};
   }
   const std::span found = std::span(members_).first(count_);
   const auto out_of_order = [](const Member& a, const Member& b) {

@@ -24,7 +24,9 @@ class Sample {
  public:
   struct Member {
     std::string extension;  // In lower case.
-    Bytes data;             // Within the record.
+    Bytes data;             // As stored, within the record.
+    SparseLayout sparse;
+    Bytes sparse_map;
   };
 
   // Replaces the contents. Throws a Fault for a malformed record, or if an extension comes twice.

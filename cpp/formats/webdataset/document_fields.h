@@ -1,4 +1,4 @@
-// The fields of a JSON member, as values.
+// The fields of a JSON or MessagePack member, as values.
 #pragma once
 
 #include <optional>
@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/webdataset/json_reader.h"
+#include "formats/webdataset/document_reader.h"
 #include "values/value.h"
 
 namespace fastread {
@@ -15,13 +15,13 @@ namespace fastread {
 //
 // A field's value is all the numbers or strings at its path, so nested arrays are flattened, and a
 // path through an array of objects collects that field of each.
-class JsonFields final : JsonVisitor {
+class DocumentFields final : DocumentVisitor {
  public:
-  // Returns the number of the field with this JsonItem::path.
+  // Returns the number of the field with this DocumentItem::path.
   size_t add(std::string_view path);
 
-  // Malformed JSON throws a Fault that blames the member's `extension`.
-  void parse(Bytes document, std::string_view extension, Arena& arena);
+  // A malformed document throws a Fault that blames the member's `extension`.
+  void parse(DocumentReader read, Bytes document, std::string_view extension, Arena& arena);
   // Nothing if the latest document lacks the field, or has null for it. The value is valid until
   // the arena, which must be that of parse(), is reset. A field that holds no value throws a Fault.
   std::optional<Value> value(size_t field, Arena& arena) const;
@@ -32,18 +32,23 @@ class JsonFields final : JsonVisitor {
     bool has_wanted_children = false;
 
     // What the latest document has at the path.
-    unsigned kinds = 0;  // A bit for each JsonItem::Kind.
+    unsigned kinds = 0;  // A bit for each DocumentItem::Kind.
     bool is_list = false;
     std::vector<std::string_view> items = {};
   };
 
-  void visit(const JsonItem& item) override;
+  void visit(const DocumentItem& item) override;
 
   std::vector<WantedField> fields_;
   std::string_view extension_;
+  bool is_json_ = true;
 };
 
-// The paths of up to `most` fields that could be read. Malformed JSON has none past the error.
-std::set<std::string> list_json_fields(Bytes document, size_t most, Arena& arena);
+// Copies the strings into the arena, as a BytesList message.
+Value string_list(std::span<const std::string_view> strings, Arena& arena);
+
+// The paths of up to `most` fields that could be read. A malformed document has none past the
+// error.
+std::set<std::string> list_fields(DocumentReader read, Bytes document, size_t most, Arena& arena);
 
 }  // namespace fastread
