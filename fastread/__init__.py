@@ -35,6 +35,7 @@ from fastread._features.sequence import Sequence
 from fastread._features.stack import Stack
 from fastread._features.stored_array import Array
 from fastread._features.tensor import Tensor
+from fastread._features.text import Text
 from fastread._features.value_lists import Bytes, Float, Int64
 from fastread._gpu.array import GpuArray
 from fastread._loading.loader import Loader
@@ -87,6 +88,7 @@ __all__ = [
     "Source",
     "Stack",
     "Tensor",
+    "Text",
     "TfdsSource",
     "Valid",
     "Writer",

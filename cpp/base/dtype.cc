@@ -27,7 +27,8 @@ constexpr auto kDTypes = std::to_array<DTypeInfo>({{"bool", 1},
                                                    {"float32", 4},
                                                    {"float64", 8},
                                                    {"bfloat16", 2},
-                                                   {"bytes", sizeof(std::string_view)}});
+                                                   {"bytes", sizeof(std::string_view)},
+                                                   {"str", sizeof(std::string_view)}});
 
 }  // namespace
 

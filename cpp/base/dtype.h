@@ -21,17 +21,19 @@ enum class DType : uint8_t {
   kFloat64,
   kBfloat16,
   kBytes,  // Elements are std::string_view.
+  kText,   // The same, and each is valid UTF-8.
 };
 
 // The bytes of one element.
 size_t size_of(DType dtype);
 
-// NumPy's name for the type, or "bytes".
+// NumPy's name for the type, or "bytes" or "str".
 std::string_view name_of(DType dtype);
 
 // Throws std::invalid_argument for an unknown name.
 DType dtype_named(std::string_view name);
 
+inline bool is_string(DType dtype) { return dtype >= DType::kBytes; }
 inline bool is_integer(DType dtype) { return dtype >= DType::kInt8 && dtype <= DType::kUint64; }
 inline bool is_float(DType dtype) { return dtype >= DType::kFloat16 && dtype <= DType::kBfloat16; }
 

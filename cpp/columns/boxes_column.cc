@@ -122,7 +122,7 @@ class BoxesColumn final : public Column {
     plan.node("label").expect_fields(kValueColumnFields);
     label_slot_ = keys.slot(label_.emplace(plan.node("label")).key());
     pad_ = plan.text("pad");
-    if (label_->dtype() == DType::kBytes ? !pad_.empty() : pad_.size() != item_bytes())
+    if (is_string(label_->dtype()) ? !pad_.empty() : pad_.size() != item_bytes())
       throw_bad_plan("pad");
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/utf8.h"
 #include "columns/array_header.h"
 
 namespace fastread {
@@ -31,6 +32,11 @@ Decoder::Decoder(const PlanNode& plan)
     throw_bad_plan("kind");
   }
   name_ = raw_ ? "Raw" : name_of(kind_);
+  if (kind == "bytes" && dtype_ == DType::kText) {
+    name_ = "Text";
+    stored_ = dtype_;
+    skips_bom_ = plan.flag("skip_bom");
+  }
   if (kind == "category") {
     name_ = "Category";
     if (!ids_.emplace(plan).fit_in(dtype_)) throw_bad_plan("dtype");
@@ -66,8 +72,10 @@ size_t Decoder::decode(Value value, uint8_t* out, size_t limit, ColumnContext& c
   if (kind_ == ValueKind::kBytes) {
     const std::span strings(reinterpret_cast<std::string_view*>(out), limit);
     const size_t count = read_values(value, strings);
-    for (auto& text : strings.first(std::min(count, limit)))
+    for (auto& text : strings.first(std::min(count, limit))) {
       text = context.strings.keep(text, context.memory);
+      if (dtype_ == DType::kText) text = checked_text(text);  // The copy, which cannot change.
+    }
     return count;
   }
   void* values = out;
@@ -114,6 +122,18 @@ Bytes Decoder::raw_bytes(Value value) const {
     fail(concat("has ", string.size(), " bytes, which is not a whole number of ", name_of(stored_),
                 " values; check Raw's stored type"));
   }
+  return string;
+}
+
+std::string_view Decoder::checked_text(std::string_view string) const {
+  if (const size_t valid = valid_utf8_bytes(string); valid != string.size()) {
+    if (string.starts_with("\xff\xfe") || string.starts_with("\xfe\xff"))
+      fail("is UTF-16, not UTF-8; save it as UTF-8, or read it with Bytes()");
+    fail(concat("is not UTF-8 at byte ", valid, ", which is ", printable(string.substr(valid, 1)),
+                "; save it as UTF-8, or read it with Bytes()"));
+  }
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  if (skips_bom_ && string.starts_with(kByteOrderMark)) string.remove_prefix(kByteOrderMark.size());
   return string;
 }
 

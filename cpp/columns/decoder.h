@@ -10,8 +10,9 @@
 
 namespace fastread {
 
-// Reads Int64, Float, Bytes, Raw, Category or Array. A value of another kind, or a number that the
-// dtype cannot hold, throws a Fault. An absent value has no elements. A column owns it. Immutable.
+// Reads Int64, Float, Bytes, Text, Raw, Category or Array. A value of another kind, or a number
+// that the dtype cannot hold, throws a Fault. An absent value has no elements. A column owns it.
+// Immutable.
 class Decoder {
  public:
   explicit Decoder(const PlanNode& plan);
@@ -42,6 +43,8 @@ class Decoder {
   // Returns the value's one string, or nothing if it has none.
   std::optional<Bytes> only_string(Value value) const;
   Bytes raw_bytes(Value value) const;
+  // Returns the string without any byte-order mark to skip. Throws a Fault unless it is UTF-8.
+  std::string_view checked_text(std::string_view string) const;
   void add_offset(std::span<int64_t> values) const;
   // With `streamed`, it calls Converter::stream().
   void convert(const void* in, size_t count, uint8_t* out, KnownCrcs* streamed = nullptr) const;
@@ -49,6 +52,7 @@ class Decoder {
   std::string key_;
   std::string_view name_;
   bool raw_;
+  bool skips_bom_ = false;
   bool any_length_;  // Then no length check would notice a header before Raw's numbers.
   ValueKind kind_ = ValueKind::kBytes;
   DType stored_ = DType::kBytes;

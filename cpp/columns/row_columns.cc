@@ -30,7 +30,13 @@ uint64_t map_seed_of(const Tile& tile, size_t row, ColumnContext& /*context*/) {
   return derive(tile.draws(row), kMapDraws);
 }
 
-// The row's file and record as text, for the errors of a map's function.
+// The seed of the generator that a collate function is given. Every row has its batch's, so that
+// skipping the first row does not change it.
+uint64_t collate_seed_of(const Tile& tile, size_t /*row*/, ColumnContext& /*context*/) {
+  return derive(tile.rows->draws(0), kCollateDraws);
+}
+
+// The row's file and record as text, for the errors of a map or collate function.
 std::string_view place_of(const Tile& tile, size_t row, ColumnContext& context) {
   return context.strings.keep(describe(tile.place(row)), context.memory);
 }
@@ -61,6 +67,8 @@ const ColumnKind kValid("valid", {construct_column<RowColumn<DType::kBool, valid
 const ColumnKind kPlace("place", {construct_column<RowColumn<DType::kBytes, place_of>>, ""});
 const ColumnKind kMapSeed("map_seed",
                           {construct_column<RowColumn<DType::kUint64, map_seed_of>>, ""});
+const ColumnKind kCollateSeed("collate_seed",
+                              {construct_column<RowColumn<DType::kUint64, collate_seed_of>>, ""});
 
 }  // namespace
 }  // namespace fastread

@@ -102,7 +102,7 @@ void expect_within_bits(const uint8_t* in, size_t count, DType to) {
 Converter::Converter(DType from, DType to, std::span<const double> mean,
                      std::span<const double> std)
     : from_(from), to_(to) {
-  if (from == DType::kBytes || to == DType::kBytes || mean.size() != std.size() ||
+  if (is_string(from) || is_string(to) || mean.size() != std.size() ||
       (!is_float(to) && (is_float(from) || !mean.empty()))) {
     throw std::invalid_argument(concat("cannot convert ", name_of(from), " to ", name_of(to)));
   }

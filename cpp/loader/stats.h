@@ -21,11 +21,12 @@ enum class Phase : uint8_t {
   kStorage,
   kDownload,
   kGpu,
-  kMap
+  kMap,
+  kCollate
 };
 inline constexpr auto kPhaseNames =
     std::to_array<std::string_view>({"index", "read", "inflate", "shuffle", "parse", "decode",
-                                     "mixup", "storage", "download", "gpu", "map"});
+                                     "mixup", "storage", "download", "gpu", "map", "collate"});
 
 // Relaxed throughout: nothing is ordered by a statistic.
 class Counter {

@@ -21,7 +21,7 @@ SharedValuesTable& shared_values() {
 }  // namespace
 
 PlanValues::PlanValues(std::span<const std::string_view> texts, DType dtype) : dtype_(dtype) {
-  if (dtype != DType::kBytes) {
+  if (!is_string(dtype)) {
     if (!texts.empty()) joined_ = texts[0];
     bytes_ = as_bytes(joined_);
     return;

@@ -17,11 +17,11 @@ py::dtype numpy_dtype(DType dtype) {
   if (dtype == DType::kBfloat16)
     return py::dtype::from_args(py::module_::import("ml_dtypes").attr("bfloat16"));
   // NumPy's type numbers, in the order of DType. They spare parsing a name for every array.
-  constexpr std::array kNumbers{0, 1, 2, 3, 4, 5, 6, 7, 8, 23, 11, 12, -1, 17};
+  constexpr std::array kNumbers{0, 1, 2, 3, 4, 5, 6, 7, 8, 23, 11, 12, -1, 17, 17};
   return py::dtype(kNumbers[static_cast<size_t>(dtype)]);
 }
 
-py::array bytes_array(const Tensor& tensor) {
+py::array string_array(const Tensor& tensor) {
   const py::dtype objects = numpy_dtype(DType::kBytes);
   // NumPy lets go of the GIL while it clears the memory.
   py::array array = or_sleep_at_exit([&] { return py::array(objects, tensor.shape); });
@@ -29,7 +29,8 @@ py::array bytes_array(const Tensor& tensor) {
   for (const std::string_view text :
        std::span(tensor.data<std::string_view>(), tensor.elements())) {
     Py_CLEAR(*out);
-    *out++ = py::bytes(text.data(), text.size()).release().ptr();
+    *out++ = tensor.dtype == DType::kText ? py::str(text.data(), text.size()).release().ptr()
+                                          : py::bytes(text.data(), text.size()).release().ptr();
   }
   return array;
 }
@@ -85,7 +86,7 @@ py::list to_python(Value feature) {
 }
 
 py::array array_of(Tensor& tensor) {
-  return tensor.dtype == DType::kBytes ? bytes_array(tensor) : number_array(tensor);
+  return is_string(tensor.dtype) ? string_array(tensor) : number_array(tensor);
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ namespace {
 
 int tf_dtype(DType dtype) {
   // TF_DataType, in the order of DType.
-  constexpr std::array kNumbers{10, 6, 4, 5, 17, 3, 22, 9, 23, 19, 1, 2, 14, 7};
+  constexpr std::array kNumbers{10, 6, 4, 5, 17, 3, 22, 9, 23, 19, 1, 2, 14, 7, 7};
   return kNumbers[static_cast<size_t>(dtype)];
 }
 
@@ -117,7 +117,7 @@ void Call::set_outputs(Outputs batch) const {
   int index = 0;
   for (Tensor& tensor : batch.tensors) {
     if (api().ExpectedOutputDataType(context_, index) != tf_dtype(tensor.dtype)) throw mismatch();
-    if (tensor.dtype == DType::kBytes) {
+    if (is_string(tensor.dtype)) {
       set_output(index, tensor.shape, {tensor.data<std::string_view>(), tensor.elements()});
     } else {
       api().SetOutput(context_, index, move_to_tensorflow(tensor).get(), status.get());

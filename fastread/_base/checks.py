@@ -85,7 +85,13 @@ def as_bytes(text: str | bytes) -> bytes:
 
 
 def exact_array(name: str, value: Any, dtype: str) -> NDArray[Any]:
-    """Returns `value` as an array of `dtype`, or of `bytes`. Only floats may be rounded."""
+    """Returns `value` as an array of `dtype`, or of `bytes` or `str`. Only floats are rounded."""
+    if dtype == "str":
+        texts = exact_array(name, value, "bytes")
+        try:
+            return np.array([text.decode() for text in texts.flat], object).reshape(texts.shape)
+        except UnicodeDecodeError:
+            raise ValueError(f"{name} must be valid UTF-8, not {value!r}") from None
     if dtype == "bytes":
         texts = np.array(value, dtype=object)
         if not all(isinstance(text, str | bytes) for text in texts.flat):

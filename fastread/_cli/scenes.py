@@ -16,7 +16,7 @@ from fastread._layout.nests import MappedTree
 
 BACKGROUND = 128
 """The gray behind transparent pixels."""
-_LABELS = (Table, fr.Int64, fr.Float, fr.Bytes, fr.Category)
+_LABELS = (Table, fr.Int64, fr.Float, fr.Bytes, fr.Text, fr.Category)
 _MOST_LABELS, _LONGEST_LABEL = 20, 80
 
 

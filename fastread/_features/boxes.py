@@ -9,6 +9,7 @@ from fastread._base.redaction import redacts_errors
 from fastread._features.annotation import Annotation
 from fastread._features.category import Category
 from fastread._features.context import Context
+from fastread._features.text import Text
 from fastread._features.value_lists import Bytes, Float, Int64, ValueList
 from fastread._plan.leaf import Leaf
 
@@ -73,9 +74,13 @@ class Boxes(Annotation):
             feature = Int64(key=label) if isinstance(label, str | bytes) else label
             if isinstance(feature, ValueList) and feature.key is None and named is self.labels:
                 feature = replace(feature, key=name)
-            if not isinstance(feature, Int64 | Float | Bytes | Category) or feature.key is None:
+            if (
+                not isinstance(feature, Int64 | Float | Bytes | Text | Category)
+                or feature.key is None
+            ):
                 raise TypeError(
-                    f"labels takes a key, or Int64, Float, Bytes or Category with one: {label!r}"
+                    "labels takes a key, or Int64, Float, Bytes, Text or Category with one: "
+                    f"{label!r}"
                 )
             if (feature.pad_side, feature.pad_multiple) != ("right", 1):
                 raise ValueError(
@@ -121,7 +126,7 @@ class Boxes(Annotation):
 
 
 def _label_padding(feature: ValueList, dtype: str) -> bytes:
-    if dtype == "bytes":
+    if dtype in ("bytes", "str"):
         return b""
     usual = -1 if dtype.startswith("int") else 0
     return feature._elements("pad", usual if feature.pad is None else feature.pad).tobytes()

@@ -11,6 +11,7 @@ from fastread._features.feature import KeyedFeature
 from fastread._features.image import Image
 from fastread._features.stack import Stack
 from fastread._features.tensor import Tensor
+from fastread._features.text import Text
 from fastread._features.tf_specs import is_tf_spec, tf_leaf
 from fastread._features.value_lists import Bytes, Float, Int64
 from fastread._plan.leaf import Leaf
@@ -89,7 +90,7 @@ class Sequence(KeyedFeature):
         if not isinstance(step, ArrayFeature):
             raise TypeError(
                 f"{self!r} cannot be read; a Sequence takes Int64, Float, Bytes or Raw, or a "
-                "Category, Array, Tensor, Stack, Image or Sequence"
+                "Text, Category, Array, Tensor, Stack, Image or Sequence"
             )
         # An absent key would give rows with no steps, so a wrong key would go unnoticed.
         required = self.default is None and step.default != ()
@@ -114,7 +115,7 @@ class Sequence(KeyedFeature):
         else:
             raise TypeError(
                 f"{self!r} cannot be read; nested Sequences take a Tensor or an Image, or an "
-                "Int64, Float or Bytes of a fixed shape, with no default, pad or truncate"
+                "Int64, Float, Bytes or Text of a fixed shape, with no default, pad or truncate"
             )
         depths = reversed(range(len(keys) - 1))
         row_lengths = [key + b"/ragged_row_lengths_%d" % depth for depth in depths]
@@ -128,7 +129,7 @@ class Sequence(KeyedFeature):
 
 def _is_plain_list(feature: Any) -> bool:
     return (
-        isinstance(feature, Int64 | Float | Bytes)
+        isinstance(feature, Int64 | Float | Bytes | Text)
         and None not in feature._dimensions
         and (feature.default, feature.pad, feature.truncate) == (None, None, False)
     )

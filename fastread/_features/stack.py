@@ -18,8 +18,8 @@ class Stack(Feature):
 
     Args:
         features: A list of features that each have a `key=`, or a dict of them by key, in the
-            order that the array has them. Each is an `Int64`, `Float`, `Bytes`, `Raw`, `Category`,
-            `Array` or `Stack`.
+            order that the array has them. Each is an `Int64`, `Float`, `Bytes`, `Text`, `Raw`,
+            `Category`, `Array` or `Stack`.
 
     >>> both = fr.Stack({"score": fr.Float(), "label": fr.Int64(dtype="float32")})
     >>> fr.tfrecords("train.tfrecord", both)[[2, 3]].tolist()

@@ -1,9 +1,10 @@
 """A nest of features, flattened for the engine and put back together for the user."""
 
 import copy
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import itertools
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from fastread._base.ragged import Ragged
 from fastread._features.annotation import Follower
@@ -26,6 +27,13 @@ NestBuilder = Callable[[Iterator[Any], Any], Any]
 
 def _next_value(values: Iterator[Any], _rng: Any) -> Any:
     return next(values)
+
+
+class Collate(NamedTuple):
+    """A loader's function that makes batches of rows, and how many threads call it."""
+
+    function: Callable[[list[Any], Any], Any]
+    threads: int
 
 
 class Layout:
@@ -53,14 +61,9 @@ class Layout:
         self.mapped = False
         self._nest = self._flatten(tree, ())
         if self.mapped:  # The function takes one row at a time, so their shapes need not agree.
-            self.columns = [
-                *(
-                    {"kind": "per_row", "column": _unrounded(c), "branch": c["branch"]}
-                    for c in self.columns
-                ),
-                {"kind": "map_seed"},
-                {"kind": "place"},
-            ]
+            self.columns = [*map(_per_row, self.columns), {"kind": "map_seed"}, {"kind": "place"}]
+        self.collate: Collate | None = None
+        self.has_text = any(leaf.dtype == "str" for leaf in self.leaves)
         self.random = self.mapped or any(
             isinstance(feature, Feature) and feature._is_random()
             for bound in features
@@ -106,6 +109,24 @@ class Layout:
         other.valid_leaf = kinds.index("valid")
         return other
 
+    def for_collate(self, collate: Collate, *, whole_outputs: Container[int]) -> "Layout":
+        """Returns a copy whose outputs are those for `rows` or a map, then places and seeds.
+
+        A leaf whose shape may differ from row to row is read a row at a time, unless its values are
+        among `whole_outputs`.
+        """
+        other = copy.copy(self)
+        other.collate = collate
+        if not self.mapped:
+            other.columns, start = [], 0
+            for leaf in self.leaves:
+                apart = None in leaf.cell and start not in whole_outputs
+                other.columns += map(_per_row, leaf.columns) if apart else leaf.columns
+                start += leaf.outputs
+            other.columns.append({"kind": "place"})
+        other.columns = [*other.columns, {"kind": "collate_seed"}]
+        return other
+
     def nest(self, values: Sequence[Any], rng: Any = None) -> Any:
         """Puts one value for each leaf into the features' structure."""
         return self._nest(iter(values), rng)
@@ -119,8 +140,15 @@ class Layout:
             start = end
 
     def batch(self, outputs: list[Any]) -> Any:
-        """Returns the engine's outputs as a NumPy batch. A map's stage has done that already."""
+        """Returns the engine's outputs as a NumPy batch. A Python stage may have made it."""
+        if self.collate:
+            return outputs[0]
         return outputs if self.mapped else self.nest(self._arrays(outputs))
+
+    def rows(self, outputs: list[Any]) -> list[Any]:
+        """Returns each row of the outputs of `for_collate`. Their arrays are views."""
+        leaves = itertools.starmap(_rows_of_leaf, self.split(outputs))
+        return [self._nest(iter(values), None) for values in zip(*leaves, strict=True)]
 
     def row(self, outputs: list[Any]) -> Any:
         """Returns the first row of the engine's outputs."""
@@ -137,12 +165,7 @@ class Layout:
     def _arrays(self, outputs: list[Any]) -> list[Any]:
         if self._all_dense:
             return outputs
-        arrays = []
-        for _, values, levels in self.split(outputs):
-            for row_splits in levels:
-                values = Ragged(values, row_splits)
-            arrays.append(values)
-        return arrays
+        return [_ragged(values, levels) for _, values, levels in self.split(outputs)]
 
     def _flatten(self, node: Any, path: tuple[Any, ...]) -> NestBuilder:
         """Adds the leaves under `node`, and returns the function that rebuilds its structure."""
@@ -196,6 +219,27 @@ def _as_array(row: Any, leaf: Leaf) -> Any:
         dims.append(int(row.row_splits[1]) if len(row) else length or 0)
         row = row.values
     return row.reshape(*dims, *row.shape[1:]) if len(dims) > 1 else row
+
+
+def _ragged(values: Any, levels: Sequence[Any]) -> Any:
+    for row_splits in levels:
+        values = Ragged(values, row_splits)
+    return values
+
+
+def _rows_of_leaf(leaf: Leaf, values: Any, levels: Sequence[Any]) -> list[Any]:
+    if isinstance(values, list):  # Each row is a batch of its own.
+        rows = [_ragged(own, splits)[0] for own, *splits in zip(values, *levels, strict=True)]
+    elif levels:
+        items = _ragged(values, levels[:-1])
+        rows = [items[start:end] for start, end in itertools.pairwise(levels[-1].tolist())]
+    else:
+        rows = list(values)
+    return [_as_array(row, leaf) for row in rows] if leaf.dense_rows else rows
+
+
+def _per_row(column: Node) -> Node:
+    return {"kind": "per_row", "column": _unrounded(column), "branch": column["branch"]}
 
 
 def _with_fields(leaves: Any, **fields: Any) -> Any:

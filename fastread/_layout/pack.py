@@ -168,7 +168,7 @@ def _packable_leaves(tree: Any) -> dict[str, Leaf]:
 def _is_list_of_numbers(leaf: Leaf) -> bool:
     return (
         (*leaf.levels, *leaf.cell) == (None,)
-        and leaf.dtype != "bytes"
+        and not leaf.holds_strings
         and len(leaf.columns) == 1
         and all(
             "key" in column and not column.get("shape_names")

@@ -29,6 +29,7 @@ from fastread._loading.steps import position_after, steps_of_loop
 from fastread._pickles import Pickled
 from fastread._plan.position import Position
 from fastread._sources.source import Source
+from fastread._stages.collate_stage import plan_collate
 from fastread._stages.gpu_stage import decoders_for
 from fastread._stages.iterator import Begin, LoopIterator
 from fastread._stages.loop_progress import LoopProgress
@@ -72,6 +73,11 @@ class Loader(Pickled):
         max_errors: How many of an epoch's rows may be skipped or replaced: a count, a fraction
             (judged from 1,000 rows on, and at the epoch's end), or `None` for no limit.
         mixup: A `Mixup`, which mixes the images of each batch and turns the label into targets.
+        collate: `collate(rows, rng)` makes each batch from a list of rows, in the background.
+            Images with no `size` may then differ in size. `rng` depends only on the seed, the epoch
+            and the batch's position.
+        collate_threads: How many threads call `collate` at once. With 1 the calls come in order, so
+            a Hugging Face tokenizer is safe.
         group_by: A number for each row, such as `source.lengths(key)`. Rows of like values then
             share a batch, which needs little padding. For a mix, it may be a list with an array
             for each source. The loader reads by random access, as after `take`.
@@ -105,6 +111,8 @@ class Loader(Pickled):
         on_error: str = "raise",
         max_errors: int | float | None = 0.5,
         mixup: Mixup | None = None,
+        collate: Callable[[list[Any], Any], Any] | None = None,
+        collate_threads: int = 1,
         group_by: Any = None,
         group_rows: int = USUAL_GROUP_ROWS,
         group_block: int = USUAL_GROUP_BLOCK,
@@ -132,6 +140,8 @@ class Loader(Pickled):
             "on_error": on_error,
             "max_errors": max_errors,
             "mixup": mixup,
+            "collate": collate,
+            "collate_threads": collate_threads,
             "group_by": values,
             "group_rows": group_rows,
             "group_block": group_block,
@@ -143,8 +153,10 @@ class Loader(Pickled):
         self._plan: dict[str, Any] = {**source._plan, **plan_fields(self._options)}
         self._layout, reader = source._layout, source._reader
         if mixup is not None:
-            self._layout, node = plan_mixup(mixup, source._tree, source._layout)
-            self._plan.update(columns=self._layout.columns, mixup=node)
+            self._layout, self._plan["mixup"] = plan_mixup(mixup, source._tree, source._layout)
+        self._layout = plan_collate(collate, collate_threads, self._layout, self._plan.get("mixup"))
+        if self._layout is not source._layout:
+            self._plan["columns"] = self._layout.columns
             reader = source._make_reader({**self._plan, "source": None})
         if remainder == "pad":
             self._layout = self._layout.for_padding()

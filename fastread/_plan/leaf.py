@@ -13,7 +13,7 @@ class Leaf:
     columns: tuple[Node, ...]
     """The leaf's entries in the plan's list of columns."""
     dtype: str
-    """NumPy's name for the type of the values, or "bytes"."""
+    """NumPy's name for the type of the values, or "bytes" or "str"."""
     cell: tuple[int | None, ...] = ()
     """The shape of the values, without the first dimension."""
     levels: tuple[int | None, ...] = ()
@@ -30,3 +30,8 @@ class Leaf:
     pad_multiple: int = 1
     gpu_image: Any = None
     """The `Image`, if a GPU decodes it. The GPU stage turns its outputs into one."""
+
+    @property
+    def holds_strings(self) -> bool:
+        """Whether the values are `bytes` or `str`."""
+        return self.dtype in ("bytes", "str")

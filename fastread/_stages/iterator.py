@@ -13,6 +13,7 @@ from fastread import _native
 from fastread._errors import DataError, DataWarning
 from fastread._gpu.decoder import Decoders
 from fastread._layout.layout import Layout
+from fastread._stages.collate_stage import CollateStage
 from fastread._stages.gpu_stage import GpuStage
 from fastread._stages.loop_progress import LoopProgress
 from fastread._stages.map_stage import MapStage
@@ -102,6 +103,7 @@ class LoopIterator:
     def _with_stage(self, loop: _native.Loop) -> _native.Loop | StagedLoop:
         if self._decoders is not None:
             return StagedLoop(loop, GpuStage(self._layout, self._decoders, loop.add_cpu_decoded))
-        if self._layout.mapped:
-            return StagedLoop(loop, MapStage(self._layout, self._threads or _native.usable_cpus()))
-        return loop
+        if not (self._layout.collate or self._layout.mapped):
+            return loop
+        stage = CollateStage if self._layout.collate else MapStage
+        return StagedLoop(loop, stage(self._layout, self._threads or _native.usable_cpus()))

@@ -1,14 +1,14 @@
 """The stage that runs the user's function on each row."""
 
 from concurrent.futures import Future, ThreadPoolExecutor
-from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
 
 from fastread._layout.layout import Layout
+from fastread._stages.pool_stage import PoolStage, noted
 from fastread._stages.stacking import MappedRow, stack_rows
-from fastread._stages.stage import Outputs, Remake
+from fastread._stages.stage import Outputs
 
 # A row's arrays, each as a batch of one; the seed of its generator; and its file and record.
 EngineRow = tuple[Any, int, bytes]
@@ -28,51 +28,33 @@ def map_row(layout: Layout, row: EngineRow) -> MappedRow:
         return MappedRow(
             layout.nest(inputs, np.random.Generator(np.random.PCG64(key))), place, inputs
         )
-    except StopIteration as error:  # A `for` loop would take it for the end of the data.
-        raise RuntimeError(f"map's function raised StopIteration on {place}") from error
     except Exception as error:
-        note = f"in map's function, on {place}"
-        if hasattr(error, "add_note"):
-            error.add_note(note)
-        else:  # Python 3.10.
-            error.args = (*error.args, note)
-        raise
+        raise noted(error, "map's function", place)  # noqa: B904
 
 
-class MapStage:
+class MapStage(PoolStage):
     """Gives the batch of the function's results, which it computes on a pool of threads."""
 
     name = "map"
     depth = 3
 
     def __init__(self, layout: Layout, threads: int) -> None:
+        super().__init__()
         self._layout, self._threads = layout, threads
         self._pool = ThreadPoolExecutor(threads, "fastread-map")
-        self._cancelled = False
-        self._wakeups: SimpleQueue[object] = SimpleQueue()  # From a finished job, or from `cancel`.
 
     def start(self, outputs: Outputs) -> Future[Any]:
-        rows = rows_of(outputs)
-        size = -(-len(rows) // self._threads)
-        runs = [
-            self._pool.submit(self._map, rows[at : at + size]) for at in range(0, len(rows), size)
-        ]
+        runs = self.start_rows(outputs)
         # This task waits only for tasks that are ahead of it in the pool's queue.
         return self._pool.submit(self._stack, runs)
 
-    def finish(self, job: Future[Any], remake: Remake) -> Any:
-        if not self._cancelled:
-            job.add_done_callback(self._wakeups.put)
-            self._wakeups.get()
-        return None if self._cancelled else job.result()
-
-    def cancel(self) -> None:
-        """Each thread stops after the row that it is on.
-
-        `finish` returns at once, since the function may be stuck, or may be the caller.
-        """
-        self._cancelled = True
-        self._wakeups.put(None)
+    def start_rows(self, outputs: Outputs) -> list[Future[list[MappedRow]]]:
+        """Begins to map a batch's rows, in a run for each thread. `cancel` makes runs short."""
+        rows = rows_of(outputs)
+        size = -(-len(rows) // self._threads)
+        return [
+            self._pool.submit(self._map, rows[at : at + size]) for at in range(0, len(rows), size)
+        ]
 
     def close(self, jobs: list[Future[Any]]) -> None:
         self._pool.shutdown(wait=False)

@@ -67,8 +67,9 @@ def padded(arrays: list[Any], axis: int, leaf: Leaf, where: str) -> list[Any]:
         )
     pad = leaf.pad
     if dtype.kind in "biufO" or dtype.name == "bfloat16":
+        strings = "str" if leaf.dtype == "str" else "bytes"
         pad = exact_array(
-            f"after map, the pad of row{where}", pad, "bytes" if dtype.kind == "O" else dtype.name
+            f"after map, the pad of row{where}", pad, strings if dtype.kind == "O" else dtype.name
         )
 
     def padding(array: Any) -> Any:

@@ -68,7 +68,7 @@ def _stack(
         return tuple_like(first, [inner(number) for number in range(len(first))])
     if first is None:
         raise TypeError(f"map's function gave None for {places[0]}; it must return the row")
-    values = [_array(value) for value in values]
+    values = [_array(value, keeps_str=layout.has_text) for value in values]
     if len({getattr(value, "dtype", None) for value in values}) > 1:
         values = _of_one_type(values, where)
     leaf = source_leaf(layout.leaves, layout.leaf_at.get(path), values, inputs)
@@ -88,17 +88,22 @@ def _entries(value: Any) -> str:
     return f"{len(value)} entries" if isinstance(value, tuple) else "one value"
 
 
-def _array(value: Any) -> Any:
+def _array(value: Any, *, keeps_str: bool) -> Any:
     if isinstance(value, Ragged):
         return value
     if isinstance(value, str | bytes):
-        return np.array(as_bytes(value), dtype=object)
+        return np.array(_string(value, keeps_str=keeps_str), dtype=object)
     if not holds_text(value):
         is_list = isinstance(value, list)
         array = number_array(value, keep_bfloat16=True) if is_list else as_array(value)
         if array.dtype.kind not in "SU":
             return array
-    return exact_array("after map, each item of a list that holds text", value, "bytes")
+    encoded = exact_array("after map, each item of a list that holds text", value, "bytes")
+    return np.array(value, dtype=object) if keeps_str else encoded
+
+
+def _string(value: str | bytes, *, keeps_str: bool) -> str | bytes:
+    return str(value) if keeps_str and isinstance(value, str) else as_bytes(value)
 
 
 def _of_one_type(arrays: list[Any], where: str) -> list[Any]:

@@ -9,6 +9,7 @@ import numpy as np
 from fastread._base.ragged import Ragged
 from fastread._layout.nests import map_tree
 from fastread._loading.loader import Loader, expect_loader
+from fastread._stages.collated import array_batch
 from fastread._trainers.keras_fit import FitFollower, keras_call
 
 if find_spec("keras") is None:
@@ -113,7 +114,7 @@ class Dataset(data_adapter.DataAdapter):  # type: ignore[misc]
             return array if isinstance(array, np.ndarray) else from_gpu(array)
 
         def build(outputs: Any) -> Any:
-            batch = map_tree(tensor, self.loader._layout.batch(outputs))
+            batch = map_tree(tensor, array_batch(self.loader._layout, outputs))
             return _with_class_weights(batch, weights) if weights else batch
 
         return _loops(self.loader, build, repeats=bool(repeats))

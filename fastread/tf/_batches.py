@@ -9,6 +9,7 @@ from fastread._base.numbers import is_narrow_float
 from fastread._base.ragged import Ragged
 from fastread._layout.nests import map_tree
 from fastread._loading.loader import Loader, expect_loader
+from fastread._stages.collated import array_batch
 from fastread.tf._library import tf
 from fastread.tf._tensors import to_batch
 
@@ -29,8 +30,8 @@ class Batches:
 
     def __iter__(self) -> Iterator[Any]:
         layout = self.loader._layout
-        if layout.mapped:
-            return self.loader._begin(lambda batch: map_tree(to_tensor, batch))
+        if layout.mapped or layout.collate:
+            return self.loader._begin(lambda out: map_tree(to_tensor, array_batch(layout, out)))
         return self.loader._begin(lambda out: to_batch(layout, [to_tensor(a) for a in out], None))
 
 
@@ -61,6 +62,6 @@ def to_tensor(array: Any) -> Any:
     if isinstance(array, np.ndarray) and (
         array.ctypes.data % _ALIGNMENT or is_narrow_float(array.dtype)
     ):
-        return tf.constant(array)  # A copy. Only a map makes such arrays.
+        return tf.constant(array)  # A copy. Only a user's function makes such arrays.
     # With no stream, the producer waits on the host, which TensorFlow would not.
     return tf.experimental.dlpack.from_dlpack(array.__dlpack__())

@@ -15,7 +15,7 @@ from fastread.tf._in_order import map_in_order, no_autograph
 from fastread.tf._library import tf
 from fastread.tf._native_stream import native_stream
 from fastread.tf._tensors import has_rows, output_dtypes, to_batch
-from fastread.tf._through_python import flat_outputs, mapped_batches
+from fastread.tf._through_python import collated_batches, flat_outputs, mapped_batches
 
 
 @redacts_errors
@@ -31,7 +31,7 @@ def dataset(loader: Loader, *, reshuffle_each_iteration: bool = True) -> Any:
     here wherever the dataset needs that. It is an upper bound for an iterator that is resumed, or
     that skips bad rows.
 
-    A source with a `map` goes through Python, and so do images with `device="gpu"`, which are
+    A `map` or `collate` goes through Python, and so do images with `device="gpu"`, which are
     copied back to the host. For those, use `fr.tf.batches`.
 
     >>> source = fr.tfrecords("train.tfrecord", {"label": fr.Int64()})
@@ -135,6 +135,8 @@ def _batches(loader: Loader, steps: int | None, *, fresh: bool) -> Any:
     def batch(*outputs: Any) -> Any:
         return to_batch(layout, outputs, rows)
 
+    if layout.collate:
+        return collated_batches(loader, fresh=fresh)
     if layout.mapped:
         return mapped_batches(loader, rows, fresh=fresh)
     if layout.gpu_images:

@@ -12,7 +12,7 @@ def output_dtypes(layout: Layout) -> list[Any]:
     """Returns the dtype of each of the engine's outputs."""
     dtypes = []
     for leaf in layout.leaves:
-        dtypes.append(tf.string if leaf.dtype == "bytes" else tf.as_dtype(leaf.dtype))
+        dtypes.append(tf.string if leaf.holds_strings else tf.as_dtype(leaf.dtype))
         dtypes += [tf.int64] * (leaf.outputs - 1)
     return dtypes
 

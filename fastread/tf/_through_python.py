@@ -1,5 +1,6 @@
-"""A dataset for the loaders that need Python: those with a map, or with GPU images."""
+"""A dataset for the loaders that need Python: those with a map, a collate or GPU images."""
 
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,6 +12,7 @@ from fastread._base.ragged import Ragged
 from fastread._layout.nests import map_tree, tuple_like
 from fastread._loading.loader import Loader
 from fastread._plan.position import Position
+from fastread._stages.collated import array_batch
 from fastread._stages.loop_progress import LoopProgress
 from fastread.tf._batches import to_tensor
 from fastread.tf._library import tf
@@ -28,8 +30,34 @@ def flat_outputs(loader: Loader, dtypes: list[Any], *, fresh: bool) -> Any:
 
 def mapped_batches(loader: Loader, rows: int | None, *, fresh: bool) -> Any:
     """Returns a dataset of a map's batches. One row is mapped now, to learn types and shapes."""
+
+    def shape_of(path: tuple[Any, ...], levels: int, values: Any) -> list[int | None]:
+        cell = list(values.shape[1:])
+        if cell and path in loader._layout.padded_after_map:
+            cell[0] = None
+        return [rows, *[None] * levels, *cell]
+
+    return _probed_dataset(loader, "map", 1, shape_of, fresh=fresh)
+
+
+def collated_batches(loader: Loader, *, fresh: bool) -> Any:
+    """Returns a dataset of collated batches. One is made now, to learn their types and ranks.
+
+    Any dimension may differ from batch to batch, so none is static.
+    """
+
+    def shape_of(_path: tuple[Any, ...], levels: int, values: Any) -> list[int | None]:
+        return [None] * (levels + values.ndim)
+
+    return _probed_dataset(loader, "collate", loader.batch_size, shape_of, fresh=fresh)
+
+
+def _probed_dataset(
+    loader: Loader, caller: str, batch_size: int, shape_of: Any, *, fresh: bool
+) -> Any:
+    """Returns a dataset with the structure and types of a first batch of `batch_size` rows."""
     probe = loader._copy(
-        batch_size=1,
+        batch_size=batch_size,
         shard=(0, 1),
         shuffle=False,
         window=None,
@@ -38,9 +66,9 @@ def mapped_batches(loader: Loader, rows: int | None, *, fresh: bool) -> Any:
         remainder=None,
     )
     with probe:
-        first = next(iter(probe), None)
+        first = next(probe._begin(lambda outputs: array_batch(probe._layout, outputs)), None)
     if first is None:
-        raise ValueError("a source with a map needs a good row, to show what its function gives")
+        raise ValueError(f"{caller} needs a good row, to show what its function gives")
 
     def spec(path: tuple[Any, ...], value: Any) -> Any:
         if isinstance(value, dict):
@@ -50,21 +78,19 @@ def mapped_batches(loader: Loader, rows: int | None, *, fresh: bool) -> Any:
         levels = 0
         while isinstance(value, Ragged):
             value, levels = value.values, levels + 1
-        cell = list(value.shape[1:])
-        if cell and path in loader._layout.padded_after_map:
-            cell[0] = None
-        shape, dtype = [rows, *[None] * levels, *cell], to_tensor(value).dtype
+        shape, dtype = shape_of(path, levels, value), to_tensor(value).dtype
         return tf.RaggedTensorSpec(shape, dtype, levels) if levels else tf.TensorSpec(shape, dtype)
 
-    signature = spec((), first)
+    signature, cast = spec((), first), functools.partial(_cast_to_spec, caller)
 
-    def build(batch: Any) -> Any:
-        return tf.nest.map_structure(_cast_to_spec, signature, map_tree(to_tensor, batch))
+    def build(outputs: Any) -> Any:
+        tensors = map_tree(to_tensor, array_batch(loader._layout, outputs))
+        return tf.nest.map_structure(cast, signature, tensors)
 
     return _generator_dataset(loader, build, signature, fresh)
 
 
-def _cast_to_spec(spec: Any, tensor: Any) -> Any:
+def _cast_to_spec(caller: str, spec: Any, tensor: Any) -> Any:
     """Casts to the spec's dtype, and raises where TensorFlow would change a value in silence."""
     if tensor.dtype == spec.dtype:
         return tensor
@@ -73,8 +99,8 @@ def _cast_to_spec(spec: Any, tensor: Any) -> Any:
     if numeric and cast_exactly(values, spec.dtype.as_numpy_dtype) is not None:
         return tf.cast(tensor, spec.dtype)
     raise TypeError(
-        f"map's function gave {spec.dtype.name} for the first row and {tensor.dtype.name} for a "
-        "later one, but a dataset has one type; return the same for all rows, as with float(x)"
+        f"{caller}'s function gave {spec.dtype.name} for the first row and {tensor.dtype.name} for "
+        "a later one, but a dataset has one type; return the same for all rows, as with float(x)"
     )
 
 

@@ -16,6 +16,7 @@ from fastread._layout.nests import map_tree
 from fastread._loading.loader import Loader, expect_loader
 from fastread._loading.state import to_state
 from fastread._plan.position import Position
+from fastread._stages.collated import with_converted
 from fastread._trainers import torch_loops
 
 if find_spec("torch") is None:
@@ -95,7 +96,21 @@ class Dataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
 
     def _batch(self, outputs: Any) -> Any:
         self._before_latest = self.loader._cursor.latest().position()
-        return map_tree(self._tensor, self.loader._layout.batch(outputs))
+        layout = self.loader._layout
+        if layout.collate:
+            return with_converted(self._collated_value, layout.batch(outputs))
+        return map_tree(self._tensor, layout.batch(outputs))
+
+    def _collated_value(self, value: Any) -> Any:
+        if isinstance(value, Ragged):
+            return Ragged(*map(self._collated_value, (value.values, value.row_splits)))
+        if isinstance(value, np.ndarray | np.generic):
+            if value.dtype.kind not in "biufc" and not is_narrow_float(value.dtype):
+                return value
+            array = np.asarray(value)
+            shareable = array.flags.writeable and min(array.strides, default=0) >= 0
+            return self._tensor(array if shareable else array.copy())
+        return value.pin_memory() if self.pin_memory and hasattr(value, "pin_memory") else value
 
     def _tensor(self, array: Any) -> Any:
         if isinstance(array, Ragged):
@@ -117,8 +132,10 @@ def dataset(loader: Loader, *, pin_memory: bool = False) -> Dataset:
     """Returns an iterable of the loader's batches as tensors, with no copy.
 
     It needs no `DataLoader`. Images with `device="gpu"` are CUDA tensors, a ragged feature is a
-    `Ragged` of tensors, and bytes stay a NumPy array. With `pin_memory`, tensors are copied into
+    `Ragged` of tensors, and strings stay a NumPy array. With `pin_memory`, tensors are copied into
     pinned memory if there is an accelerator, for `.to(device, non_blocking=True)`.
+
+    Of what a `collate` function returns, only NumPy's numbers and arrays of them are changed.
 
     Under Lightning and Hugging Face's `Trainer`, it resumes where the trainer does.
 

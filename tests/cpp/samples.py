@@ -40,6 +40,7 @@ VALUES = {
     "padded": fr.Int64((None,), key="tokens", pad=0),
     "cut": fr.Int64((3,), key="tokens", pad=0, truncate=True),
     "words": fr.Bytes((None,)),
+    "text": fr.Text("words", shape=(None,), pad="é"),
     "raw": fr.Raw("uint8", ("height", 3), dtype="float16", mean=1, std=2),
     "pairs": fr.Raw("int16", (None,), key="raw"),
     "steps": fr.Sequence(fr.Float((None,))),
@@ -83,7 +84,7 @@ CLIPS = {
 MEMBERS = {
     "__key__": fr.Bytes(),
     "cls": fr.Int64(),
-    "txt": fr.Bytes(default=b""),
+    "txt": fr.Text(default=""),
     "image": fr.Image(8, key="png;jpg"),
     "json": {"n": fr.Int64(), "meta/words": fr.Bytes((None,)), "boxes": fr.Float((None, 4))},
 }

@@ -1,0 +1,13 @@
+// Checking UTF-8, with the standard library's decoder. For any thread.
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+namespace fastread {
+
+// The bytes at the start of `text` that are whole, valid characters. As in Python, overlong forms
+// and surrogates are not valid.
+size_t valid_utf8_bytes(std::string_view text);
+
+}  // namespace fastread
