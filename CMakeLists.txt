@@ -62,6 +62,11 @@ list(FILTER engine_sources EXCLUDE REGEX "/(inflate_(isal|bzip2|xz|zstd)|webp|gi
 if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64")
   list(FILTER engine_sources EXCLUDE REGEX "(avx2|avx2_pixels|avx512|_x86).cc$")
 endif()
+set(array_record_sources ${engine_sources})
+list(FILTER array_record_sources INCLUDE REGEX "/array_record/")
+list(FILTER array_record_sources EXCLUDE REGEX "/absent.cc$")
+list(REMOVE_ITEM engine_sources ${array_record_sources})
+set_source_files_properties(cpp/formats/array_record/hash_avx2.cc PROPERTIES COMPILE_OPTIONS -mavx2)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12's own AVX-512 header trips this warning.
   set_source_files_properties(cpp/kernels/avx512.cc PROPERTIES COMPILE_OPTIONS
@@ -107,6 +112,9 @@ optional_library(BZIP2 cpp/io/inflate_bzip2.cc bzlib.h bz2 libbz2-dev ${missing_
 optional_library(XZ cpp/io/inflate_xz.cc lzma.h lzma liblzma-dev ${missing_format})
 optional_library(ZSTD cpp/io/inflate_zstd.cc zstd.h zstd libzstd-dev ${missing_format})
 optional_library(MSGPACK "" msgpack.hpp "" libmsgpack-cxx-dev STATUS)
+optional_library(ARRAY_RECORD "${array_record_sources}" highwayhash/c_bindings.h
+                 "highwayhash;zstd;brotlidec;snappy"
+                 "libhighwayhash-dev libzstd-dev libbrotli-dev libsnappy-dev" STATUS)
 optional_library(RAPIDJSON "" rapidjson/reader.h "" rapidjson-dev ${missing_format})
 optional_library(FARMHASH "" farmhash.h farmhash libfarmhash-dev STATUS)
 optional_library(AVIF cpp/image/codecs/avif.cc avif/avif.h avif libavif-dev STATUS)

@@ -43,6 +43,7 @@ from fastread._net.http import Http
 from fastread._old_pickles import register_old_modules
 from fastread._pickles import reduced
 from fastread._rows.damage import Damage
+from fastread._sources.array_records import array_records
 from fastread._sources.concat import concat
 from fastread._sources.counts import count
 from fastread._sources.files import ImageFolder, files, image_folder
@@ -93,6 +94,7 @@ __all__ = [
     "Valid",
     "Writer",
     "__version__",
+    "array_records",
     "aug",
     "build_info",
     "concat",

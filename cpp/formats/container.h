@@ -41,9 +41,9 @@ class Salvager {
   virtual bool met_damage() const = 0;
 };
 
-// One file format. It has no state, and any thread may call it. A file's records lie end to end
-// from its first byte, so a record includes whatever framing and padding comes before the next.
-// Mapped bytes can change at any moment, so no method may rely on what an earlier call has checked.
+// One file format. It has no state, and any thread may call it. Each is either a FramedContainer or
+// a ChunkedContainer. Mapped bytes can change at any moment, so no method may rely on what an
+// earlier call has checked.
 class Container {
  public:
   // What a file's first bytes say about it.
@@ -66,15 +66,21 @@ class Container {
 
   // `head` is Storage::head().
   virtual Start examine(Bytes head) const = 0;
-  // Returns the size of the record that starts at `offset`, or 0 if the file has no more. At most
-  // `remaining` bytes are left from there. Throws a Fault for a record that needs more, for other
-  // damage, and for a file of another format.
-  virtual uint64_t record_size(Lookahead& bytes, uint64_t offset, uint64_t remaining) const = 0;
   // Returns the part of a record that values() parses. Returns nothing, or throws a Fault that says
   // more, if the bytes are not exactly one record.
   virtual std::optional<Bytes> payload(Bytes record, uint64_t offset) const = 0;
   // Throws a Fault if the payload does not match its checksum.
   virtual void verify(Bytes /*record*/, const KnownCrcs& /*crcs*/) const {}
+};
+
+// A format whose records lie end to end from a file's first byte. A record includes whatever
+// framing and padding comes before the next.
+class FramedContainer : public Container {
+ public:
+  // Returns the size of the record that starts at `offset`, or 0 if the file has no more. At most
+  // `remaining` bytes are left from there. Throws a Fault for a record that needs more, for other
+  // damage, and for a file of another format.
+  virtual uint64_t record_size(Lookahead& bytes, uint64_t offset, uint64_t remaining) const = 0;
 
   // Whether find_record() works. If so, several threads can scan or read one file at once.
   virtual bool can_find_records() const { return false; }
@@ -93,6 +99,9 @@ class Container {
     return nullptr;
   }
 };
+
+// Whether a file starts with the header of a TFRecord, for errors that name the right function.
+bool starts_as_tfrecord(Bytes file);
 
 // The Fault for a record that needs more bytes than its file has left.
 inline Fault cut_short(uint64_t needed, uint64_t remaining, std::string_view cure) {

@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "base/hash.h"
+#include "formats/chunk_table.h"
 #include "kernels/kernels.h"
 
 namespace fastread {
@@ -47,10 +48,13 @@ IndexShape shape_for(const RecordFile& file, const RecordSizes& sizes) {
 }  // namespace
 
 bool IndexShape::fits(const RecordFile& file) const {
-  if (!file.seekable()) return least_size == 0;
+  if (!file.seekable() || file.chunked() != nullptr) return least_size == 0;
   return least_size >= least_record_size(file) && records <= file.stored_bytes() / least_size &&
          (bits <= kMostUnalignedBits || bits == 64);
 }
+
+FileIndex::FileIndex(std::shared_ptr<const ChunkTable> chunks)
+    : shape_{.records = chunks->records()}, chunks_(std::move(chunks)) {}
 
 FileIndex::FileIndex(const RecordFile& file, IndexShape shape,
                      std::shared_ptr<const uint8_t> blocks)

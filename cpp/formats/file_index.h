@@ -11,6 +11,8 @@
 
 namespace fastread {
 
+class ChunkTable;
+
 // The sizes of a run of records, which a scan collects. For one thread at a time.
 class RecordSizes {
  public:
@@ -67,6 +69,8 @@ class FileIndex {
  public:
   // An index that has only a count.
   explicit FileIndex(uint64_t records = 0) : shape_{.records = records} {}
+  // The index of a seekable file of chunks. Only its count can be cached.
+  explicit FileIndex(std::shared_ptr<const ChunkTable> chunks);
   // Indexes records that start at `first`, and then each of `sizes` further on. For a salvaged
   // file, `gaps` says where each damaged span starts. A record that comes before one ends there.
   FileIndex(const RecordFile& file, uint64_t first, const RecordSizes& sizes,
@@ -78,11 +82,15 @@ class FileIndex {
   const IndexShape& shape() const { return shape_; }
   uint64_t records() const { return shape_.records; }
   bool has_offsets() const { return shape_.least_size != 0; }
+  // Null unless the file is chunked and seekable. Such a file has no offsets.
+  const ChunkTable* chunks() const { return chunks_.get(); }
   bool lacks_blocks() const { return !blocks_ && shape_.bytes() != 0; }
   Bytes blocks() const { return {blocks_.get(), shape_.bytes()}; }
 
   // Nothing if the record's block is damaged. An extent always lies within the file.
   std::optional<Extent> extent(uint64_t record) const;
+  // Like extent(), for an index that is not mapped from a file, or whose checksums are known.
+  std::optional<Extent> unchecked_extent(uint64_t record) const;
   // Starts to fetch what extent() will read.
   void prefetch(uint64_t record) const {
     const uint8_t* block = block_of(record);
@@ -98,13 +106,13 @@ class FileIndex {
   }
   uint32_t block_checksum(uint64_t record) const;
   bool block_is_sound(uint64_t record) const;
-  std::optional<Extent> unchecked_extent(uint64_t record) const;
 
   IndexShape shape_;
   std::shared_ptr<const uint8_t> blocks_;
   uint64_t file_bytes_ = 0;
   uint64_t salt_ = 0;  // Keeps a block of another index from passing for one of this.
   std::vector<uint64_t> gaps_;
+  std::shared_ptr<const ChunkTable> chunks_;
 };
 
 }  // namespace fastread

@@ -3,6 +3,7 @@
 #include <map>
 #include <mutex>
 
+#include "formats/chunk_table.h"
 #include "formats/header_scanner.h"
 #include "formats/record_stream.h"
 
@@ -85,7 +86,7 @@ class SegmentedScan : public std::enable_shared_from_this<SegmentedScan> {
 
   // Gives what is left of a long segment to new tasks, but for one share.
   void divide(Segment& segment, IoTask& task) {
-    if (!file_.container().can_guess_records()) return;
+    if (!file_.framed()->can_guess_records()) return;
     const uint64_t left = segment.end - segment.next;
     const uint64_t shares = left / segment_bytes(segment, task.storage_is_slow());
     const uint64_t alignment = options_.segment_bytes != 0 ? 1 : kSegmentAlignment;
@@ -159,9 +160,30 @@ void scan_by_streaming(const RecordFile& file, const Poll& poll, const ScanOptio
                   stream.met_damage());
 }
 
+// For a seekable file of chunks whose footer cannot be trusted.
+void scan_chunks(const RecordFile& file, const Poll& poll, const ScanOptions& options) {
+  RecordStream stream(file, 0, poll);
+  ChunkTable::Builder chunks;
+  ChunkEntry chunk;
+  for (; stream.skip(); poll()) {
+    if (stream.last_offset() != chunk.offset)
+      chunks.add(std::exchange(chunk, {stream.last_offset()}));
+    ++chunk.records;
+    chunk.payload_bytes += stream.last_size() - kFlawBytes;
+  }
+  chunks.add(chunk);
+  const bool damaged =
+      stream.met_damage() || file.chunk_summary().value_or(ChunkSummary()).footer_fault;
+  options.on_progress(file.stored_bytes());
+  options.on_done(
+      FileIndex(std::make_shared<ChunkTable>(file, std::move(chunks), file.stored_bytes())),
+      damaged);
+}
+
 }  // namespace
 
 void scan_file(const RecordFile& file, IoTask& task, ScanOptions options) {
+  if (file.seekable() && file.chunked() != nullptr) return scan_chunks(file, task.poll(), options);
   if (!file.seekable() || file.salvaged()) return scan_by_streaming(file, task.poll(), options);
   std::make_shared<SegmentedScan>(file, std::move(options))->scan(0, file.stored_bytes(), task);
 }

@@ -14,7 +14,7 @@ constexpr size_t kLongestScanRead = 128 * kKiB;
 void HeaderScanner::scan(uint64_t& at, uint64_t end, RecordSizes& sizes) {
   while (at < end) {
     record_ = at;
-    const uint64_t size = file_.container().record_size(*this, at, file_.stored_bytes() - at);
+    const uint64_t size = file_.framed()->record_size(*this, at, file_.stored_bytes() - at);
     if (size == 0) return;
     sizes.add(size);
     at += size;
@@ -26,7 +26,7 @@ uint64_t HeaderScanner::search(uint64_t at, uint64_t end) {
   while (at < end && at + enough <= file_.stored_bytes()) {
     record_ = at;
     const Bytes bytes = peek(0, kLongestScanRead);
-    const size_t found = file_.container().find_record(bytes, file_.stored_bytes());
+    const size_t found = file_.framed()->find_record(bytes, file_.stored_bytes());
     at += found;
     if (found + enough <= bytes.size()) return std::min(at, end);
   }

@@ -1,6 +1,7 @@
 #include "formats/indexer.h"
 
 #include "base/hash.h"
+#include "formats/chunk_table.h"
 #include "formats/file_scan.h"
 #include "formats/index_cache.h"
 #include "formats/scan_locks.h"
@@ -188,10 +189,51 @@ class Indexer {
   uint64_t total_bytes_ = 0;
 };
 
+bool has_trusted_footer(const RecordFile& file) { return file.chunk_summary() && !file.salvaged(); }
+
+FileIndex index_from_footer(const RecordFile& file, const ChunkSummary& summary, const Poll& poll) {
+  try {
+    if (summary.footer_fault) throw Fault(*summary.footer_fault);
+    if (!file.seekable()) return FileIndex(summary.records);
+    ChunkTable::Builder chunks;
+    file.chunked()->list_chunks(file, poll, [&](const ChunkEntry& chunk) { chunks.add(chunk); });
+    return FileIndex(std::make_shared<ChunkTable>(file, std::move(chunks), summary.footer_offset));
+  } catch (const Fault& fault) {
+    throw fault.at({file.name()});
+  }
+}
+
+// Only a file that is salvaged, or whose footer cannot be fetched, is scanned. The cache then holds
+// its count, which also says that it has no damage.
+std::vector<FileIndex> index_chunked_files(std::span<const RecordFile* const> files,
+                                           const IndexOptions& options, const Poll& poll) {
+  std::vector<const RecordFile*> doubted;
+  for (const RecordFile* file : files) {
+    if (!has_trusted_footer(*file)) doubted.push_back(file);
+  }
+  std::vector<FileIndex> scanned = Indexer(doubted, options, poll).run();
+  std::vector<FileIndex> indexes(files.size());
+  for (size_t i = 0, next = 0; i < files.size(); ++i) {
+    if (!has_trusted_footer(*files[i])) indexes[i] = std::move(scanned[next++]);
+  }
+  run_io_tasks(files.size(), options.depth, poll, [&](size_t i, IoTask& task) {
+    const RecordFile& file = *files[i];
+    const std::optional<ChunkSummary>& summary = file.chunk_summary();
+    const bool lacks_table = file.seekable() && indexes[i].chunks() == nullptr;
+    if (summary && (has_trusted_footer(file) || lacks_table))
+      indexes[i] = index_from_footer(file, *summary, task.poll());
+    if (has_trusted_footer(file) && options.bytes_done != nullptr)
+      *options.bytes_done += file.stored_bytes();
+  });
+  return indexes;
+}
+
 }  // namespace
 
 std::vector<FileIndex> index_files(std::span<const RecordFile* const> files,
                                    const IndexOptions& options, const Poll& poll) {
+  if (!files.empty() && files[0]->chunked() != nullptr)
+    return index_chunked_files(files, options, poll);
   return Indexer(files, options, poll).run();
 }
 

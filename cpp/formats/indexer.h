@@ -22,6 +22,8 @@ struct IndexOptions {
 // Takes each file's index from the cache, or else scans the file and caches the result. Processes
 // that ask at the same time divide the files among them, and wait for each other's results.
 //
+// A chunked file's index comes from its footer. All the files must be in one container.
+//
 // Damaged framing throws DataError. A salvaged file's index is cached only if it had no damage.
 std::vector<FileIndex> index_files(std::span<const RecordFile* const> files,
                                    const IndexOptions& options, const Poll& poll);

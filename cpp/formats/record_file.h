@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "formats/container.h"
+#include "formats/chunked_container.h"
 #include "formats/damage.h"
 #include "io/storage.h"
 
@@ -13,7 +13,8 @@ namespace fastread {
 struct RecordOptions {
   uint64_t max_record_bytes = uint64_t{1} << 30;
   DamageLog* damage =
-      nullptr;  // If given, damage is skipped and noted here. It outlives the files.
+      nullptr;         // If given, damage is skipped and noted here. It outlives the files.
+  bool verify = true;  // Whether a chunk's hash is checked when the chunk is unpacked.
 };
 
 // Joins a file's storage, compression and container. A FileSet owns it. Thread-safe. Failures throw
@@ -22,12 +23,20 @@ class RecordFile {
  public:
   // `name` is what users are shown. `path` is what `storage` was opened from.
   RecordFile(std::string name, std::string path, std::unique_ptr<Storage> storage,
-             const Container& container, RecordOptions options = {});
+             const Container& container, RecordOptions options = {},
+             const Poll& poll = never_interrupt);
 
   const std::string& name() const { return name_; }
   const std::string& path() const { return path_; }
   const Storage& storage() const { return *storage_; }
   const Container& container() const { return container_; }
+  // One of these two is the container, and the other is null.
+  const FramedContainer* framed() const { return framed_; }
+  const ChunkedContainer* chunked() const { return chunked_; }
+  // Set for a chunked file, unless its storage has no ranges.
+  const std::optional<ChunkSummary>& chunk_summary() const { return chunk_summary_; }
+  // Tells apart files of one size, and stays the same when a file moves.
+  uint32_t fingerprint() const;
   const RecordOptions& options() const { return options_; }
   bool salvaged() const { return options_.damage != nullptr; }
 
@@ -36,14 +45,20 @@ class RecordFile {
   // An upper bound on the size after decompression.
   uint64_t most_bytes() const;
   // A guess at the number of records in an uncompressed file. It is 0 if there is none.
-  uint64_t likely_records() const { return stored_bytes_ / start_.likely_record_bytes; }
+  uint64_t likely_records() const {
+    return chunk_summary_ ? chunk_summary_->records : stored_bytes_ / start_.likely_record_bytes;
+  }
   Compression compression() const { return start_.compression; }
   bool compressed() const { return compression() != Compression::kNone; }
+
+  // Whether streaming the records takes decompression, of the file or of its chunks.
+  bool needs_decompression() const { return compressed() || chunked_ != nullptr; }
 
   // Whether a record can be read without those before it. If not, only stream() works.
   bool seekable() const { return random_access_ != nullptr; }
   const RandomAccess& random_access() const { return *random_access_; }
-  // The uncompressed bytes. Only a seekable file can give a range that is not the whole.
+  // The uncompressed bytes. A range that is not the whole needs an uncompressed file, and storage
+  // with ranges.
   std::unique_ptr<ByteStream> stream(uint64_t begin, uint64_t end, const Poll& poll,
                                      const ReadAhead& read_ahead = {}) const;
 
@@ -61,11 +76,14 @@ class RecordFile {
   std::string path_;
   std::unique_ptr<Storage> storage_;
   const Container& container_;
+  const FramedContainer* framed_;
+  const ChunkedContainer* chunked_;
   RecordOptions options_;
   uint64_t stored_bytes_;
   uint64_t largest_record_;
   Container::Start start_;
   const RandomAccess* random_access_;
+  std::optional<ChunkSummary> chunk_summary_;
 };
 
 }  // namespace fastread

@@ -31,12 +31,13 @@ long major_faults() {
 RecordStream::RecordStream(const RecordFile& file, size_t file_number, Poll poll,
                            const Options& options)
     : file_(file),
-      container_(file.container()),
+      framed_(file.framed()),
       poll_(std::move(poll)),
       options_(options),
       next_{.offset = options.begin,
             .number = options.first_number,
             .file = static_cast<uint32_t>(file_number)} {
+  options_.map &= framed_ != nullptr;
   if (options.slabs != nullptr) slabs_.emplace(*options.slabs);
 }
 
@@ -66,14 +67,14 @@ Bytes RecordStream::peek(uint64_t at, size_t size) {
 }
 
 uint64_t RecordStream::seek_to_likely_record(uint64_t before) {
-  const uint64_t enough = container_.framing_bytes();
+  const uint64_t enough = framed_->framing_bytes();
   open();
   if (!window_) {
     const Bytes bytes = mapped_.first(std::min(before + enough, mapped_.size()));
-    return next_.offset += container_.find_record(bytes.subspan(next_.offset), mapped_.size());
+    return next_.offset += framed_->find_record(bytes.subspan(next_.offset), mapped_.size());
   }
   while (window_->bytes().size() < enough && next_.offset < before && read_more()) {
-    const size_t passed = container_.find_record(window_->bytes(), file_.most_bytes());
+    const size_t passed = framed_->find_record(window_->bytes(), file_.most_bytes());
     window_->drop(passed);
     next_.offset += passed;
   }
@@ -114,15 +115,18 @@ bool RecordStream::advance(OwnedRecord* out) {
   skipping_ = out == nullptr;
   refused_bytes_ = 0;
   try {
-    if (mapped_.empty() && !window_ && !salvager_) {
+    if (framed_ != nullptr && mapped_.empty() && !window_ && !salvager_) {
       if (file_.salvaged())
-        salvager_ = container_.salvage(file_, next_.offset, poll_, options_.read_ahead);
+        salvager_ = framed_->salvage(file_, next_.offset, poll_, options_.read_ahead);
       if (!salvager_) open();
     }
-    if (!(window_ ? next_buffered(out) : salvager_ ? next_salvaged(out) : next_mapped(out)))
+    if (!(window_            ? next_buffered(out)
+          : !mapped_.empty() ? next_mapped(out)
+          : salvager_        ? next_salvaged(out)
+                             : next_unpacked(out)))
       return false;
   } catch (const Fault& fault) {
-    throw fault.at(file_.place(next_.offset, next_.number));
+    throw fault.at(file_.place(chunks_ ? chunks_->offset() : next_.offset, next_.number));
   } catch (const LookaheadRefused&) {
     return false;
   }
@@ -134,7 +138,7 @@ bool RecordStream::advance(OwnedRecord* out) {
 bool RecordStream::next_mapped(OwnedRecord* out) {
   const Bytes rest = mapped_.subspan(next_.offset);
   try {
-    next_.size = container_.record_size(*this, next_.offset, rest.size());
+    next_.size = framed_->record_size(*this, next_.offset, rest.size());
   } catch (const Fault&) {
     file_.random_access().expect_mapping_intact();
     throw;
@@ -154,7 +158,7 @@ bool RecordStream::next_mapped(OwnedRecord* out) {
 }
 
 bool RecordStream::next_buffered(OwnedRecord* out) {
-  next_.size = container_.record_size(*this, next_.offset, file_.most_bytes() - next_.offset);
+  next_.size = framed_->record_size(*this, next_.offset, file_.most_bytes() - next_.offset);
   if (next_.size == 0) return false;
   file_.expect_allowed(next_.size);
   const bool unread = skipping_ ? next_.size >= kLeastUnbufferedRecord
@@ -191,7 +195,7 @@ void RecordStream::consume_record(uint8_t* copy) {
       if (copy != nullptr) copy_bytes(window_->bytes().first(got), copy + done);
       window_->drop(got);
     }
-    if (got == 0) throw cut_short(next_.size, done, container_.cure_for_damage());
+    if (got == 0) throw cut_short(next_.size, done, framed_->cure_for_damage());
     done += got;
   }
 }
@@ -212,6 +216,27 @@ bool RecordStream::next_salvaged(OwnedRecord* out) {
   next_.size = record.size();
   if (record.empty()) return false;
   if (out != nullptr) copy_bytes(record, allocate(*out, next_.size));
+  return true;
+}
+
+bool RecordStream::next_unpacked(OwnedRecord* out) {
+  if (!chunks_)
+    chunks_ =
+        file_.chunked()->stream(file_, next_.offset, next_.number, poll_, options_.read_ahead);
+  const std::optional<uint64_t> size = chunks_->next_size();
+  if (!size) return false;
+  next_.offset = chunks_->offset();
+  next_.size = kFlawBytes + *size;
+  file_.expect_allowed(next_.size);
+  if (out == nullptr) {
+    chunks_->skip();
+  } else if (next_.size > largest_copy_) {
+    refused_bytes_ = next_.size;
+    return false;
+  } else {
+    uint8_t* const record = allocate(*out, next_.size);
+    store_flaw(record, chunks_->read({record + kFlawBytes, *size}));
+  }
   return true;
 }
 

@@ -33,7 +33,8 @@ class RecordStream final : Lookahead {
     size_t buffer_bytes = 256 * kKiB;
 
     // The rest are for a seekable file. Bytes [begin, end) are read, and record `first_number`
-    // starts at `begin`.
+    // starts at `begin`. In a chunked file that is the first record of a chunk, and `end` is
+    // ignored.
     uint64_t begin = 0;
     uint64_t end = UINT64_MAX;
     uint64_t first_number = 0;
@@ -69,24 +70,28 @@ class RecordStream final : Lookahead {
   // later. Failures throw a Fault, since no record is known yet. The stream will not salvage.
   uint64_t seek_to_likely_record(uint64_t before);
 
-  // The number and offset of the next record.
+  // The number and offset of the next record. A chunked file has no such offset.
   uint64_t next_number() const { return next_.number; }
   uint64_t next_offset() const { return next_.offset; }
-  // Where the previous record starts.
+  // Where the previous record starts, or in a chunked file its chunk; and its size.
   uint64_t last_offset() const { return next_.offset - next_.size; }
+  uint64_t last_size() const { return next_.size; }
   // Whether the record that read() gave last takes memory of its own.
   bool last_was_copied() const { return mapped_.empty() && next_.data != nullptr; }
-  bool met_damage() const { return salvager_ && salvager_->met_damage(); }
+  bool met_damage() const {
+    return chunks_ ? chunks_->met_damage() : salvager_ && salvager_->met_damage();
+  }
 
  private:
   Bytes peek(uint64_t at, size_t size) override;
 
   void open();
-  // `out` is null to skip the record. The three that follow each do this for one way of reading.
+  // `out` is null to skip the record. The four that follow each do this for one way of reading.
   bool advance(OwnedRecord* out);
   bool next_mapped(OwnedRecord* out);
   bool next_buffered(OwnedRecord* out);
   bool next_salvaged(OwnedRecord* out);
+  bool next_unpacked(OwnedRecord* out);
   // Seeks past the current record, if the stream can, and leaves the record unread.
   bool defer_record(OwnedRecord* out);
   // Consumes the current record from the window and the stream, into `copy` unless that is null.
@@ -97,7 +102,7 @@ class RecordStream final : Lookahead {
   bool read_more();
 
   const RecordFile& file_;
-  const Container& container_;
+  const FramedContainer* framed_;  // Null for a chunked file.
   Poll poll_;
   Options options_;
   RecordRef next_;
@@ -107,10 +112,11 @@ class RecordStream final : Lookahead {
   uint64_t next_probe_ = 0;  // The offset from which mapping_is_cold() looks again.
   std::optional<Slabs::Allocator> slabs_;
 
-  // Once the file is open, exactly one of these three is set.
+  // Once the file is open, exactly one of these four is set.
   Bytes mapped_;
   std::unique_ptr<ReadWindow> window_;
   std::unique_ptr<Salvager> salvager_;
+  std::unique_ptr<ChunkStream> chunks_;
   uint64_t fetched_ = 0;  // The offset at which the window ends.
 };
 

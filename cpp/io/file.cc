@@ -11,6 +11,7 @@
 #include <random>
 
 #include "base/error.h"
+#include "base/machine.h"
 
 namespace fastread {
 namespace {
@@ -75,6 +76,10 @@ bool is_on_fuse(const std::string& path) {
 }
 
 File::File(const std::string& path) : File(open_for_reading(path)) { restamp(); }
+
+std::string temporary_folder() {
+  return std::string(environment("TMPDIR").empty() ? "/var/tmp" : environment("TMPDIR"));
+}
 
 File File::temporary(const std::string& folder) {
   std::string path = folder + "/fastread-XXXXXX";

@@ -24,6 +24,9 @@ bool file_exists(const std::string& path);
 // Whether the file is on FUSE, as a mounted bucket is. False if the system cannot tell.
 bool is_on_fuse(const std::string& path);
 
+// Where large temporary files go: $TMPDIR, or else /var/tmp, since /tmp may be in memory.
+std::string temporary_folder();
+
 // Owns the descriptor of a regular file. Any number of threads may read the file at once. Failures
 // throw a Fault.
 class File {

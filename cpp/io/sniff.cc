@@ -30,7 +30,7 @@ constexpr auto kSignatures = std::to_array<Signature>({
     {0, "PAR1", "a Parquet file", kConvert},
     {0, "ARROW1", "an Arrow file", kConvert},
     {0, "\xff\xff\xff\xff", "an Arrow stream", kConvert},
-    {0, "\x83\xaf\x70\xd1\x0d\x88\x4a\x3f", "an ArrayRecord or Riegeli file", kConvert},
+    {0, kRiegeliSignature, "an ArrayRecord or Riegeli file", "read it with fr.array_records"},
     {0, "Obj\1", "an Avro file", kConvert},
     {0, "\x89HDF\r\n", "an HDF5 file", kConvert},
     {0, "SQLite format", "an SQLite database", kConvert},

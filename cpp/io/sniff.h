@@ -12,6 +12,9 @@ namespace fastread {
 // The functions below need this much of a file's start.
 inline constexpr size_t kSniffBytes = 512;
 
+// The first bytes of an ArrayRecord or Riegeli file.
+inline constexpr std::string_view kRiegeliSignature = "\x83\xaf\x70\xd1\x0d\x88\x4a\x3f";
+
 // If `file` is a Git LFS pointer, HTML or XML, says so and gives the cure, worded to follow "is".
 // Otherwise empty.
 std::string_view describe_non_data(Bytes file);

@@ -50,7 +50,9 @@ class Storage {
   // Throws a fatal Fault if the file is no longer this version.
   virtual void expect_unchanged() const = 0;
 
-  // Reads bytes [begin, end). `begin` must be 0 unless there is random access. The stream calls
+  // Whether stream() can give a part of the file. If not, it always gives the whole.
+  virtual bool has_ranges() const { return true; }
+  // Reads bytes [begin, end). The stream calls
   // `poll` while it waits for the network, and must not outlive this object.
   virtual std::unique_ptr<ByteStream> stream(uint64_t begin, uint64_t end, const Poll& poll,
                                              const ReadAhead& read_ahead) const = 0;

@@ -111,9 +111,10 @@ OwnedPipeline Loader::start(Position position, const Poll& poll) {
       batching().carries())
     schedule(position.row, poll);
   // Reading files in order from their start needs no index. But where there is one already, it
-  // saves finding the records one by one.
-  const bool by_index = !streams(poll) && (records == nullptr || options_.shuffle || sharded ||
-                                           position.row != 0 || reader_.indexed());
+  // saves finding the records one by one. With footers, it lets all workers decompress one file.
+  const bool by_index =
+      !streams(poll) && (records == nullptr || options_.shuffle || sharded || position.row != 0 ||
+                         reader_.indexed() || records->has_footers());
   if (by_index) build_index(poll);
   const StreamedMix* mix = by_index || records != nullptr ? nullptr : &streamed_mix(poll);
   if (mix != nullptr) mix->build_index(poll);

@@ -10,7 +10,7 @@ namespace fastread {
 // Whether a loader with these options reads the files from start to end, rather than by an index.
 inline bool is_streamed(const RecordSource& records, const LoaderOptions& options,
                         const Poll& poll) {
-  return (options.shuffle && options.window) || !records.files(poll).all_seekable();
+  return (options.shuffle && options.window) || !records.files(poll).has_random_access();
 }
 
 // A LoaderCore owns it, and its reader must outlive it. Immutable.

@@ -29,9 +29,10 @@ class RemoteFile final : public Storage {
   bool has_version() const override { return !object_.version().validator().empty(); }
   void expect_unchanged() const override {}  // Every reply is checked against the version.
 
-  std::unique_ptr<ByteStream> stream(uint64_t /*begin*/, uint64_t /*end*/, const Poll& poll,
+  bool has_ranges() const override { return object_.version().ranges; }
+  std::unique_ptr<ByteStream> stream(uint64_t begin, uint64_t end, const Poll& poll,
                                      const ReadAhead& read_ahead) const override {
-    return remote_stream(object_, poll, read_ahead);
+    return remote_stream(object_, poll, read_ahead, begin, end);
   }
   const RandomAccess* random_access() const override { return nullptr; }
   bool remote() const override { return true; }

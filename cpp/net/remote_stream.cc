@@ -114,10 +114,15 @@ class WholeStream final : public BlockStream {
 // transfer ever pauses.
 class RangeStream final : public BlockStream, StreamMemory::Holder {
  public:
-  RangeStream(const RemoteObject& object, Poll poll, ReadAhead read_ahead)
+  // A part of the object bypasses the cache, whose entries must be whole.
+  RangeStream(const RemoteObject& object, Poll poll, ReadAhead read_ahead, uint64_t begin,
+              uint64_t end)
       : BlockStream(object, std::move(poll), std::move(read_ahead)),
-        size_(object.version().size),
-        cache_(object.version().validator().empty() ? "" : object.http().options().cache) {
+        size_(std::min(end, object.version().size)),
+        cache_(object.version().validator().empty() || begin != 0 || size_ != object.version().size
+                   ? ""
+                   : object.http().options().cache),
+        offset_(std::min(begin, size_)) {
     downloader_.stream_memory().add_holder(*this);
   }
   RangeStream(const RangeStream&) = delete;
@@ -237,11 +242,11 @@ class RangeStream final : public BlockStream, StreamMemory::Holder {
     new_entry_.reset();
   }
 
-  const uint64_t size_;
+  const uint64_t size_;  // Where the stream ends.
   DownloadCache cache_;
   std::mutex mutex_;  // Guards claim_ and what follows, against shrink_to_fair_share().
   std::deque<Range> ranges_;
-  uint64_t offset_ = 0;             // Where rest_ ends, which is within the first of ranges_.
+  uint64_t offset_;                 // Where rest_ ends, which is within the first of ranges_.
   uint64_t window_ = kFirstWindow;  // How far past offset_ to ask, if the allowance lets.
   bool in_first_range_ = true;
   bool may_shrink_others_ = true;  // Once for each range that is read.
@@ -253,9 +258,10 @@ class RangeStream final : public BlockStream, StreamMemory::Holder {
 }  // namespace
 
 std::unique_ptr<ByteStream> remote_stream(const RemoteObject& object, Poll poll,
-                                          ReadAhead read_ahead) {
+                                          ReadAhead read_ahead, uint64_t begin, uint64_t end) {
   if (object.version().ranges) {
-    return std::make_unique<RangeStream>(object, std::move(poll), std::move(read_ahead));
+    return std::make_unique<RangeStream>(object, std::move(poll), std::move(read_ahead), begin,
+                                         end);
   }
   return std::make_unique<WholeStream>(object, std::move(poll), std::move(read_ahead));
 }

@@ -7,9 +7,10 @@
 
 namespace fastread {
 
-// A stream of the whole object, which must outlive it. It downloads several ranges at once if the
-// server supports ranges, and calls `poll` while it waits.
+// A stream of the object, which must outlive it. It calls `poll` while it waits. If the server
+// supports ranges, it downloads several at once, and gives only bytes [begin, end).
 std::unique_ptr<ByteStream> remote_stream(const RemoteObject& object, Poll poll,
-                                          ReadAhead read_ahead);
+                                          ReadAhead read_ahead, uint64_t begin = 0,
+                                          uint64_t end = UINT64_MAX);
 
 }  // namespace fastread

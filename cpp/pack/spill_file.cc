@@ -5,17 +5,12 @@
 #include <cerrno>
 
 #include "base/error.h"
-#include "base/machine.h"
 
 namespace fastread {
 namespace {
 
-std::string spill_folder() {
-  return std::string(environment("TMPDIR").empty() ? "/var/tmp" : environment("TMPDIR"));
-}
-
 DataError spill_error(const Fault& fault) {
-  return {{spill_folder()},
+  return {{temporary_folder()},
           concat("pack decodes long documents into a file here, which failed: ", fault.what(),
                  "; or set TMPDIR to a folder with room")};
 }
@@ -26,7 +21,7 @@ uint64_t SpillFile::append(Bytes bytes) const {
   try {
     const File& file = file_.get([] {
       // NOLINTNEXTLINE(modernize-make-unique): a File cannot be moved.
-      return std::unique_ptr<File>(new File(File::temporary(spill_folder())));
+      return std::unique_ptr<File>(new File(File::temporary(temporary_folder())));
     });
     // The descriptor's offset is a counter that all threads and forked children share.
     const off_t end = lseek(file.descriptor(), std::ssize(bytes), SEEK_CUR);

@@ -78,7 +78,7 @@ uint64_t fingerprint_of(const Source& source) {
   return result_without_gil([&](const Poll& poll) {
     uint64_t hash = 0;
     for (const RecordFile* file : records.files(poll).all()) {
-      hash = derive(derive(hash, file->stored_bytes()), file->storage().fingerprint());
+      hash = derive(derive(hash, file->stored_bytes()), file->fingerprint());
     }
     return hash;
   });

@@ -22,6 +22,8 @@ bool worth_mapping(uint64_t bytes, uint64_t records) {
 FileSet::FileSet(std::vector<std::unique_ptr<RecordFile>> files) : owned_(std::move(files)) {
   uint64_t bytes = 0;
   uint64_t records = 0;
+  uint64_t in_groups = 0;
+  uint64_t in_large_groups = 0;
   for (const auto& file : owned_) {
     files_.push_back(file.get());
     stored_bytes_ += file->stored_bytes();
@@ -33,7 +35,17 @@ FileSet::FileSet(std::vector<std::unique_ptr<RecordFile>> files) : owned_(std::m
       bytes += file->stored_bytes();
       records += file->likely_records();
     }
+    if (const std::optional<ChunkSummary>& chunks = file->chunk_summary()) {
+      const uint64_t grouped = std::min(chunks->grouped_bytes, kMostKeptBytes + 1);
+      in_groups += grouped;
+      in_large_groups += chunks->has_large_groups ? grouped : 0;
+    } else {
+      all_summarized_ = false;
+    }
   }
+  keeps_large_groups_ = in_large_groups <= kMostKeptBytes;
+  // Keeping small groups only saves time, and each has an overhead, so they get less memory.
+  keeps_all_groups_ = in_groups <= kMostKeptBytes / 4;
   should_map_ = worth_mapping(bytes, records);
   const auto plain = std::ranges::find_if(files_, &RecordFile::seekable);
   prefers_sequential_reads_ =

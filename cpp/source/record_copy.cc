@@ -10,7 +10,7 @@ RecordCopy::RecordCopy(const RecordSource& source, std::vector<uint64_t> rows, c
     : index_(source.counts(poll)), rows_(std::move(rows)), entries_(rows_.size()) {
   constexpr size_t kWriteBytes = kMiB;
   const FileSet& files = source.files(poll);
-  const std::string folder(environment("TMPDIR").empty() ? "/var/tmp" : environment("TMPDIR"));
+  const std::string folder = temporary_folder();
   const auto slot_of = [&](uint64_t row) {
     return static_cast<size_t>(std::ranges::lower_bound(rows_, row) - rows_.begin());
   };

@@ -9,6 +9,7 @@
 #include "base/machine.h"
 #include "base/progress.h"
 #include "base/redact.h"
+#include "formats/chunk_table.h"
 #include "formats/index_cache.h"
 #include "formats/indexer.h"
 #include "io/mapping.h"
@@ -45,6 +46,14 @@ void read_unmapped(const FileSet& files, std::span<RecordRef> records,
   }
 }
 
+// Gives pieces of the buffers, so that small records share one.
+Reserve carving(ReadBuffers& buffers) {
+  return [&buffers, spare = MutableBytes()](size_t size) mutable {
+    if (spare.size() < size) spare = buffers.take(std::max(size, 32 * kKiB));
+    return std::exchange(spare, spare.subspan(size)).data();
+  };
+}
+
 Bytes payload_in(const RecordFile& file, const RecordRef& record) {
   try {
     if (const auto payload = file.container().payload(record.bytes(), record.offset))
@@ -76,12 +85,14 @@ FileCuts cuts_of(const PlanNode& plan) {
 
 RecordSource::RecordSource(const PlanNode& plan, const Container& container)
     : container_(container),
+      values_(plan.flag("keyless") ? whole_record_format() : container.values()),
+      chunked_(dynamic_cast<const ChunkedContainer*>(&container) != nullptr),
       verify_(plan.flag("verify") || plan.flag("salvage")),
       http_(http_of(plan)),
       cuts_(cuts_of(plan)),
       given_counts_(plan.integers("counts")) {
   plan.expect_fields(
-      "names paths verify salvage counts counts_from skips takes max_record_bytes http");
+      "names paths verify salvage counts counts_from skips takes max_record_bytes http keyless");
   for (const std::string_view name : plan.texts("names")) names_.emplace_back(name);
   for (const std::string_view path : plan.texts("paths")) paths_.emplace_back(path);
   if (paths_.empty() || names_.size() != paths_.size()) throw_bad_plan("paths");
@@ -91,7 +102,7 @@ RecordSource::RecordSource(const PlanNode& plan, const Container& container)
   options_ = {plan.has("max_record_bytes")
                   ? plan.count("max_record_bytes")
                   : environment_number("FASTREAD_MAX_RECORD_BYTES", options_.max_record_bytes),
-              plan.flag("salvage") ? &damage_ : nullptr};
+              plan.flag("salvage") ? &damage_ : nullptr, verify_};
 }
 
 void RecordSource::in_background(const Poll& poll,
@@ -120,7 +131,7 @@ std::unique_ptr<RecordFile> RecordSource::open_file(size_t file, const Poll& pol
   try {
     return std::make_unique<RecordFile>(
         name, path, remote ? open_remote_file(*http_, path, poll) : open_local_file(path),
-        container_, options_);
+        container_, options_, poll);
   } catch (const Fault& fault) {
     throw fault.at({name});
   }
@@ -169,7 +180,7 @@ std::vector<std::pair<std::string, Damage>> RecordSource::damage(const Poll& pol
 }
 
 const RowIndex& RecordSource::counts(const Poll& poll) const {
-  if (given_counts_.empty()) return index(poll);
+  if (given_counts_.empty() || (has_footers() && files(poll).all_summarized())) return index(poll);
   return given_index_.get([&] {
     std::vector<FileIndex> given;
     given.reserve(given_counts_.size());
@@ -203,7 +214,7 @@ std::optional<uint64_t> RecordSource::version(const Poll& poll) const {
     if (!storage.has_version()) return std::nullopt;
     for (const uint64_t part :
          {IndexCache::key_of(*file), file->stored_bytes(),
-          static_cast<uint64_t>(storage.stamp().modified_ns), uint64_t{storage.fingerprint()}})
+          static_cast<uint64_t>(storage.stamp().modified_ns), uint64_t{file->fingerprint()}})
       hash = derive(hash, part);
     poll();
   }
@@ -216,6 +227,25 @@ void RecordSource::expect_unchanged(const Poll& poll) const {
     self.opened().expect_unchanged(task_poll);
   });
   Mapping::install_sigbus_handler();
+}
+
+OwnedRecord RecordSource::gather_seekable(uint64_t row, const Poll& poll) const {
+  const RowIndex& index = *index_.peek();
+  RecordRef record;
+  index.locate({&row, 1}, {&record, 1});
+  if (!opened().has_large_groups(record.file) || opened().keeps_chunks(record.file))
+    return OwnedRecord(record);
+  Block block;
+  const Reserve reserve = [&](size_t size) {
+    block = heap_block(OwnedRecord::kHeadSize + size);
+    return block.get() + OwnedRecord::kHeadSize;
+  };
+  try {
+    chunks_.read(&index, {&record, 1}, reserve, poll);
+  } catch (const Fault& fault) {
+    throw fault.at(place(record));
+  }
+  return {std::move(block), record};
 }
 
 std::vector<OwnedRecord> RecordSource::gather(std::span<const uint64_t> rows,
@@ -234,14 +264,16 @@ std::vector<OwnedRecord> RecordSource::gather(std::span<const uint64_t> rows,
   for (const size_t i : order) {
     const RecordRef wanted = index.find(rows[i]);
     const RecordFile& file = files[wanted.file];
-    if (file.seekable()) {
-      RecordRef record;
-      index.locate(rows.subspan(i, 1), {&record, 1});
-      records[i] = OwnedRecord(record);
+    if (file.seekable() && (!file.chunk_summary() || file.chunk_summary()->can_unpack_all)) {
+      records[i] = gather_seekable(rows[i], poll);
       continue;
     }
-    if (last == nullptr || last->file != wanted.file) {
-      stream = std::make_unique<RecordStream>(file, wanted.file, poll);
+    const ChunkTable* const chunks = index.chunks(wanted.file);
+    const ChunkPlace start = chunks != nullptr ? chunks->chunk_of(wanted.number) : ChunkPlace();
+    if (last == nullptr || last->file != wanted.file || last->number < start.first_record) {
+      stream = std::make_unique<RecordStream>(
+          file, wanted.file, poll,
+          RecordStream::Options{.begin = start.offset, .first_number = start.first_record});
     } else if (last->number == wanted.number) {
       records[i] = OwnedRecord(*last);  // It points into the earlier copy.
       continue;
@@ -254,6 +286,7 @@ std::vector<OwnedRecord> RecordSource::gather(std::span<const uint64_t> rows,
 
 void RecordSource::prefetch(std::span<RecordRef> records, const Reserve& reserve) const {
   try {
+    if (chunked_) return chunks_.prefetch(index_.peek(), records, reserve);
     for (const RecordRef& record : records) {
       opened()[record.file].expect_allowed(record.size);
       if (record.data != nullptr) page_in(record.bytes());
@@ -264,11 +297,15 @@ void RecordSource::prefetch(std::span<RecordRef> records, const Reserve& reserve
 }
 
 void RecordSource::fetch(std::span<RecordRef> records, std::span<Bytes> payloads,
-                         ReadBuffers& buffers, const Poll& /*poll*/) const {
+                         ReadBuffers& buffers, const Poll& poll) const {
   const FileSet& files = opened();
   try {
-    for (const RecordRef& record : records) files[record.file].expect_allowed(record.size);
-    read_unmapped(files, records, [&](size_t size) { return buffers.take(size).data(); });
+    if (chunked_) {
+      chunks_.read(index_.peek(), records, carving(buffers), poll);
+    } else {
+      for (const RecordRef& record : records) files[record.file].expect_allowed(record.size);
+      read_unmapped(files, records, [&](size_t size) { return buffers.take(size).data(); });
+    }
     for (size_t i = 0; i < records.size(); ++i)
       payloads[i] = payload_in(files[records[i].file], records[i]);
   } catch (Fault& fault) {
@@ -277,6 +314,11 @@ void RecordSource::fetch(std::span<RecordRef> records, std::span<Bytes> payloads
 }
 
 void RecordSource::verify(std::span<const RecordRef> records, const KnownCrcs& crcs) const {
+  if (chunked_) {
+    // Unpacking has done the checks, and left the outcome in each record.
+    for (const RecordRef& record : records) container_.verify(record.bytes(), crcs);
+    return;
+  }
   for (const RecordRef& record : records) {
     const RecordFile& file = opened()[record.file];
     // This catches a mapped file that was cut within the record, with or without checksums.
@@ -293,6 +335,7 @@ void RecordSource::verify(std::span<const RecordRef> records, const KnownCrcs& c
 }
 
 bool RecordSource::read_part(const RecordRef& record, uint64_t offset, MutableBytes out) const {
+  if (chunked_ && record.data == nullptr) return false;
   if (offset > record.size || out.size() > record.size - offset) return false;
   if (record.data != nullptr) {
     copy_bytes(record.bytes().subspan(offset, out.size()), out.data());

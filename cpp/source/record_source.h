@@ -4,6 +4,7 @@
 #include "base/lazy.h"
 #include "formats/record_stream.h"
 #include "net/downloader.h"
+#include "source/chunk_reader.h"
 #include "source/row_index.h"
 #include "source/source.h"
 
@@ -16,12 +17,15 @@ class RecordSource final : public Source, public RecordStore {
 
   // Opens the files on first use.
   const FileSet& files(const Poll& poll) const;
-  // The counts that the plan gives, or else the index, for which the files may be scanned.
+  // The counts that the plan gives, unless footers do; or else the index, for which the files may
+  // be scanned.
   const RowIndex& counts(const Poll& poll) const;
   // counts(), or null if that would need a scan.
   const RowIndex* known_counts() const;
   // Whether some records are not rows. Only counts() can then tell which to read.
   bool is_cut() const { return !cuts_.slices.empty(); }
+  // Whether the index costs so little, and saves so much, that even a read in order should have it.
+  bool has_footers() const { return chunked_ && options_.damage == nullptr; }
   // For a progress bar: how many bytes of the files have been scanned, and how many there are.
   std::pair<uint64_t, uint64_t> progress() const;
   // Every span that salvage skips, with its file's path. The files are scanned first.
@@ -32,7 +36,7 @@ class RecordSource final : public Source, public RecordStore {
   std::vector<const RecordStore*> stores() const override { return {this}; }
   uint64_t rows(const Poll& poll) const override { return counts(poll).rows(); }
   bool counted() const override { return !given_counts_.empty() || known_counts() != nullptr; }
-  bool indexed() const override { return index_.peek() != nullptr && opened().all_seekable(); }
+  bool indexed() const override { return index_.peek() != nullptr && opened().has_random_access(); }
   void build_index(const Poll& poll) const override { index(poll); }
   uint64_t mean_row_bytes() const override { return index_.peek()->mean_record_bytes(); }
   void locate(std::span<const uint64_t> rows, std::span<RecordRef> out) const override {
@@ -41,7 +45,7 @@ class RecordSource final : public Source, public RecordStore {
   // A file that is not seekable is read once, from its start up to the last row wanted from it.
   std::vector<OwnedRecord> gather(std::span<const uint64_t> rows, const Poll& poll) const override;
 
-  const ValueFormat& format() const override { return container_.values(); }
+  const ValueFormat& format() const override { return values_; }
   void prefetch(std::span<RecordRef> records, const Reserve& reserve) const override;
   // Damaged framing is a fatal fault, since it casts doubt on the whole index.
   void fetch(std::span<RecordRef> records, std::span<Bytes> payloads, ReadBuffers& buffers,
@@ -69,6 +73,8 @@ class RecordSource final : public Source, public RecordStore {
   std::unique_ptr<RecordFile> open_file(size_t file, const Poll& poll) const;
   std::unique_ptr<FileSet> open_files(const Poll& poll) const;
   std::unique_ptr<RowIndex> scan_files(const Poll& poll) const;
+  // The record of a row of a seekable file, read at once if its chunk may not stay in memory.
+  OwnedRecord gather_seekable(uint64_t row, const Poll& poll) const;
   // Runs `work` in a BackgroundTask that keeps this source alive, so that Ctrl-C can leave it
   // behind on storage that has stalled.
   void in_background(const Poll& poll, void (*work)(const RecordSource&, const Poll&)) const;
@@ -76,6 +82,8 @@ class RecordSource final : public Source, public RecordStore {
   const FileSet& opened() const { return *files_.peek(); }
 
   const Container& container_;
+  const ValueFormat& values_;
+  const bool chunked_;
   std::vector<std::string> names_;
   std::vector<std::string> paths_;
   bool verify_;
@@ -85,6 +93,7 @@ class RecordSource final : public Source, public RecordStore {
   FileCuts cuts_;
   Lazy<FileSet> files_;
   Lazy<RowIndex> index_;
+  ChunkReader chunks_;
   std::vector<int64_t> given_counts_;
   Lazy<RowIndex> given_index_;
   mutable std::atomic<uint64_t> opened_files_{0};

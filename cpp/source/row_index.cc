@@ -4,6 +4,7 @@
 
 #include <thread>
 
+#include "formats/chunk_table.h"
 #include "formats/index_cache.h"
 #include "formats/indexer.h"
 
@@ -17,6 +18,7 @@ RowIndex::RowIndex(const FileSet& files, const FileCuts& cuts, std::vector<FileI
       first_rows_{0},
       from_user_(from_user) {
   uint64_t all_records = 0;
+  uint64_t bytes = 0;
   for (size_t file = 0; file < indexes_.size(); ++file) {
     // A salvaged file can have fewer records than its slice was made for.
     const FileSlice slice = is_cut() ? cuts.slices[file] : FileSlice();
@@ -24,8 +26,9 @@ RowIndex::RowIndex(const FileSet& files, const FileCuts& cuts, std::vector<FileI
     first_records_.push_back(first);
     first_rows_.push_back(first_rows_.back() + std::min(slice.count, records(file) - first));
     all_records += records(file);
+    bytes += chunks(file) != nullptr ? chunks(file)->unpacked_bytes() : files[file].stored_bytes();
   }
-  mean_record_bytes_ = files.stored_bytes() / std::max<uint64_t>(all_records, 1);
+  mean_record_bytes_ = bytes / std::max<uint64_t>(all_records, 1);
 }
 
 std::vector<FileSlice> RowIndex::in_records(std::vector<FileSlice> slices) const {
@@ -97,7 +100,19 @@ uint64_t RowIndex::offset(size_t file, uint64_t record) const {
   return last.offset + last.size;
 }
 
+void RowIndex::locate_in_chunks(std::span<const uint64_t> rows, std::span<RecordRef> out) const {
+  for (size_t i = 0; i < rows.size(); ++i) {
+    out[i] = find(rows[i]);
+    chunks(out[i].file)->prefetch(out[i].number);
+  }
+  for (RecordRef& record : out) {
+    record.offset = chunks(record.file)->chunk_of(record.number).offset;
+    record.size = chunks(record.file)->mean_record_bytes();
+  }
+}
+
 void RowIndex::locate(std::span<const uint64_t> rows, std::span<RecordRef> out) const {
+  if (files_[0].chunked() != nullptr) return locate_in_chunks(rows, out);
   for (size_t i = 0; i < rows.size(); ++i) {
     out[i] = find(rows[i]);
     indexes_[out[i].file].prefetch(out[i].number);

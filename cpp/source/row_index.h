@@ -31,6 +31,7 @@ class RowIndex {
   RowIndex(const FileSet& files, const FileCuts& cuts, std::vector<FileIndex> indexes,
            bool from_user = false);
 
+  const FileSet& files() const { return files_; }
   uint64_t rows() const { return first_rows_.back(); }
   // The number of each file's first row, and then the total.
   std::span<const uint64_t> first_rows() const { return first_rows_; }
@@ -47,7 +48,9 @@ class RowIndex {
     return first_rows_[record.file] + record.number - first_records_[record.file];
   }
   uint64_t mean_record_bytes() const { return mean_record_bytes_; }
-  // False for a file that is not seekable, and for counts from the user.
+  // Null unless the file is chunked and seekable, and for counts from the user.
+  const ChunkTable* chunks(size_t file) const { return indexes_[file].chunks(); }
+  // False for a file that is chunked or not seekable, and for counts from the user.
   bool has_offsets(size_t file) const { return indexes_[file].has_offsets(); }
   // Where a record starts. For records(file), where the last one ends. Needs has_offsets().
   uint64_t offset(size_t file, uint64_t record) const;
@@ -57,10 +60,12 @@ class RowIndex {
 
   // Sets only the record's file and number.
   RecordRef find(uint64_t row) const;
-  // For rows of seekable files. A record's `data` stays null if its file is not mapped.
+  // For rows of seekable files. A record's `data` stays null if its file is not mapped. In a
+  // chunked file it is always null, `offset` is that of the chunk, and `size` is the file's mean.
   void locate(std::span<const uint64_t> rows, std::span<RecordRef> out) const;
 
  private:
+  void locate_in_chunks(std::span<const uint64_t> rows, std::span<RecordRef> out) const;
   Extent extent(size_t file, uint64_t record) const;
   const RowIndex& rebuilt() const;
 

@@ -34,7 +34,8 @@ class ViewSource final : public Source {
   void build_index(const Poll& poll) const override {
     rows(poll);
     const RecordSource* records = as_record_source(*base_);
-    if (records == nullptr || records->files(poll).all_seekable()) return base_->build_index(poll);
+    if (records == nullptr || records->files(poll).has_random_access())
+      return base_->build_index(poll);
     copy_.get([&] { return std::make_unique<RecordCopy>(*records, distinct_base_rows(), poll); });
   }
   uint64_t mean_row_bytes() const override {

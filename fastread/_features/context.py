@@ -7,6 +7,10 @@ from fastread._features.member_keys import member_key
 from fastread._rows.record_kind import TAR_SAMPLE, RecordKind
 
 
+class NoKeyError(ValueError):
+    """A feature needs a key, and was given none."""
+
+
 @dataclass(frozen=True)
 class Context:
     """The argument of `Feature._leaves`."""
@@ -21,11 +25,16 @@ class Context:
 
     def key_for(self, feature: object, *given: str | bytes | None) -> str | bytes:
         """Returns the first key that was given, or else the dict key; "" if records have none."""
+        key = next((key for key in (*given, self.dict_key) if key is not None), None)
+        if key is not None and self.record_kind.refuses_keys:
+            raise ValueError(
+                f"{feature!r} reads the key {key!r}, but this source reads whole records, with no "
+                "keys; make the source again with that feature"
+            )
         if not self.record_kind.has_keys:
             return ""
-        key = next((key for key in (*given, self.dict_key) if key is not None), None)
         if key is None:
-            raise ValueError(
+            raise NoKeyError(
                 f"{feature!r} has no key; pass key=, or put it in a dict under its key"
             )
         if self.record_kind is TAR_SAMPLE:

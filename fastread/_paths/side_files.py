@@ -8,6 +8,9 @@ import zlib
 
 from fastread import _native
 
+RIEGELI_SIGNATURE = b"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f"
+"""The first bytes of an ArrayRecord file."""
+
 _LITTER = frozenset(
     [
         *("__MACOSX", "__pycache__", "@eaDir", "lost+found", "Thumbs.db", "desktop.ini"),
@@ -66,10 +69,10 @@ def is_image_file(path: str) -> bool:
 
 
 def begins_as_records(path: str) -> bool:
-    """Says whether a local file starts with a record's length, or as GZIP or ZLIB."""
+    """Says whether a local file starts with a record's length, or as ArrayRecord, GZIP or ZLIB."""
     head = _head(path)
     is_zlib = head.startswith(b"x") and int.from_bytes(head[:2], "big") % 31 == 0
-    return head[5:8] == b"\0\0\0" or head.startswith(b"\x1f\x8b") or is_zlib
+    return head[5:8] == b"\0\0\0" or head.startswith((b"\x1f\x8b", RIEGELI_SIGNATURE)) or is_zlib
 
 
 def is_tar_file(path: str) -> bool:

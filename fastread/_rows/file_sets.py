@@ -15,7 +15,7 @@ from fastread._net.secret_names import secret_name
 from fastread._paths.expand import absolute_path
 from fastread._plan import encode_plan
 from fastread._rows.damage import Damage
-from fastread._rows.record_kind import RECORD_KIND_OF_CONTAINER
+from fastread._rows.record_kind import KEYLESS, RECORD_KIND_OF_CONTAINER
 from fastread._rows.row_set import RowSet
 
 
@@ -26,7 +26,9 @@ class FileSet(RowSet):
     """Whether a pattern or folder found the files, and so chose their order."""
 
     def __init__(self, paths: list[str], node: dict[str, Any], network: Network) -> None:
-        self.record_kind = RECORD_KIND_OF_CONTAINER[node["kind"]]
+        self.record_kind = (
+            KEYLESS if node.get("keyless") else RECORD_KIND_OF_CONTAINER[node["kind"]]
+        )
         self._paths, self._http = paths, network.http
         self.node = {**node, "http": network.node(self._joined_names(node))}
         self.native = _native.Source(encode_plan(self.node), [])

@@ -28,6 +28,9 @@ from fastread._loading.grouping import order_for_graph
 from fastread._plan import encode_plan
 from fastread._writing.values import simplified
 
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+from array_files import CODECS, chunk_offsets, varint, write_array
+
 ROWS = 40
 URL = "http://127.0.0.1:00000/xx"  # The tests put their own server's here.
 IMAGE = fr.Image((12, 16), key="image", crop="random", flip=True, dtype="float32", std=255)
@@ -287,6 +290,31 @@ def shards():
     return {**long_names, "two": two, **compressed, **members_with_parts(), **sparse_shards()}
 
 
+def riegeli_descriptions(scratch):
+    """See tests/fuzz/riegeli_fuzzer.cc."""
+
+    def description(records, options, *, own_footer=0, padding=0, damage=(0, 0, 0)):
+        file = Path(write_array(scratch, records, options)).read_bytes()
+        out = b"".join(map(varint, (own_footer, padding, *damage)))
+        for at in chunk_offsets(file)[1 : own_footer - 4]:
+            size, _, kind, payload_bytes = struct.unpack_from("<4Q", file, at + 8)
+            out += b"".join(map(varint, (kind & 0xFF, kind >> 8, payload_bytes, 0, size)))
+            out += file[at + 40 : at + 40 + size]
+        return out
+
+    small, large = [b"", b"one", b"two" * 40, b"3", b"four"], [b"a", b"bc" * 140_000, b"d"]
+    found = {
+        "zeros": bytes(5) + b"r\2" + varint(270_001) + varint(270_000) + b"\7\0\4\1\xb0\xbd\x10a",
+        "cut": description(small, "group_size:1", padding=65_400, damage=(0, 0, 131_000)),
+        "damaged": description(small, "group_size:2", padding=65_420, damage=(65_530, 3, 0)),
+    }
+    for codec in CODECS:
+        found[codec] = description(small, f"group_size:2,{codec}", own_footer=1)
+    for codec in CODECS[1:]:
+        found[f"large-{codec}"] = description(large, f"group_size:3,{codec}")
+    return found | {"alone": description(large, "group_size:1")}
+
+
 def plans(data):
     """Filler makes a batch large enough to be split among threads."""
     frames = [
@@ -300,6 +328,10 @@ def plans(data):
     contents["cut.txz"] = lzma.compress(contents["tar"], preset=0)[:-300]
     for name, content in contents.items():
         (data / name).write_bytes(content)
+    arrayed = [
+        write_array(data / f"groups-of-{group}", (frame[12:-4] for frame in frames), options)
+        for group, options in ((1, "group_size:1"), (3, "group_size:3"), (9, "group_size:9,snappy"))
+    ]
 
     def records(*names, features=VALUES, **options):
         return fr.tfrecords([data / name for name in names], features, **options)
@@ -368,6 +400,11 @@ def plans(data):
             shuffle,
         ),
         "streamed_tars": (fr.webdataset([data / "tar", data / "tgz"], MEMBERS), shuffle),
+        "array_records": (fr.array_records(arrayed, VALUES), shuffle),
+        "streamed_array_records": (
+            fr.array_records(arrayed, VALUES, salvage=True),
+            {**shuffle, "window": 9, "shard": (1, 2)},
+        ),
         "urls": (fr.files([URL] * ROWS, IMAGE, http=fr.Http(connections=4)), shuffle),
     }
     made = {}
@@ -430,6 +467,7 @@ def main(folder):
     save("url", {str(n): url for n, url in enumerate(URLS)})
     save("framing", framings())
     save("tar", shards())
+    save("riegeli", riegeli_descriptions(folder / "data/scratch"))
     save("array", arrays())
     save("example", {str(n): record(n, **annotations() if n == 2 else {}) for n in (0, 2, 7, 60)})
     save("plans", plans(folder / "data"))

@@ -7,7 +7,7 @@
 namespace fastread {
 namespace {
 
-class TfRecordContainer final : public Container {
+class TfRecordContainer final : public FramedContainer {
  public:
   const ValueFormat& values() const override { return example_format(); }
   uint64_t framing_bytes() const override { return kFrameOverhead; }
@@ -49,4 +49,7 @@ class TfRecordContainer final : public Container {
 const ContainerKind kTfRecords("tfrecords", container_instance<TfRecordContainer>);
 
 }  // namespace
+
+bool starts_as_tfrecord(Bytes file) { return corrected_length(file).has_value(); }
+
 }  // namespace fastread

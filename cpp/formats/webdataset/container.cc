@@ -25,7 +25,7 @@ uint64_t sample_size(TarWalker& walker, uint64_t remaining) {
   return key.empty() ? 0 : at;
 }
 
-class WebDatasetContainer final : public Container {
+class WebDatasetContainer final : public FramedContainer {
  public:
   const ValueFormat& values() const override { return sample_format(); }
   uint64_t framing_bytes() const override { return kTarBlock; }

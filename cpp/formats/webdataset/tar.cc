@@ -76,9 +76,7 @@ std::string describe_other_file(Bytes file) {
     return {};
   if (const std::string_view kind = describe_non_data(file); !kind.empty())
     return std::string(kind);
-  // Only TFRecord's own container can check the checksum that such a file starts with.
-  const Container::Start start = (*ContainerKind::find("tfrecords"))().examine(file);
-  if (start.likely_record_bytes != Container::Start().likely_record_bytes)
+  if (starts_as_tfrecord(file))
     return "a TFRecord file, not a tar archive; read it with fr.tfrecords";
   return describe_other_format(file, "a tar archive");
 }

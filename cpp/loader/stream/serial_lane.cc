@@ -41,7 +41,7 @@ class SerialLane final : public Lane {
     if (file().storage().remote())
       return mostly_waits ? Bottleneck::kNetwork : Bottleneck::kOneCore;
     // All the work on a plain file is getting its bytes from the storage.
-    const bool on_storage = mostly_waits || !file().compressed();
+    const bool on_storage = mostly_waits || !file().needs_decompression();
     return on_storage && context_.threads.storage_is_slow() ? Bottleneck::kStorage
                                                             : Bottleneck::kOneCore;
   }

@@ -1,6 +1,7 @@
 #include "loader/stream/slice_reader.h"
 
 #include "base/uncached.h"
+#include "formats/chunk_table.h"
 #include "formats/index_cache.h"
 #include "io/file_stream.h"
 #include "net/remote_object.h"
@@ -21,8 +22,13 @@ SliceBounds::SliceBounds(const StreamInput& input, SliceRead read)
   const RowIndex* index = input.index;
   if (index == nullptr) return;
   end_number = std::min(end_number, index->records(slice.file));
-  if (!index->has_offsets(slice.file) || (slice.first == 0 && slice.count == UINT64_MAX)) return;
+  if (slice.first == 0 && slice.count == UINT64_MAX) return;
   const uint64_t first = earlier.empty() ? slice.first : earlier.front();
+  if (const ChunkTable* chunks = index->chunks(slice.file); chunks != nullptr && first != 0) {
+    const ChunkPlace chunk = chunks->chunk_of(std::min(first, chunks->records() - 1));
+    start = {chunk.offset, chunk.first_record};
+  }
+  if (!index->has_offsets(slice.file)) return;
   start = {index->offset(slice.file, first), first};
   if (slice.count != UINT64_MAX) end_offset = index->offset(slice.file, end_number);
 }
@@ -95,7 +101,8 @@ ReadTimes SliceReader::timed(const Read& read) {
   const uint64_t wait =
       std::min(RemoteObject::take_wait_ns() + local.opening + local.reading, elapsed);
   context_.threads.note_chunk(local.reading != 0, /*certain=*/false);
-  context_.input.stats.ns(file().compressed() ? Phase::kInflate : Phase::kRead).add(elapsed - wait);
+  context_.input.stats.ns(file().needs_decompression() ? Phase::kInflate : Phase::kRead)
+      .add(elapsed - wait);
   return {elapsed - wait, wait, local.reading != 0};
 }
 
@@ -144,7 +151,7 @@ bool SliceReader::read_in_slice(OwnedRecord& record) {
     // Nobody reads the records after a cut, so the count is checked here, unless that would mean
     // a download.
     if (bounds_.end_number != index->kept(slice.file).end || index->has_offsets(slice.file) ||
-        file().storage().remote())
+        index->chunks(slice.file) != nullptr || file().storage().remote())
       return false;
     skip_to(index->records(slice.file));
     if (stream_.skip()) throw miscounted();

@@ -175,8 +175,8 @@ class SplitLane final : public Lane {
 std::shared_ptr<Lane> split_lane(LaneContext& context, const SliceRead& read, size_t depth) {
   const FileSet& files = context.input.files;
   const RecordFile& file = files[read.slice.file];
-  if (read.slice.count == 0 || !file.seekable() || !file.container().can_find_records() ||
-      files.prefers_sequential_reads())
+  if (read.slice.count == 0 || !file.seekable() || file.framed() == nullptr ||
+      !file.framed()->can_find_records() || files.prefers_sequential_reads())
     return nullptr;
   const uint64_t size = file.stored_bytes();
   const uint64_t record_bytes = size / std::max<uint64_t>(file.likely_records(), 1);
