@@ -65,6 +65,11 @@ def written(path: str, records: Iterable[Any]) -> str:
     return path
 
 
+def write_column(path_and_column: tuple[str, Any]) -> None:
+    with fr.Writer(path_and_column[0]) as writer:
+        writer.write_batch({"n": path_and_column[1]})
+
+
 def repeated(path: str, *runs: tuple[Any, int]) -> str:
     """Writes each record that many times over. Both plain and GZIP files can be joined."""
     if not os.path.exists(path):
@@ -359,6 +364,8 @@ def add_source_cases() -> None:
         write_all,
         "memory",
     )
+    case("write_batch", 20_000, "rows", lambda n: ("out", np.arange(n)), write_column)
+    case("Writer, many shards", 200, "shards", lambda n: (f"out@{n}.gz", range(n)), write_column)
     case("Writer, wide", 2000, "features", lambda n: [dict.fromkeys(keys(n), 1)], write_all)
     case("Writer, a long caption", 500, "bytes", lambda n: [{"c": [captions(n)]}], write_all, BOTH)
 

@@ -1,6 +1,7 @@
 """Measures Writer beside TensorFlow's writer, and exits with 1 if a target is missed."""
 
 import argparse
+import functools
 import os
 import statistics
 import sys
@@ -91,19 +92,29 @@ def _write_each(open_writer: Callable[[str], Any], form: str) -> Side:
     return side
 
 
-def _write_batches(path: str, batch: Batch, repeats: int) -> None:
-    with fr.Writer(path) as writer:
-        for _ in range(repeats):
-            writer.write_batch(batch.columns)
+def _sides(*, durable: bool) -> dict[str, Side]:
+    open_writer = functools.partial(fr.Writer, durable=durable)
+
+    def write_batches(path: str, batch: Batch, repeats: int) -> None:
+        with open_writer(path) as writer:
+            for _ in range(repeats):
+                writer.write_batch(batch.columns)
+
+    ours = {
+        "write": _write_each(open_writer, "rows"),
+        "write, bytes": _write_each(open_writer, "records"),
+        "write_batch": write_batches,
+    }
+    return {f"{name}{', synced' * durable}": side for name, side in ours.items()}
 
 
+# TensorFlow does not wait for the disk, so the targets are for a Writer that does not either.
 _SIDES: dict[str, Side] = {
     "TensorFlow": _tf_examples,
     "TensorFlow, one Example": _tf_one_example,
     "TensorFlow, bytes": _write_each(_tf_writer, "records"),
-    "write": _write_each(fr.Writer, "rows"),
-    "write, bytes": _write_each(fr.Writer, "records"),
-    "write_batch": _write_batches,
+    **_sides(durable=False),
+    **_sides(durable=True),
 }
 
 
@@ -113,9 +124,6 @@ def _rate(name: str, batch: Batch, repeats: int, ending: str, args: argparse.Nam
         path = os.path.join(folder, f"out{ending}")
         start = time.perf_counter()
         _SIDES[name](path, batch, repeats)
-        if name.startswith("TensorFlow") and args.sync_peer:
-            with open(path, "rb") as file:
-                os.fsync(file.fileno())
         seconds = time.perf_counter() - start
         first = fr.tfrecords(path, fr.Record())[0] if repeats == 1 else batch.records[0]
         if tf.train.Example.FromString(first) != tf.train.Example.FromString(batch.records[0]):
@@ -150,9 +158,8 @@ def main() -> int:
     add = parser.add_argument
     add("cases", nargs="*", help=f"any of {', '.join(_CASES)} (default: all)")
     add("--rounds", type=int, default=3, help="runs of each side (default: 3)")
-    add("--seconds", type=float, default=0.4, help="about this long in each run (default: 0.4)")
+    add("--seconds", type=float, default=0.25, help="about this long in each run (default: 0.25)")
     add("--folder", help="where the files go (default: the temporary folder)")
-    add("--sync-peer", action="store_true", help="sync TensorFlow's file too, as Writer does")
     args = parser.parse_args()
     if unknown := [case for case in args.cases if case not in _CASES]:
         parser.error(f"unknown case {unknown[0]!r}; choose from {', '.join(_CASES)}")

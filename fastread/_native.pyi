@@ -94,6 +94,7 @@ class RecordWriter:
         shards: int,
         compression: str,
         threads: int,
+        durable: bool,
         simplify: Callable[[Any], NDArray[Any] | None],
         /,
     ) -> None: ...

@@ -36,14 +36,15 @@ class PythonWriter {
  public:
   // `place` is the descriptor of one file, or the path of a folder for the shards.
   PythonWriter(const py::object& place, size_t shards, std::string_view compression, size_t threads,
-               py::object simplify)
+               bool durable, py::object simplify)
       : simplify_(std::move(simplify)) {
     const bool is_folder = py::isinstance<py::bytes>(place);
     const std::string folder = is_folder ? place.cast<std::string>() : "";
     const int descriptor = is_folder ? -1 : place.cast<int>();
     write_without_gil([&](const Poll&) {
       records_ = std::make_unique<writing::RecordWriter>(
-          is_folder ? writing::OutputFiles(folder, shards) : writing::OutputFiles(descriptor),
+          is_folder ? writing::OutputFiles(folder, shards, durable)
+                    : writing::OutputFiles(descriptor, durable),
           compression_named(compression), threads);
     });
   }
@@ -98,7 +99,7 @@ class PythonWriter {
 
 void bind_writer(py::module_& module) {
   py::class_<PythonWriter>(module, "RecordWriter")
-      .def(py::init<const py::object&, size_t, std::string_view, size_t, py::object>())
+      .def(py::init<const py::object&, size_t, std::string_view, size_t, bool, py::object>())
       .def("is_broken", &PythonWriter::is_broken)
       .def("write", &PythonWriter::write)
       .def("write_batch", &PythonWriter::write_batch)

@@ -12,6 +12,7 @@ namespace fastread::writing {
 namespace {
 
 constexpr size_t kPartBytes = 512 * kKiB;  // About what stays in one core's cache.
+constexpr size_t kTileRows = 32;
 constexpr size_t kLongestVarint = 10;
 constexpr size_t kLongestFieldHead = 1 + kLongestVarint;
 constexpr size_t kRecordOverhead = kFrameOverhead + kLongestFieldHead;
@@ -21,7 +22,8 @@ constexpr size_t kRecordOverhead = kFrameOverhead + kLongestFieldHead;
 constexpr size_t kOverwritten = 64;
 
 inline uint8_t* put_varint(uint8_t* at, uint64_t value) {
-  const auto size = (static_cast<size_t>(std::bit_width(value | 1)) + 6) / 7;
+  // As (bits + 6) / 7, for up to 64 bits.
+  const size_t size = (static_cast<size_t>(std::bit_width(value | 1)) * 9 + 64) / 64;
   uint64_t word = (value & 0x000000000fffffff) | (value & 0x00fffffff0000000) << 4;
   word = (word & 0x00003fff00003fff) | (word & 0x0fffc0000fffc000) << 2;
   word = (word & 0x007f007f007f007f) | (word & 0x3f803f803f803f80) << 1;
@@ -83,6 +85,33 @@ uint8_t* put_entry_head(uint8_t* at, const uint8_t* end, std::string_view key, L
 
 uint8_t* put_entry(uint8_t* at, std::string_view key, const FeatureValues& values) {
   return put_entry_head(put_values(at, values), at, key, values.stored_as);
+}
+
+// A number's bytes lie at the end, and their count in the first byte.
+using EncodedNumber = std::array<uint8_t, 16>;
+
+void encode_numbers(const FeatureValues values, EncodedNumber* out, size_t out_stride) {
+  with_number_reader(values.dtype, [=](auto read) {
+    for (size_t i = 0; i < values.count; ++i) {
+      EncodedNumber& number = out[i * out_stride];
+      uint8_t* end = number.data() + number.size();
+      number[0] = static_cast<uint8_t>(end - put_number(end, read(values.at(i)), values.stored_as));
+    }
+  });
+}
+
+// Copies of fixed sizes take a few instructions each, where any other would be a call.
+template <typename Prefix>
+uint8_t* put_scalar(uint8_t* at, const EncodedNumber& number,
+                    const std::array<Prefix, kLongestVarint>& prefixes, size_t prefix_size) {
+  constexpr size_t kHalf = sizeof(Prefix) / 2;
+  const size_t size = number[0];
+  const Prefix& prefix = prefixes[size - 1];
+  std::memcpy(at - number.size(), number.data(), number.size());
+  at -= size;
+  std::memcpy(at - kHalf, &prefix[kHalf], kHalf);
+  if (prefix_size > kHalf) std::memcpy(at - 2 * kHalf, prefix.data(), kHalf);
+  return at - prefix_size;
 }
 
 // `put_entries(at)` writes the features, from the last to the first.
@@ -176,29 +205,38 @@ std::unique_ptr<BatchEncoder::Scalars> BatchEncoder::scalars_of(const BatchColum
 }
 
 Bytes BatchEncoder::encode(size_t part, EncodingBuffer& buffer) const {
-  const auto put_scalar = [](uint8_t* end, const Scalars& scalars, size_t row) {
-    const FeatureValues& values = scalars.values;
-    uint8_t* at = with_number_reader(values.dtype, [&](auto read) {
-      return put_number(end, read(values.at(row)), values.stored_as);
-    });
-    // A copy of a fixed size takes a few instructions, where any other would be a call.
-    constexpr size_t kHalf = sizeof(Prefix) / 2;
-    const Prefix& prefix = scalars.prefixes[static_cast<size_t>(end - at) - 1];
-    std::memcpy(at - kHalf, &prefix[kHalf], kHalf);
-    if (scalars.prefix_size > kHalf) std::memcpy(at - 2 * kHalf, prefix.data(), kHalf);
-    return at - scalars.prefix_size;
-  };
-  uint8_t* end = buffer.end_of(parts_[part].most_bytes);
+  const auto [first_row, end_row, most_bytes] = parts_[part];
+  uint8_t* end = buffer.end_of(most_bytes);
   uint8_t* start = end;
   const std::span scalars(scalars_);
-  for (size_t row = parts_[part].end_row; row-- > parts_[part].first_row;) {
-    start = put_record(start, [&, row](uint8_t* at) {
-      for (size_t i = scalars.size(); i-- > 0;) {
-        at = scalars[i] ? put_scalar(at, *scalars[i], row)
-                        : put_entry(at, columns_[i].key(), columns_[i].row(row));
-      }
-      return at;
-    });
+  const size_t tile_rows = std::min(kTileRows, end_row - first_row);
+  std::vector<EncodedNumber> tile(tile_rows * scalars.size());
+
+  // A tile's scalars are encoded a column at a time, so that each dtype is looked at only once.
+  for (size_t tile_end = end_row; tile_end > first_row;) {
+    const size_t tile_start = tile_end - std::min(tile_rows, tile_end - first_row);
+    for (size_t i = 0; i < scalars.size(); ++i) {
+      if (!scalars[i]) continue;
+      FeatureValues values = scalars[i]->values;
+      // The CPU's own prefetcher does not follow so many columns backwards.
+      for (size_t row = tile_start - std::min(tile_start, tile_rows); row < tile_start; row += 8)
+        __builtin_prefetch(values.at(row));
+      values.data = values.at(tile_start);
+      values.count = tile_end - tile_start;
+      encode_numbers(values, &tile[i], scalars.size());
+    }
+    for (; tile_end > tile_start; --tile_end) {
+      const size_t row = tile_end - 1;
+      const EncodedNumber* numbers = &tile[(row - tile_start) * scalars.size()];
+      start = put_record(start, [this, scalars, numbers, row](uint8_t* at) {
+        for (size_t i = scalars.size(); i-- > 0;) {
+          const Scalars* own = scalars[i].get();
+          at = own != nullptr ? put_scalar(at, numbers[i], own->prefixes, own->prefix_size)
+                              : put_entry(at, columns_[i].key(), columns_[i].row(row));
+        }
+        return at;
+      });
+    }
   }
   return {start, end};
 }

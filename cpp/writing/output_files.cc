@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cerrno>
 #include <system_error>
 #include <utility>
@@ -14,9 +15,10 @@
 namespace fastread::writing {
 namespace {
 
-// A file's bytes are sent to the disk in steps of this size, so that the sync at the end has little
-// left to wait for.
-constexpr uint64_t kWritebackBytes = 4 * kMiB;
+// Bytes are sent to the disk in steps, so that the sync at the end has little left to wait for. The
+// files of a set share a step.
+constexpr uint64_t kWritebackStep = 2 * kMiB;
+constexpr uint64_t kSmallestWritebackStep = 256 * kKiB;
 // Syncs that wait together share one commit of the file system's journal.
 constexpr size_t kSyncThreads = 8;
 
@@ -26,13 +28,13 @@ iovec piece_of(Bytes bytes) { return {const_cast<uint8_t*>(bytes.data()), bytes.
 
 }  // namespace
 
-OutputFiles::OutputFiles(int descriptor) : files_(1) {
+OutputFiles::OutputFiles(int descriptor, bool durable) : files_(1), durable_(durable) {
   files_[0].descriptor = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
   if (files_[0].descriptor < 0) throw_errno();
 }
 
-OutputFiles::OutputFiles(std::string folder, size_t count)
-    : folder_(std::move(folder)), files_(count) {
+OutputFiles::OutputFiles(std::string folder, size_t count, bool durable)
+    : folder_(std::move(folder)), files_(count), durable_(durable) {
   rlimit limit{};
   if (getrlimit(RLIMIT_NOFILE, &limit) == 0) kept_open_ = limit.rlim_cur / 4;
   for (size_t file = 0; file < count; ++file) {
@@ -61,8 +63,8 @@ void OutputFiles::append(size_t file, Bytes first, Bytes second) {
     second = second.subspan(written - of_first);
     state.size += written;
   }
-  if (const uint64_t end = state.size / kWritebackBytes * kWritebackBytes;
-      end > state.sent_to_disk) {
+  const uint64_t step = std::max(kWritebackStep / std::bit_ceil(size()), kSmallestWritebackStep);
+  if (const uint64_t end = state.size / step * step; durable_ && end > state.sent_to_disk) {
     // Only a hint. The sync reports any error.
     sync_file_range(state.descriptor, static_cast<off_t>(state.sent_to_disk),
                     static_cast<off_t>(end - state.sent_to_disk), SYNC_FILE_RANGE_WRITE);
@@ -72,7 +74,12 @@ void OutputFiles::append(size_t file, Bytes first, Bytes second) {
 }
 
 void OutputFiles::close(const Poll& poll) {
-  if (folder_.empty()) return close_file(0);
+  if (folder_.empty() || !durable_) {
+    for (size_t file = 0; file < size(); ++file) {
+      if (files_[file].descriptor >= 0) close_file(file);
+    }
+    return;
+  }
   parallel_for(size(), kSyncThreads, poll, [&](size_t file, const Poll&) {
     open(file, O_APPEND);
     if (fsync(files_[file].descriptor) != 0) throw_errno();

@@ -11,11 +11,11 @@ namespace fastread::writing {
 
 class OutputFiles {
  public:
-  // One file, through a copy of `descriptor`. The caller syncs the file.
-  explicit OutputFiles(int descriptor);
+  // One file, through a copy of `descriptor`. Only `durable` files are synced to the disk.
+  OutputFiles(int descriptor, bool durable);
   // Makes files named "0", "1" and so on in `folder`. At most a quarter of the limit on open files
   // stay open, and any other is opened for each write.
-  OutputFiles(std::string folder, size_t count);
+  OutputFiles(std::string folder, size_t count, bool durable);
   OutputFiles(OutputFiles&&) = default;
   OutputFiles& operator=(OutputFiles&&) = delete;
   ~OutputFiles();
@@ -25,7 +25,8 @@ class OutputFiles {
   // Appends `first`, and then `second`.
   void append(size_t file, Bytes first, Bytes second = {});
 
-  // Syncs the files of a folder to the disk, and closes all. No other call may follow.
+  // Syncs the files of a folder, and closes all. The caller syncs a descriptor that it gave.
+  // No other call may follow.
   void close(const Poll& poll);
 
  private:
@@ -41,6 +42,7 @@ class OutputFiles {
   std::string folder_;
   std::vector<State> files_;
   size_t kept_open_ = 1;
+  bool durable_;
 };
 
 }  // namespace fastread::writing

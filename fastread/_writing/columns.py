@@ -18,7 +18,7 @@ Column = list[Any] | NDArray[Any] | tuple[NDArray[Any], NDArray[np.int64]]
 
 def native_columns(columns: Any) -> dict[bytes, Column]:
     """Returns each column under its full key. A column that cannot be written raises ValueError."""
-    if not isinstance(columns, Mapping) and not hasattr(columns, "iloc"):
+    if not _has_columns(columns):
         raise TypeError(
             f"write_batch takes a dict of columns, not {type(columns).__name__}; give each array "
             'a key, as in {"label": labels}'
@@ -33,18 +33,23 @@ def native_columns(columns: Any) -> dict[bytes, Column]:
     return found
 
 
+def _has_columns(value: Any) -> bool:
+    """Says whether the value is a mapping or a pandas DataFrame."""
+    return isinstance(value, Mapping) or (hasattr(value, "iloc") and value.ndim == 2)
+
+
 def _flattened(columns: Any, prefix: bytes) -> Iterator[tuple[bytes, Column]]:
     for name, values in columns.items():
         if not isinstance(name, str | bytes):
             raise TypeError(f"the keys of a batch must be strings, not {name!r}")
         key = prefix + as_bytes(name)
         try:
-            column = values if isinstance(values, Mapping) else _column(values)
+            column = values if _has_columns(values) else _column(values)
         except ValueError as error:
             raise _refusal(key, str(error)) from None
         if isinstance(column, list) and column and isinstance(column[0], Mapping):
             column = _fields(key, column)
-        if isinstance(column, Mapping):
+        if _has_columns(column):
             yield from _flattened(column, key + b"/")
         else:
             yield key, column

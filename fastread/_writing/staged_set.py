@@ -13,6 +13,7 @@ import re
 import secrets
 import shutil
 import tempfile
+from collections.abc import Callable
 
 from fastread._paths.name_checks import unfinished_mark
 from fastread._writing.staged_file import (
@@ -73,10 +74,13 @@ class StagedSet:
         for number in range(self._count):
             copy_permissions(model, os.path.join(self.stage, str(number)))
 
-    def commit(self) -> None:
-        """Puts the shards in place. They must be on the disk. After an error, call `discard`."""
+    def commit(self, *, durable: bool) -> None:
+        """Puts the shards in place. After an error, call `discard`.
+
+        If `durable`, the shards must be on the disk, and each step gets there before the next.
+        """
         if self._renames:
-            self._swap()
+            self._swap(_sync_folders if durable else lambda *_: None)
         else:
             self._copy()
         self.discard()
@@ -112,7 +116,7 @@ class StagedSet:
             (expect_file if self._renames else expect_absent)(self._path(name))
         return names
 
-    def _swap(self) -> None:
+    def _swap(self, sync: Callable[..., None]) -> None:
         replaced, names = self._replaced_names(), self._names(self._count)
         models = replaced or shards_of(self._folder, self._stem, self._suffix)
         if models:
@@ -124,12 +128,12 @@ class StagedSet:
         for name in replaced:
             os.replace(self._path(name), os.path.join(old, name))
         # After a power cut, the disk must not have a new shard beside an old one.
-        _sync_folders(old, self._folder)
+        sync(old, self._folder)
         os.mkdir(os.path.join(self.stage, _PLACING))
-        _sync_folders(self.stage)
+        sync(self.stage)
         for number, name in enumerate(names):
             os.replace(os.path.join(self.stage, str(number)), self._path(name))
-        _sync_folders(self._folder)
+        sync(self._folder)
         os.replace(old, os.path.join(self.stage, "replaced"))
 
     def _undo(self, stage: str, count: int) -> None:

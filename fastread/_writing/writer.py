@@ -42,6 +42,8 @@ class Writer:
         sharded: `False` writes one file, even if its name has `@` and a number. By default, such a
             name is a set unless a file has that very name.
         remove_stale: Whether a set also replaces the shards of its name that have another count.
+        durable: Whether `close` waits until the records are on the disk. Without that, a killed
+            process still leaves whole files or none, but a power cut may not.
         threads: For encoding batches, and for compressing. By default, one for each usable CPU.
             The files are the same with any number.
 
@@ -59,6 +61,7 @@ class Writer:
         compression: str | None = None,
         sharded: bool | None = None,
         remove_stale: bool = False,
+        durable: bool = True,
         threads: int | None = None,
     ) -> None:
         if is_url(os.fsdecode(path)):
@@ -67,6 +70,7 @@ class Writer:
             threads = _native.usable_cpus()
         threads = whole_number("threads", threads, 1, _MOST_THREADS)
         remove_stale = flag("remove_stale", remove_stale)
+        self._durable = flag("durable", durable)
         given = os.path.expanduser(os.fsdecode(path))
         stem, count, suffix = _shards(given, sharded) or (given, 0, "")
         compression = _compression(stem + suffix, compression)
@@ -101,7 +105,9 @@ class Writer:
         self._failed = False
         self._records: _native.RecordWriter | None = None
         try:
-            self._records = _native.RecordWriter(place, count, compression, threads, simplified)
+            self._records = _native.RecordWriter(
+                place, count, compression, threads, self._durable, simplified
+            )
         except BaseException as error:
             self._fail(error)
             raise
@@ -158,7 +164,7 @@ class Writer:
             try:
                 self._open_records().finish()
                 self._records = None
-                self._staged.commit()
+                self._staged.commit(durable=self._durable)
             except BaseException as error:
                 self._fail(error)
                 raise

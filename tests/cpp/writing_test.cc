@@ -76,7 +76,7 @@ class Writing : public WithScratch {
   RecordWriter writer(size_t shards, Compression compression, size_t threads) const {
     std::filesystem::remove_all(folder);
     std::filesystem::create_directory(folder);
-    return {OutputFiles(folder, shards), compression, threads};
+    return {OutputFiles(folder, shards, /*durable=*/shards == 3), compression, threads};
   }
 
   // zlib reads a plain file as it is.

@@ -31,8 +31,7 @@ def whole_readings(folder, *specs):
     found = []
     for spec in ("", "a-*", "**/*", *specs):
         with contextlib.suppress(FileNotFoundError, ValueError):
-            source = fr.tfrecords(folder / spec, fr.Int64(key="n"))
-            found.append(source)
+            found.append(fr.tfrecords(folder / spec, fr.Int64(key="n")))
     return [sorted(source[:].tolist()) for source in found]
 
 
@@ -129,6 +128,9 @@ def test_the_old_shards_are_gone_from_the_disk_before_a_new_one_arrives(tmp_path
     monkeypatch.setattr(os, "fsync", syncing)
     write(tmp_path / "a@2", NEW)
     assert events == ["out", "out", "sync", "in", "in", "sync"]
+    events.clear()
+    write(tmp_path / "a@2", OLD, durable=False)
+    assert (events, read(tmp_path)) == (["out", "out", "in", "in"], OLD)
 
 
 def test_a_second_writer_of_one_name_is_refused(tmp_path):
@@ -188,6 +190,22 @@ def test_a_set_that_is_never_closed_or_fills_the_disk_leaves_the_old_one(tmp_pat
     done = run_python(script, tmp_path / "a@2", check=False)
     assert (done.returncode, "a@2' was not written" in done.stderr) == (1, True)
     assert (read(tmp_path), len(os.listdir(tmp_path))) == (OLD, 2)
+
+
+def test_an_interrupted_batch_fails_the_writer_and_leaves_nothing(tmp_path):
+    code = """
+        import signal
+        rows = np.broadcast_to(np.arange(100_000), (100_000, 100_000))
+        writer = fr.Writer(sys.argv[1], threads=2)
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.3)
+        try:
+            writer.write_batch({"x": rows})
+        except KeyboardInterrupt:
+            writer.close()
+    """
+    assert "earlier error" in run_python(code, tmp_path / "a@2.gz", check=False).stderr
+    assert not os.listdir(tmp_path)
 
 
 def test_thousands_of_compressed_shards_need_few_descriptors_and_little_memory(tmp_path):

@@ -178,6 +178,7 @@ def test_a_data_frame_and_a_list_of_dicts_are_taken_too(tmp_path):
     frame = pd.DataFrame({"n": [1, 2], "a": [{"b": 0.5}, {"b": 1.5}]})
     expected = [example(**{"n": 1, "a/b": 0.5}), example(**{"n": 2, "a/b": 1.5})]
     assert written(tmp_path, frame) == parsed(expected)
+    assert written(tmp_path, {"f": frame[["n"]]}) == parsed(example(**{"f/n": n}) for n in (1, 2))
 
 
 @pytest.mark.parametrize(
