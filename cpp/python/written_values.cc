@@ -107,7 +107,7 @@ writing::BatchColumn WrittenValues::column(std::string key, py::handle column) {
 void WrittenValues::add_entries(py::handle mapping, std::string_view prefix,
                                 std::vector<writing::NamedValues>& features) {
   constexpr size_t kMostNesting = 1000;
-  const py::object own = py::reinterpret_borrow<py::object>(mapping);
+  const auto own = py::reinterpret_borrow<py::object>(mapping);
   const py::dict entries =
       PyDict_CheckExact(mapping.ptr()) ? py::dict(own) : py::dict(own.attr("items")());
   for (const auto [name, entry] : entries) {
