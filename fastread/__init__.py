@@ -50,6 +50,7 @@ from fastread._sources.files import ImageFolder, files, image_folder
 from fastread._sources.infer import infer_features
 from fastread._sources.mix import mix
 from fastread._sources.source import Source
+from fastread._sources.table import table
 from fastread._sources.tfds import TfdsSource, tfds
 from fastread._sources.tfrecords import tfrecords
 from fastread._sources.webdataset import webdataset
@@ -103,6 +104,7 @@ __all__ = [
     "image_folder",
     "infer_features",
     "mix",
+    "table",
     "tfds",
     "tfrecords",
     "webdataset",

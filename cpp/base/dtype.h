@@ -60,4 +60,12 @@ void with_integer(DType dtype, const Visit& visit) {
   }
 }
 
+// Calls `visit` with an unsigned integer of 1, 2, 4 or 8 bytes, which can carry any such number.
+template <typename Visit>
+void with_integer_of_size(size_t size, const Visit& visit) {
+  if (size == 8) return visit(uint64_t{});
+  if (size == 4) return visit(uint32_t{});
+  return size == 2 ? visit(uint16_t{}) : visit(uint8_t{});
+}
+
 }  // namespace fastread

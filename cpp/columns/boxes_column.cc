@@ -16,7 +16,7 @@ constexpr float kMostOutside = 0.5;
 // Reads boxes that are stored as one list or as a list for each side, under any of several keys.
 class StoredBoxes {
  public:
-  StoredBoxes(const PlanNode& plan, WantedKeys& keys) {
+  StoredBoxes(const PlanNode& plan, WantedKeys& keys) : required_(plan.flag("required")) {
     for (const std::string_view key : plan.texts("keys")) {
       Keys& own = keys_.emplace_back();
       own.names[0] = key;
@@ -24,7 +24,7 @@ class StoredBoxes {
       for (size_t i = 0; i < own.names.size(); ++i) own.slots[i] = keys.slot(own.names[i]);
     }
     if (keys_.empty()) throw_bad_plan("keys");
-    if (!plan.flag("required")) return;
+    if (!required_) return;
     WantedKeys::Requirement any;
     for (const Keys& own : keys_) {
       for (const std::string& name : own.names) any.push_back({name});
@@ -55,9 +55,16 @@ class StoredBoxes {
     std::array<size_t, 5> slots;
   };
 
-  static std::vector<float> floats(const Tile& tile, size_t row, const Keys& keys, size_t which) {
-    const Value value =
-        read_as(tile.value(row, keys.slots[which]), ValueKind::kFloat, keys.names[which]);
+  std::vector<float> floats(const Tile& tile, size_t row, const Keys& keys, size_t which) const {
+    const Value stored = tile.value(row, keys.slots[which]);
+    // A table refuses the name of a struct, whose fields may yet be the four sides.
+    const bool has_sides = which == 0 && tile.value(row, keys.slots[1]).is_typed();
+    if (!stored.present() && !has_sides) expect_no_nulls(stored, keys.names[which], required_);
+    if (const ShapedValue* shaped = stored.shaped(); shaped != nullptr && shaped->dims.size() > 1 &&
+                                                     shaped->dims[0] != 0 &&
+                                                     shaped->dims.back() != (which == 0 ? 4 : 1))
+      throw Fault("has a list that is not one box; store four values for each", keys.names[which]);
+    const Value value = read_as(stored, ValueKind::kFloat, keys.names[which]);
     std::vector<float> values(count_values(value));
     if (values.empty()) return values;
     if (value.kind() != ValueKind::kFloat) {
@@ -69,7 +76,7 @@ class StoredBoxes {
     return values;
   }
 
-  static std::vector<float> interleaved(const Tile& tile, size_t row, const Keys& keys) {
+  std::vector<float> interleaved(const Tile& tile, size_t row, const Keys& keys) const {
     std::vector<float> corners;
     for (size_t side = 0; side < 4; ++side) {
       const std::vector<float> values = floats(tile, row, keys, 1 + side);
@@ -102,6 +109,7 @@ class StoredBoxes {
     return boxes;
   }
 
+  bool required_;
   std::vector<Keys> keys_;
 };
 

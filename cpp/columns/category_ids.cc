@@ -89,13 +89,14 @@ int64_t CategoryIds::id_of(std::string_view word) const {
   return static_cast<int64_t>(fingerprint(word) % buckets_);
 }
 
-int64_t CategoryIds::id_of(int64_t number) const {
+template <typename Integer>
+int64_t CategoryIds::id_of_number(Integer number) const {
   std::array<char, 20> digits;
   const std::string_view word(
       digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr);
   if (!integers_) return id_of(word);
   if (const std::optional<int64_t> id = known_id(word)) return *id;
-  const int64_t remainder = number % static_cast<int64_t>(buckets_);
+  const auto remainder = static_cast<int64_t>(number % static_cast<Integer>(buckets_));
   return remainder < 0 ? remainder + static_cast<int64_t>(buckets_) : remainder;
 }
 
@@ -118,9 +119,15 @@ Value CategoryIds::typed(Value value) const {
 size_t CategoryIds::read(Value value, std::span<int64_t> out) const {
   value = typed(value);
   size_t count = 0;
+  if (value.form() == Value::Form::kNumbers && value.dtype() == DType::kUint64) {
+    count = count_values(value);
+    for (size_t i = 0; i < std::min(count, out.size()); ++i)
+      out[i] = id_of_number(load<uint64_t>(&value.bytes()[i * sizeof(uint64_t)]));
+    return count;
+  }
   if (value.kind() == ValueKind::kInt64) {
     count = read_values(value, out);
-    for (int64_t& number : out.first(std::min(count, out.size()))) number = id_of(number);
+    for (int64_t& number : out.first(std::min(count, out.size()))) number = id_of_number(number);
     return count;
   }
   value.for_each_run([&](Bytes word) {

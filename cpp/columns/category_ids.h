@@ -27,7 +27,8 @@ class CategoryIds {
  private:
   // Returns the value as strings or as ints, which text can be either of.
   Value typed(Value value) const;
-  int64_t id_of(int64_t number) const;
+  template <typename Integer>
+  int64_t id_of_number(Integer number) const;
   // Returns the id of a word of the vocabulary. Throws if an unknown word has no bucket to go to.
   std::optional<int64_t> known_id(std::string_view word) const;
 

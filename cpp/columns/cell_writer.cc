@@ -1,5 +1,8 @@
 #include "columns/cell_writer.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "base/repeat.h"
 #include "columns/cell_shape.h"
 #include "columns/scalars.h"
@@ -42,6 +45,9 @@ void CellWriter::write_rows(const Tile& tile, size_t slot, const Cell& cell, uin
       return true;
     });
   };
+  if (tile.size() != 0 && tile.value(0, slot).form() == Value::Form::kNumbers &&
+      decoder_.typed().read_rows(tile, slot, cell.elements, out, stride, stream))
+    return;
   const bool scalar = cell.elements == 1;
   if (const CategoryIds* ids = decoder_.category_ids();
       scalar && ids != nullptr && ids->takes_strings()) {
@@ -59,6 +65,25 @@ void CellWriter::write_rows(const Tile& tile, size_t slot, const Cell& cell, uin
       return true;
     });
   }
+}
+
+size_t CellWriter::decode_around_nulls(Value value, const Cell& cell, uint8_t* out,
+                                       ColumnContext& context) const {
+  ShapedValue whole = *value.shaped();
+  const std::span nulls = std::exchange(whole.nulls, {});
+  const Value items = decoder_.typed().checked(Value::of_shaped(whole));
+  if (nulls.empty() || (decoder_.name() == "Array" && items.kind() == ValueKind::kBytes))
+    return decoder_.decode(value, out, cell.elements, context);
+  const size_t count = count_values(items);
+  const size_t size = decoder_.element_size();
+  default_.fill({out, cell.elements * size});
+  for (size_t run = 0, first = 0; run <= nulls.size() && first < cell.elements; ++run) {
+    const size_t end = std::min(run < nulls.size() ? nulls[run] : count, cell.elements);
+    if (first < end)
+      decoder_.decode(items.slice(first, end - first), out + first * size, end - first, context);
+    first = end + 1;
+  }
+  return count;
 }
 
 void CellWriter::fit_to_cell(Value value, size_t count, const Cell& cell, uint8_t* out) const {

@@ -35,7 +35,9 @@ class CellWriter {
 
   void write(Value value, const Cell& cell, uint8_t* out, ColumnContext& context,
              bool stream = false) const {
-    const size_t count = decoder_.decode(value, out, cell.elements, context, stream);
+    const size_t count = value.shaped() != nullptr && default_.given()
+                             ? decode_around_nulls(value, cell, out, context)
+                             : decoder_.decode(value, out, cell.elements, context, stream);
     if (count != cell.elements) fit_to_cell(value, count, cell, out);
   }
 
@@ -50,6 +52,9 @@ class CellWriter {
   size_t whole_rows(size_t count, const Cell& row) const;
 
  private:
+  // As Decoder::decode(), but the default stands for each null item.
+  size_t decode_around_nulls(Value value, const Cell& cell, uint8_t* out,
+                             ColumnContext& context) const;
   // For a value of `count` elements that is too short or too long for the cell.
   void fit_to_cell(Value value, size_t count, const Cell& cell, uint8_t* out) const;
 

@@ -13,7 +13,8 @@ Decoder::Decoder(const PlanNode& plan)
       any_length_(std::ranges::count(plan.integers("shape"), -1) != 0),
       dtype_(dtype_named(plan.text("dtype"))),
       element_size_(size_of(dtype_)),
-      offset_(plan.has("offset") ? plan.integer("offset") : 0) {
+      offset_(plan.has("offset") ? plan.integer("offset") : 0),
+      typed_(plan) {
   const std::string_view kind = plan.text("kind");
   if (kind == "array") {
     name_ = "Array";
@@ -47,6 +48,10 @@ Decoder::Decoder(const PlanNode& plan)
 }
 
 size_t Decoder::count(Value value) const {
+  if (value.is_typed()) {
+    value = typed_.checked(value);
+    if (reads_as_numbers(value)) return count_values(value);
+  }
   if (ids_) return ids_->count(value);
   value = of_own_kind(value);
   if (array_) {
@@ -58,6 +63,15 @@ size_t Decoder::count(Value value) const {
 
 size_t Decoder::decode(Value value, uint8_t* out, size_t limit, ColumnContext& context,
                        bool stream) const {
+  if (value.is_typed()) {
+    value = typed_.checked(value);
+    if (reads_as_numbers(value)) {
+      if (!raw_) return typed_.read(value, out, limit, context, stream);
+      const size_t count = count_values(value);
+      convert(value.bytes().data(), std::min(count, limit), out);
+      return count;
+    }
+  }
   if (!ids_) value = of_own_kind(value);
   if (array_) {
     const std::optional<Bytes> bytes = only_string(value);

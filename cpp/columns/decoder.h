@@ -6,6 +6,7 @@
 #include "columns/array_reader.h"
 #include "columns/category_ids.h"
 #include "columns/column.h"
+#include "columns/typed_reader.h"
 #include "kernels/convert.h"
 
 namespace fastread {
@@ -28,6 +29,8 @@ class Decoder {
   // Whether elements are int64 or float32 values as stored.
   bool plain() const { return !converter_ && !ids_ && kind_ != ValueKind::kBytes; }
 
+  const TypedReader& typed() const { return typed_; }
+
   size_t count(Value value) const;
 
   // Writes up to `limit` elements, and returns count(value). With `stream`, stores may bypass
@@ -45,6 +48,10 @@ class Decoder {
   Bytes raw_bytes(Value value) const;
   // Returns the string without any byte-order mark to skip. Throws a Fault unless it is UTF-8.
   std::string_view checked_text(std::string_view string) const;
+  // Whether the typed reader takes the value, which must be flat.
+  bool reads_as_numbers(Value value) const {
+    return value.form() == Value::Form::kNumbers && !ids_;
+  }
   void add_offset(std::span<int64_t> values) const;
   // With `streamed`, it calls Converter::stream().
   void convert(const void* in, size_t count, uint8_t* out, KnownCrcs* streamed = nullptr) const;
@@ -62,6 +69,7 @@ class Decoder {
   std::optional<Converter> converter_;
   std::optional<CategoryIds> ids_;
   std::optional<ArrayReader> array_;
+  TypedReader typed_;
 };
 
 }  // namespace fastread

@@ -31,7 +31,7 @@ class DenseColumn final : public Column {
 
   void add(std::span<const Tensor> out, const Tile& tile, Staging& /*staging*/,
            ColumnContext& context) const override {
-    if (elements_ == 1 && writer_.decoder().plain()) {
+    if (elements_ == 1 && writer_.decoder().plain() && !tile.value(0, slot_).is_typed()) {
       return writer_.decoder().kind() == ValueKind::kInt64
                  ? add_scalars<int64_t>(out[0], tile, context)
                  : add_scalars<float>(out[0], tile, context);

@@ -23,9 +23,10 @@ class ImageInput {
   void open(const Tile& tile, size_t row, std::span<const std::string_view> files, size_t number,
             ColumnContext& context, const Use& use) const {
     try {
-      const Bytes file = as_bytes(files[number]);
-      OpenImage image(file, {orient_, most_pixels_, raw_shape(file, tile, row),
-                             shared_ ? &context.decodes : nullptr});
+      const Value pixels = pixel_array(tile, row, number);
+      const Bytes file = pixels.present() ? pixel_bytes(pixels) : as_bytes(files[number]);
+      OpenImage image(file, {orient_, most_pixels_, raw_shape(file, pixels, tile, row),
+                             shared_ && !pixels.present() ? &context.decodes : nullptr});
       use(image);
     } catch (const Fault& fault) {
       throw located(fault, number);
@@ -33,13 +34,18 @@ class ImageInput {
   }
 
  private:
-  std::optional<RawShape> raw_shape(Bytes file, const Tile& tile, size_t row) const;
+  // The image's value if it is a table's array of pixels. Otherwise an absent value.
+  Value pixel_array(const Tile& tile, size_t row, size_t number) const;
+  // The result lasts until this thread's next call.
+  static Bytes pixel_bytes(Value pixels);
+  std::optional<RawShape> raw_shape(Bytes file, Value pixels, const Tile& tile, size_t row) const;
   Fault located(const Fault& fault, size_t number) const;
 
   std::string key_;
   size_t slot_;
   bool is_list_;
   bool may_be_absent_;  // An absent Sequence has no steps.
+  bool required_;
   bool orient_;
   bool shared_;
   uint64_t most_pixels_;

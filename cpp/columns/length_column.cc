@@ -10,8 +10,9 @@ class LengthColumn final : public Column {
       : key_(plan.text("key")),
         slot_(keys.slot(key_)),
         sequence_slot_(keys.sequence_slot(key_)),
-        sequence_(plan.optional_flag("sequence")) {
-    if (plan.flag("required"))
+        sequence_(plan.optional_flag("sequence")),
+        required_(plan.flag("required")) {
+    if (required_)
       keys.require({{key_, sequence_.value_or(false)}, {key_, sequence_.value_or(true)}});
     if (!plan.has("elements")) return;
     const PlanNode elements = plan.node("elements");
@@ -33,6 +34,9 @@ class LengthColumn final : public Column {
            ColumnContext& context) const override {
     for (size_t row = 0; row < tile.size(); ++row) {
       const Value value = sequence_ == true ? Value() : tile.value(row, slot_);
+      if (!value.present())
+        expect_no_nulls(sequence_ == true ? tile.sequence(row, sequence_slot_) : value, key_,
+                        required_);
       size_t length = tensor_ ? tensor_->count(tile, row, context) : items_in(value);
       if (sequence_.value_or(!value.present()))
         tile.sequence(row, sequence_slot_).for_each_step([&](Value) { ++length; });
@@ -55,7 +59,8 @@ class LengthColumn final : public Column {
   std::string key_;
   size_t slot_;
   size_t sequence_slot_;
-  std::optional<bool> sequence_;     // If given, only steps count, or only plain values.
+  std::optional<bool> sequence_;  // If given, only steps count, or only plain values.
+  bool required_;
   std::optional<Decoder> elements_;  // Of a feature such as Raw, whose elements are to be counted.
   std::optional<TensorReader> tensor_;  // In place of `elements_`, for a Tensor.
 };

@@ -10,20 +10,25 @@ namespace fastread {
 namespace {
 
 // The outputs are the values; then the splits of the varying dimension, unless it is padded; then
-// the splits of the steps, for a sequence.
+// the splits of the steps, for a sequence; then those of any lists that a table has around it.
 class RaggedColumn final : public Column {
  public:
   RaggedColumn(const PlanNode& plan, WantedKeys& keys)
       : writer_(plan),
         shape_(plan, keys),
         sequence_(plan.flag("sequence")),
+        nesting_(sequence_ ? plan.optional_count("nesting").value_or(0) : 0),
         padded_(shape_.varies() && writer_.pad().given()),
         pad_multiple_(plan.optional_count("pad_multiple", 1).value_or(1)),
         slot_(sequence_ ? keys.sequence_slot(writer_.decoder().key())
-                        : keys.slot(writer_.decoder().key())) {}
+                        : keys.slot(writer_.decoder().key())) {
+    if (nesting_ > kMostNesting) throw_bad_plan("nesting");
+  }
 
   size_t outputs() const override { return ragged_levels() + (padded_ ? 0 : 1); }
-  size_t ragged_levels() const override { return shape_.varies() && sequence_ ? 2 : 1; }
+  size_t ragged_levels() const override {
+    return (shape_.varies() && sequence_ ? 2 : 1) + nesting_;
+  }
   bool needs_first_row() const override { return shape_.has_names(); }
   std::string_view memory_cure() const override {
     return padded_ ? "do not pad all rows to the longest: leave out pad=, or give a fixed shape "
@@ -42,16 +47,10 @@ class RaggedColumn final : public Column {
     const Cell cell(out[0].shape);
     shape_.expect(tile, cell.dims, context);
     for (size_t row = 0; row < tile.size(); ++row) {
-      if (!sequence_) {
+      if (sequence_)
+        add_steps(tile.sequence(row, slot_), nesting_, cell, staging, context);
+      else
         add_item(tile.value(row, slot_), cell, staging, context);
-        continue;
-      }
-      int64_t steps = 0;
-      tile.sequence(row, slot_).for_each_step([&](Value step) {
-        add_item(step, cell, staging, context);
-        ++steps;
-      });
-      staging.lengths.back().push_back(steps);
     }
   }
 
@@ -68,6 +67,25 @@ class RaggedColumn final : public Column {
   }
 
  private:
+  static constexpr size_t kMostNesting = 64;
+
+  // NOLINTNEXTLINE(misc-no-recursion): kMostNesting bounds it.
+  void add_steps(Value sequence, size_t nesting, const Cell& cell, Staging& staging,
+                 ColumnContext& context) const {
+    writer_.decoder().typed().expect_sequence(sequence);
+    size_t steps = 0;
+    if (nesting == 0) {
+      sequence.for_each_step([&](Value step) {
+        add_item(step, cell, staging, context);
+        ++steps;
+      });
+    } else if (const StepList* lists = sequence.step_list()) {
+      for (; steps < lists->size(); ++steps)
+        add_steps(lists->sequence(steps), nesting - 1, cell, staging, context);
+    }
+    staging.lengths[(shape_.varies() ? 1 : 0) + nesting].push_back(static_cast<int64_t>(steps));
+  }
+
   void add_item(Value value, const Cell& cell, Staging& staging, ColumnContext& context) const {
     const Decoder& decoder = writer_.decoder();
     if (!shape_.varies()) {
@@ -112,6 +130,7 @@ class RaggedColumn final : public Column {
   CellWriter writer_;
   CellShape shape_;
   bool sequence_;
+  size_t nesting_;  // How many lists lie around the sequence.
   bool padded_;
   uint64_t pad_multiple_;
   size_t slot_;

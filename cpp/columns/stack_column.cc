@@ -92,6 +92,7 @@ class StackColumn final : public Column {
     uint8_t* const start = staging.values.extend(bytes, context.memory);
     for (size_t number = 0; number < members_.size(); ++number) {
       const Member& member = *members_[number];
+      member.decoder().typed().expect_sequence(tile.sequence(row, member.slot));
       size_t step = 0;
       tile.sequence(row, member.slot).for_each_step([&](Value value) {
         if (step < steps) {

@@ -8,7 +8,8 @@ namespace fastread {
 
 inline constexpr std::string_view kValueColumnFields =
     "key dtype sequence shape shape_names required default pad truncate refuse_empty offset stored "
-    "mean std channels pad_left pad_multiple buckets vocabulary words integers unsigned skip_bom";
+    "mean std channels pad_left pad_multiple buckets vocabulary words integers unsigned skip_bom "
+    "nesting";
 
 std::unique_ptr<Column> dense_column(const PlanNode& plan, WantedKeys& keys);
 std::unique_ptr<Column> ragged_column(const PlanNode& plan, WantedKeys& keys);

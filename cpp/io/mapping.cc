@@ -1,6 +1,7 @@
 #include "io/mapping.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -8,6 +9,7 @@
 #include <cerrno>
 #include <csignal>
 #include <fstream>
+#include <utility>
 
 #include "base/fork.h"
 
@@ -71,10 +73,31 @@ bool replace_with_zeros(const void* address) {
   return false;
 }
 
+std::atomic<bool> borrowing_enabled{false};
+thread_local int borrowed_reads = 0;
+thread_local uintptr_t last_lost_page = 0;
+const auto kPageBytes = static_cast<uintptr_t>(sysconf(_SC_PAGESIZE));
+// The first page of each of the latest losses.
+std::array<std::atomic<uintptr_t>, 1024> lost_pages;
+std::atomic<size_t> losses_noted{0};
+
+// Replaces one page with zeros. False unless this thread has a BorrowedReads.
+bool replace_borrowed_page(void* address) {
+  if (borrowed_reads == 0) return false;
+  auto* const start =
+      static_cast<uint8_t*>(address) - reinterpret_cast<uintptr_t>(address) % kPageBytes;
+  const auto page = reinterpret_cast<uintptr_t>(start);
+  // The loss is noted before the zeros appear, so a thread that reads zeros also sees the note.
+  if (std::exchange(last_lost_page, page) + kPageBytes != page)
+    lost_pages[losses_noted.fetch_add(1) % lost_pages.size()].store(page);
+  return mmap(start, kPageBytes, PROT_READ | PROT_WRITE, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS,
+              -1, 0) != MAP_FAILED;
+}
+
 void on_bus_error(int number, siginfo_t* info, void* /*context*/) {
   const int saved_errno = errno;
   const bool is_fault = info->si_code > 0;
-  if (!is_fault || !replace_with_zeros(info->si_addr)) {
+  if (!is_fault || !(replace_with_zeros(info->si_addr) || replace_borrowed_page(info->si_addr))) {
     // The earlier handler may hand the signal back to ours, which then takes the default action.
     if (passed_on.exchange(true)) {
       std::signal(number, SIG_DFL);
@@ -137,7 +160,7 @@ bool Mapping::any_torn() { return some_torn.load(); }
 
 void Mapping::install_sigbus_handler() {
   const std::scoped_lock lock(global_mutex());
-  if (ranges_in_use == 0) return;
+  if (ranges_in_use == 0 && !borrowing_enabled) return;
   struct sigaction action{};
   sigaction(SIGBUS, nullptr, &action);
   if (action.sa_sigaction == on_bus_error) return;
@@ -147,6 +170,31 @@ void Mapping::install_sigbus_handler() {
   action.sa_sigaction = on_bus_error;
   action.sa_flags = SA_SIGINFO | SA_ONSTACK;
   sigaction(SIGBUS, &action, nullptr);
+}
+
+BorrowedReads::BorrowedReads() {
+  ++borrowed_reads;
+  last_lost_page = 0;
+}
+
+BorrowedReads::~BorrowedReads() { --borrowed_reads; }
+
+void BorrowedReads::enable() {
+  borrowing_enabled = true;
+  Mapping::install_sigbus_handler();
+}
+
+size_t BorrowedReads::losses() { return losses_noted.load(); }
+
+bool BorrowedReads::lost_since(size_t first, Bytes memory) {
+  const size_t end = losses();
+  if (end - first > lost_pages.size()) return true;
+  const auto begin = reinterpret_cast<uintptr_t>(memory.data());
+  for (size_t loss = first; loss < end; ++loss) {
+    const uintptr_t page = lost_pages[loss % lost_pages.size()].load();
+    if (page + kPageBytes > begin && page < begin + memory.size()) return true;
+  }
+  return false;
 }
 
 }  // namespace fastread

@@ -40,4 +40,22 @@ class Mapping {
   MappedRange* range_ = nullptr;
 };
 
+// While one exists, its thread may read memory that someone else has mapped, such as an np.memmap.
+// If the file has lost a page, the thread reads zeros in place of crashing. It must be destroyed on
+// the thread that made it.
+class BorrowedReads {
+ public:
+  BorrowedReads();
+  BorrowedReads(const BorrowedReads&) = delete;
+  BorrowedReads& operator=(const BorrowedReads&) = delete;
+  ~BorrowedReads();
+
+  // Has install_sigbus_handler() act from now on, even while no Mapping exists, and calls it.
+  static void enable();
+  // How many runs of pages such reads have found lost in this process.
+  static size_t losses();
+  // Whether a loss with a number from `first` on may lie in `memory`.
+  static bool lost_since(size_t first, Bytes memory);
+};
+
 }  // namespace fastread

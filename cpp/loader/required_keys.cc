@@ -45,7 +45,18 @@ RequiredKeys::RequiredKeys(const RecordStore& store, const KeySet& keys,
       reads_keys_(demands.reads_keys),
       requirements_(demands.required),
       met_(requirements_.size()),
-      all_found_(!reads_keys_) {}
+      all_found_(!reads_keys_) {
+  const KeyListing* schema = reads_keys_ ? store.format().schema() : nullptr;
+  if (schema == nullptr) return;
+  const auto listed = [&](const WantedKeys::Key& key) { return schema->values.contains(key.name); };
+  for (const WantedKeys::Requirement& requirement : requirements_) {
+    if (std::ranges::any_of(requirement, listed)) continue;
+    throw Fault(concat("is not among the columns ", schema->text(), "; check the key"),
+                requirement.front().name)
+        .at({std::string(store.name({}))});
+  }
+  all_found_ = true;
+}
 
 void RequiredKeys::note_each(RowValues row) const {
   const auto has = [&](const WantedKeys::Key& key) {

@@ -91,4 +91,5 @@ PYBIND11_MODULE(_native, module) {
   bind_loader(module);
   bind_features(module);
   bind_writer(module);
+  bind_table(module);
 }

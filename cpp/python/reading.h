@@ -8,5 +8,6 @@ namespace fastread {
 void bind_reader(pybind11::module_& module);
 void bind_loader(pybind11::module_& module);
 void bind_features(pybind11::module_& module);
+void bind_table(pybind11::module_& module);
 
 }  // namespace fastread

@@ -48,7 +48,7 @@ struct KeyListing {
   std::string text() const;
 };
 
-// One kind of record, such as an Example. Each is a constant with no state, for any thread.
+// One kind of record, such as an Example. Each is immutable, and for any thread.
 class ValueFormat {
  public:
   virtual ~ValueFormat() = default;
@@ -57,6 +57,9 @@ class ValueFormat {
   virtual std::unique_ptr<ValueParser> make_parser(const KeySet& keys) const = 0;
   // Adds all the record's keys to `listing`. A malformed record throws a Fault.
   virtual void list_keys(Bytes record, KeyListing& listing) const = 0;
+  // The keys that every record has, if a schema says so; all are among its `values`. Otherwise
+  // null.
+  virtual const KeyListing* schema() const { return nullptr; }
 };
 
 // tf.train.Example and SequenceExample.

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from fastread._features.context import Context
 from fastread._features.feature import Feature
 from fastread._plan.leaf import Leaf
+from fastread._rows.record_kind import TABLE_ROW
 
 
 @dataclass(frozen=True, repr=False)
@@ -16,6 +17,8 @@ class Record(Feature):
     """
 
     def _leaves(self, context: Context) -> Leaf:
+        if context.record_kind is TABLE_ROW:
+            raise TypeError("a table's row is not stored as one record; read a column with Bytes()")
         return Leaf(({"kind": "record"},), "bytes")
 
 

@@ -15,7 +15,7 @@ from fastread._features.text import Text
 from fastread._features.tf_specs import is_tf_spec, tf_leaf
 from fastread._features.value_lists import Bytes, Float, Int64
 from fastread._plan.leaf import Leaf
-from fastread._rows.record_kind import TAR_SAMPLE
+from fastread._rows.record_kind import TABLE_ROW, TAR_SAMPLE
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,7 +27,8 @@ class Sequence(KeyedFeature):
     Example's list of images. A `Tensor` reads an Example's list of encoded arrays.
 
     A `Sequence` of a `Sequence` reads lists of lists as TFDS stores them, under
-    `KEY/ragged_flat_values` and `KEY/ragged_row_lengths_0`, to any depth.
+    `KEY/ragged_flat_values` and `KEY/ragged_row_lengths_0`, to any depth. In a table, a
+    `Sequence` reads the items of a list.
 
     The key is `key`, or else that of `feature`, or else the dict key. A key that no record has is
     an error, unless `default=()` is given.
@@ -103,6 +104,8 @@ class Sequence(KeyedFeature):
             keys.append(step.key)
             step = step.feature
         key = as_bytes(context.key_for(self, *keys, getattr(step, "key", None)))
+        if context.record_kind is TABLE_ROW:
+            return self._lists_of_table(step, key, context, nesting=len(keys) - 1)
         flat, required = b"/ragged_flat_values", self.default is None
         if isinstance(step, Tensor):
             leaf = step._leaf(key, sequence=True, required=required, suffix=flat)
@@ -125,6 +128,17 @@ class Sequence(KeyedFeature):
             levels=(*leaf.levels, *(None for _ in row_lengths)),
             outputs=leaf.outputs + len(row_lengths),
         )
+
+    def _lists_of_table(self, step: Any, key: bytes, context: Context, nesting: int) -> Leaf:
+        if not isinstance(step, ArrayFeature):
+            raise TypeError(
+                f"{self!r} cannot read a table; there, nested Sequences take an Int64, Float, "
+                "Bytes, Raw, Category or Array"
+            )
+        leaf = Sequence(step, key=key, default=self.default)._leaves(context)
+        columns = ({**leaf.columns[0], "nesting": nesting},)
+        levels = leaf.levels + (None,) * nesting
+        return replace(leaf, columns=columns, levels=levels, outputs=leaf.outputs + nesting)
 
 
 def _is_plain_list(feature: Any) -> bool:

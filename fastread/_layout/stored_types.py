@@ -8,12 +8,15 @@ from fastread import _native
 from fastread._base.redaction import redacted
 from fastread._errors import DataError
 from fastread._features.context import Context
+from fastread._features.image import Image
 from fastread._features.sequence import Sequence
 from fastread._features.stack import Stack
 from fastread._features.stored_array import Array
 from fastread._features.value_lists import Bytes
+from fastread._layout.table_features import fitted_to_column
 from fastread._plan import encode_plan
 from fastread._rows.file_sets import FileSet
+from fastread._rows.table_rows import TableRows
 
 _MOST_ROWS_SEARCHED = 1000
 
@@ -28,6 +31,9 @@ def with_stored_types(feature: Any, context: Context, files: FileSet) -> Any:
         if isinstance(node, Stack):
             members = tuple(typed(member, sequence) for member in node.features)
             return node if members == node.features else Stack(members)
+        if isinstance(files, TableRows) and isinstance(node, Array | Image):
+            key = context.key_for(node, sequence.key if sequence else None, node.key)
+            node = fitted_to_column(node, key, files, steps=int(sequence is not None))
         if not isinstance(node, Array) or node._dtype:
             return node
         if sequence:

@@ -21,6 +21,7 @@ EXAMPLE = RecordKind("an Example", has_keys=True, has_feature_lists=True)
 TAR_SAMPLE = RecordKind("a WebDataset sample", has_keys=True)
 KEYLESS = RecordKind("a record that is read whole", has_keys=False, refuses_keys=True)
 WHOLE_FILE = RecordKind("a whole file", has_keys=False)
+TABLE_ROW = RecordKind("a table's row", has_keys=True, has_feature_lists=True)
 PACK = RecordKind("a pack", has_keys=True)
 
 RECORD_KIND_OF_CONTAINER = {

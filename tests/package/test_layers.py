@@ -55,6 +55,7 @@ CPP_LAYERS = [
     "formats",
     "order",
     "source",
+    "table",
     "columns",
     "loader",
     "loader/stream",
