@@ -4,9 +4,11 @@ import base64
 import contextlib
 import io
 import itertools
+import json
 import os
 import pickle
 import tarfile
+import zlib
 from collections import deque
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -68,6 +70,21 @@ def written(path: str, records: Iterable[Any]) -> str:
 def write_column(path_and_column: tuple[str, Any]) -> None:
     with fr.Writer(path_and_column[0]) as writer:
         writer.write_batch({"n": path_and_column[1]})
+
+
+def tfds_folder(shards: int) -> str:
+    """Each shard has two rows."""
+    os.makedirs(folder := f"tfds-{shards}", exist_ok=True)
+    for n in range(shards):
+        written(f"{folder}/set-a.tfrecord-{n:05}-of-{shards:05}", [{"n": n}] * 2)
+    info = {"name": "set", "splits": [{"name": "a", "shardLengths": [2] * shards}]}
+    Path(folder, "dataset_info.json").write_text(json.dumps(info))
+    return folder
+
+
+def zlib_grid(rows: int) -> str:
+    record = {"grid/shape": [rows, 64], "grid/value": zlib.compress(bytes(rows * 64))}
+    return written(f"grid-{rows}", [record])
 
 
 def repeated(path: str, *runs: tuple[Any, int]) -> str:
@@ -313,6 +330,7 @@ def add_source_cases() -> None:
         lambda n: shards(n, ".tar"),
         lambda p: epoch(fr.webdataset(p, N)),
     )
+    case("tfds, a slice", 500, "shards", tfds_folder, lambda p: epoch(fr.tfds(p, "a[1:-1]", N)))
     case("count", 500, "files", shards, fr.count)
     case("infer_features", 500, "features", wide, fr.infer_features)
     case("image_folder", 1000, "images", photos, lambda p: epoch(fr.image_folder(p, image)))
@@ -584,6 +602,8 @@ def add_value_cases() -> None:
         lambda n: (wide(n), keys(n)),
         lambda a: epoch(fr.tfrecords(a[0], fr.Stack(a[1]))),
     )
+    grid = fr.Tensor("uint8", (None, None), encoding="zlib", key="grid")
+    case("Tensor", 100_000, "rows", zlib_grid, lambda p: fr.tfrecords(p, grid)[0])
     case("Array", 20_000, "rows", fortran_array, lambda p: fr.files(p, fr.Array((None, 64)))[0])
 
 

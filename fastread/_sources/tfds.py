@@ -10,7 +10,7 @@ from fastread._base.redaction import redacted, redacts_errors
 from fastread._layout.binding import BoundFeature, FeatureBinder, dict_key_of
 from fastread._layout.nests import map_tree
 from fastread._net.http import Http
-from fastread._net.names import encode_name, is_url
+from fastread._net.names import encode_name
 from fastread._net.network import Network
 from fastread._paths.expand import OnePath, absolute_path
 from fastread._rows.file_sets import RecordFiles, record_files
@@ -160,7 +160,7 @@ def tfds(
     @functools.cache
     def lengths_of(name: str) -> list[int]:
         if (lengths := dataset.splits[name].lengths) is None:
-            paths = _existing(dataset.shard_paths(name), dataset)
+            paths = dataset.existing_paths((name, n) for n in range(dataset.splits[name].shards))
             lengths = record_files(dataset.container, paths, network, **options).native.counts()
             _expect_stated_rows(dataset, name, sum(lengths), salvage)
             splits[name] = sum(lengths)
@@ -175,7 +175,7 @@ def shard_records(
     dataset: Dataset, slices: list[ShardSlice], network: Network, **options: Any
 ) -> RecordFiles:
     """Returns the records of these pieces of shards. `options` go into the plan's node."""
-    paths = _existing([dataset.shard_path(each.split, each.shard) for each in slices], dataset)
+    paths = dataset.existing_paths((each.split, each.shard) for each in slices)
     if not options.get("salvage"):  # Otherwise only a scan can tell how many are sound.
         options["counts"] = [each.records for each in slices]
         options["counts_from"] = encode_name(redacted(dataset.info_path))
@@ -183,16 +183,6 @@ def shard_records(
         options["skips"] = [each.skip for each in slices]
         options["takes"] = [-1 if s.skip + s.take == s.records else s.take for s in slices]
     return record_files(dataset.container, paths, network, **options)
-
-
-def _existing(paths: list[str], dataset: Dataset) -> list[str]:
-    for path in () if is_url(dataset.folder) else paths:
-        if not os.path.exists(path):
-            raise FileNotFoundError(
-                f"{path!r} is missing, though {dataset.info_path!r} lists that shard; copy or "
-                "prepare the dataset again, or ask only for the shards that are there"
-            )
-    return paths
 
 
 def _expect_stated_rows(dataset: Dataset, name: str, rows: int, salvage: bool) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from fastread._base.lazy import lazy
 from fastread._base.redaction import redacted
 from fastread._errors import DataError
-from fastread._features.sequence import Sequence
+from fastread._features.sequence import Sequence, image_of
 from fastread._features.tensor import Tensor
 from fastread._features.value_lists import Float, Int64
 from fastread._layout.binding import dict_key_of
@@ -34,10 +34,15 @@ class DefaultFeatures:
             return {name: self.completed(child, (*names, name)) for name, child in node.items()}
         if type(node) in (tuple, list) or (isinstance(node, tuple) and ... in node):
             return tuple_like(node, [self.completed(child, names) for child in node])
-        if isinstance(node, Int64 | Float):
-            key = node.key or dict_key_of(names)
-            return _as_stored(node, self._by_key.get(key) if isinstance(key, str) else None, key)
-        return node
+        key = getattr(node, "key", None) or getattr(image_of(node), "key", None)
+        key = key or dict_key_of(names)
+        stored = self._by_key.get(key) if isinstance(key, str) else None
+        if image_of(node) and _holds_float_pixels(stored):
+            raise ValueError(
+                f"{key!r} is an image of floats, whose bytes Image would take for colours; read it "
+                f"with {stored!r}"
+            )
+        return _as_stored(node, stored, key) if isinstance(node, Int64 | Float) else node
 
     def _default(self, key: str) -> Any:
         if key not in self._by_key and isinstance(self._by_key[""], dict):
@@ -78,6 +83,12 @@ def _entries(node: Any, key: str) -> Iterator[tuple[str, Any]]:
     yield key, node
     for name, child in node.items() if isinstance(node, dict) else ():
         yield from _entries(child, _joined(key, name))
+
+
+def _holds_float_pixels(stored: Any) -> bool:
+    while isinstance(stored, Sequence):
+        stored = stored.feature
+    return isinstance(stored, Tensor) and (stored.encoding, stored.stored) == ("image", "float32")
 
 
 def _as_stored(given: Int64 | Float, stored: Any, key: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -72,6 +73,18 @@ class Dataset:
         """Returns the paths or URLs of a split's shards, in order."""
         return [self.shard_path(split, shard) for shard in range(self.splits[split].shards)]
 
+    def existing_paths(self, shards: Iterable[tuple[str, int]]) -> list[str]:
+        """Returns the path of each (split, shard). A missing local one raises FileNotFoundError."""
+        paths, local = [], not is_url(self.folder)
+        for split, shard in shards:
+            paths.append(path := self.shard_path(split, shard))
+            if local and not os.path.exists(path):
+                raise FileNotFoundError(
+                    f"{path!r} is missing, though {self.info_path!r} lists that shard; copy or "
+                    "prepare the dataset again, or ask only for the shards that are there"
+                )
+        return paths
+
 
 def read_dataset(folder: str, network: Network, file_format: str | None = None) -> Dataset:
     """Reads the metadata of the one dataset at or below `folder`, and opens no shard.
@@ -81,6 +94,8 @@ def read_dataset(folder: str, network: Network, file_format: str | None = None) 
     folder, text = find_dataset(folder, network)
     path = file_in(folder, INFO)
     info = parse_json(text, path)
+    if "name" not in info and isinstance(info.get("features"), dict):
+        raise bad_metadata(path, "this is Hugging Face's file, not TFDS's; use fr.table")
     try:
         name = _text(info, "name")
         splits = _splits(member(info, "splits", []))

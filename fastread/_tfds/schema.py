@@ -17,6 +17,8 @@ from fastread._tfds.folder import bad_metadata, member, parse_json, whole
 
 _MOST_DEPTH = 32
 _MOST_FEATURES = 100_000
+_LONGEST_KEY = 1024
+_ANY_RGB = (None, None, 3)
 
 Dims = tuple[int | None, ...]
 
@@ -98,14 +100,8 @@ class _SchemaReader:
         self._count = 0
 
     def feature(self, node: Any, place: _Place) -> Any:
-        """Returns a feature, a dict of them, or `Undescribed`. Only a passed limit raises."""
-        self._count += 1
-        if place.depth > _MOST_DEPTH or self._count > _MOST_FEATURES:
-            raise bad_metadata(
-                self._path,
-                f"the features are nested over {_MOST_DEPTH} deep, or are over "
-                f"{_MOST_FEATURES:,}; name those to read with features=",
-            )
+        """Returns a feature, a dict of them, or `Undescribed`. A limit that is passed raises."""
+        self._count_features(1, place)
         try:
             kind, content = self._content(node)
             return self._of_kind(kind, content, replace(place, depth=place.depth + 1))
@@ -118,6 +114,18 @@ class _SchemaReader:
                 f"{path}: {what} cannot be read ({problem}); name those to read with features=",
                 path,
             )
+
+    def _count_features(self, count: int, place: _Place) -> None:
+        self._count += count
+        if place.depth > _MOST_DEPTH:
+            problem = f"the features are nested over {_MOST_DEPTH} deep"
+        elif self._count > _MOST_FEATURES:
+            problem = f"there are over {_MOST_FEATURES:,} features"
+        elif sum(map(len, place.names)) > _LONGEST_KEY:
+            problem = f"a feature's name has over {_LONGEST_KEY:,} characters"
+        else:
+            return
+        raise bad_metadata(self._path, f"{problem}; name those to read with features=")
 
     def _content(self, node: dict[str, Any]) -> tuple[str | None, dict[str, Any]]:
         """Returns the feature's kind, if that can be told, and its fields."""
@@ -157,8 +165,9 @@ class _SchemaReader:
                 if member(content, "variable_languages_per_example"):
                     text = _tensor("bytes", (), (*lengths, None))
                     return {"language": text, "translation": text}
-                text = _tensor("bytes", (), lengths)
-                return {str(language): text for language in member(content, "languages", [])}
+                languages = member(content, "languages", [])
+                self._count_features(len(languages), place)
+                return dict.fromkeys(map(str, languages), _tensor("bytes", (), lengths))
             case "text":
                 if member(content, "use_encoder"):
                     return _tensor("int64", (None,), lengths)
@@ -188,9 +197,6 @@ class _SchemaReader:
         stem = "-".join(name.replace("/", ".") for name in place.names)
         count = whole(member(content, "num_classes", 0)) or None
         self.labels["/".join(place.names)] = Labels(f"{stem}.labels.txt", count, of_pixels)
-
-
-_ANY_RGB = (None, None, 3)
 
 
 def _guessed_kind(content: Any) -> str | None:

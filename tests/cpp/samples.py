@@ -84,6 +84,17 @@ CLIPS = {
     "low": fr.Image(3, key="pixels", raw=(7, 7, 3), crop="patch", flip="all"),
     "high": fr.Image(6, key="pixels", raw=(7, 7, 3), crop="patch", resize=14),
 }
+TENSORS = {
+    "list": fr.Tensor("uint8", (2, None), key="lists/ragged_flat_values"),
+    "packed": fr.Tensor("int16", (None,), encoding="bytes", key="raw", dtype="float32"),
+    "grid": fr.Tensor("uint8", (None, None, 2), encoding="zlib", max_bytes=2**16),
+    "pair": fr.Tensor("bool", (None,), encoding="zlib", steps=2, max_bytes=2**16),
+    "lists": fr.Sequence(fr.Sequence(fr.Sequence(fr.Int64(dtype="uint64", unsigned=True)))),
+    "frames": fr.Sequence(
+        fr.Sequence(fr.Tensor("uint16", (None,) * 3, encoding="image", max_bytes=2**16))
+    ),
+    "depth": fr.Tensor("float32", (2, 3, 1), encoding="image"),
+}
 MEMBERS = {
     "__key__": fr.Bytes(),
     "cls": fr.Int64(),
@@ -197,6 +208,20 @@ def encode_example(values):
         return array.astype(np.float32 if array.dtype.kind == "f" else np.int64)
 
     return _native.encode_example({key.encode(): stored(value) for key, value in values.items()})
+
+
+def tensors(n):
+    return {
+        "grid/shape": [n % 3, 5, 2],
+        "grid/value": zlib.compress(bytes(range(n % 3 * 10)), n % 2),
+        "pair": [zlib.compress(bytes(n)), zlib.compress(b"\1")],
+        "lists/ragged_flat_values": [1, 2, 3, 4],
+        "lists/ragged_row_lengths_0": [1, 0, 2],
+        "lists/ragged_row_lengths_1": [3, 0, 1],
+        "frames/ragged_flat_values": [encoded(mode, "PNG", (3, 2)) for mode in ("LA", "I;16")],
+        "frames/ragged_row_lengths_0": [2, 0],
+        "depth": encoded("RGBA", "PNG", (3, 2)),
+    }
 
 
 def record(n, **more):
@@ -324,6 +349,7 @@ def plans(data):
     contents = {"plain": plain, "gzip": gzip.compress(plain), "cut": gzip.compress(plain)[:-500]}
     contents["holed"] = plain[:100_000] + bytes(50_000) + plain[150_000:]
     contents["tar"] = shard(ROWS, jpg=annotations()["image"], filler=bytes(40_000))
+    contents["tensors"] = b"".join(_native.frame(record(n, **tensors(n))) for n in range(ROWS))
     contents["tgz"] = gzip.compress(contents["tar"])
     contents["cut.txz"] = lzma.compress(contents["tar"], preset=0)[:-300]
     for name, content in contents.items():
@@ -359,6 +385,10 @@ def plans(data):
     marked = fr.files(pictures, (fr.Image(9), fr.Valid()))
     marked_stream = records("gzip", features=(VALUES, fr.Valid()))
     grouping = {"group_by": np.arange(ROWS) % 7, "group_rows": 24, "group_block": 6}
+    info = {"name": "set", "splits": [{"name": "a", "shardLengths": [ROWS]}]}
+    info["splits"][0]["filepathTemplate"] = "tensors"
+    (data / "dataset_info.json").write_text(json.dumps(info))
+    sliced = fr.tfds(data, "a[3:]+a[:50%]", TENSORS)
     shuffle = {"shuffle": True}
     cases = {
         "ordered": (records("plain", "gzip"), {}),
@@ -370,6 +400,8 @@ def plans(data):
         "augmented": (records("plain", features=replace(IMAGE, augment=STEPS)), shuffle),
         "views": (records("plain", features=VIEWS), shuffle),
         "clips": (records("plain", features=CLIPS), shuffle),
+        "tfds": (sliced, shuffle),
+        "streamed_tfds": (sliced, {**shuffle, "window": 9, "shard": (1, 2)}),
         "zipped": (zipped, shuffle),
         "joined": (joined, shuffle),
         "mixed": (mixed, {**shuffle, "mixup": fr.Mixup(ROWS, alpha=0.8, cutmix=1.0, p=0.9)}),
@@ -460,6 +492,7 @@ def main(folder):
 
     shutil.rmtree(folder, ignore_errors=True)
     save("data", {"record": record(5, **annotations())})
+    save("tensor", {str(n): record(n, **tensors(n)) for n in (0, 1, 2)})
     save("index", index_entries(folder / "data"))
     save("image", images())
     save("jpeg", jpegs())

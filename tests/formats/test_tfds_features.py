@@ -49,7 +49,7 @@ KINDS = {
         name: tensor((2,), dtype, "bytes") for name, dtype in TYPES.items() if name != "uint32"
     },
     "optional": {
-        **{n: F.Scalar(TYPES[n], optional=True) for n in ("bool", "int8", "int64", "float32")},
+        **{n: F.Scalar(TYPES[n], optional=True) for n in TYPES if n != "float64"},
         "pair": tensor((2,), np.int32, optional=True),
         "text": tensor((), np.str_, optional=True),
     },
@@ -207,6 +207,12 @@ def test_given_features_need_not_restate_an_encoding(tmp_path):
         source.with_features({"zlib": fr.Float((None,), pad=0)})
     with pytest.raises(ValueError, match=r"no feature 'zip'; choose from \['id', 'steps'"):
         source.with_features({"zip": ...})
+
+
+def test_an_image_of_floats_is_not_taken_for_colours(tmp_path):
+    random_folder(tmp_path, {"depth": STEP["depth"]}, rows=3)
+    with pytest.raises(ValueError, match=r"'depth' is an image of floats.*encoding='image'"):
+        fr.tfds(tmp_path, "train", {"depth": fr.Image(8)})
 
 
 def legacy(feature):

@@ -372,6 +372,30 @@ def gcs(server, monkeypatch, contents):
     monkeypatch.setenv("STORAGE_EMULATOR_HOST", server.url)
 
 
+def tfds_objects(contents):
+    info = {"name": "set", "splits": [{"name": "a", "shardLengths": [3, 3]}]}
+    shards = {f"set-a.tfrecord-0000{n}-of-00002": contents[NAMES[n]] for n in range(2)}
+    files = {"dataset_info.json": json.dumps(info).encode(), **shards}
+    return {f"tfds/set/1.0.0/{name}": content for name, content in files.items()}
+
+
+def test_a_tfds_dataset_is_found_below_a_folder_on_s3(moto, contents):
+    client = boto3.client(
+        "s3", "us-east-1", aws_access_key_id="key", aws_secret_access_key="secret"
+    )
+    for name, content in tfds_objects(contents).items():
+        client.put_object(Bucket="public", Key=name, Body=content, ACL="public-read")
+    for folder in ("s3://public", "s3://public/tfds/set/", "s3://public/tfds/set/1.0.0"):
+        assert fr.tfds(folder, "a[2:5]")[:]["n"].tolist() == [2, 3, 4]
+
+
+def test_a_tfds_dataset_is_found_below_a_folder_on_gcs(gcs, server, contents):
+    for name, content in tfds_objects(contents).items():
+        contents[name] = content
+        server.add(f"bucket/{name}", content)
+    assert rows_of(fr.Loader(fr.tfds("gs://bucket/tfds", "a[2:5]", N), 2)) == [2, 3, 4]
+
+
 def test_every_spelling_of_paths_works_on_gcs_with_paged_listings(gcs, server):
     for spelling, files in SPELLINGS.items():
         assert files_read(f"BUCKET/{spelling}".replace("BUCKET", "gs://bucket")) == list(files)
