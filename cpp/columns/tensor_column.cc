@@ -1,5 +1,8 @@
 // Tensor: every dimension up to the last unknown one is a ragged level, as in tf.data's
 // ragged_batch. With no unknown dimension the batch is dense.
+//
+// The splits of an empty tensor cannot tell (0, 5) from (0, 0). So if a row is one tensor with
+// several ragged levels, the output after the values has the running sums of those dimensions.
 #include <algorithm>
 #include <utility>
 
@@ -21,11 +24,12 @@ class TensorColumn final : public Column {
     const auto known = std::find(cell_.rbegin(), cell_.rend(), TensorReader::kUnknown).base();
     levels_ = static_cast<size_t>(known - cell_.begin());
     cell_.erase(cell_.begin(), known);
+    gives_dims_ = levels_ > 1 && !reader_.steps();
     cell_bytes_ = element_count(cell_) * size_of(reader_.dtype());
   }
 
-  size_t outputs() const override { return 1 + levels_; }
-  size_t ragged_levels() const override { return levels_; }
+  size_t outputs() const override { return 1 + ragged_levels(); }
+  size_t ragged_levels() const override { return levels_ + (gives_dims_ ? 1 : 0); }
   size_t row_bytes() const override { return levels_ == 0 ? cell_bytes_ : 0; }
 
   // Until finish(), ragged values have the shape of one cell.
@@ -56,7 +60,10 @@ class TensorColumn final : public Column {
 
   void finish(std::span<Tensor> out, std::span<Staging* const> parts,
               ColumnMemory& memory) const override {
-    if (levels_ != 0) join_ragged(out, parts, memory);
+    if (levels_ != 0) join_ragged(out.first(1 + levels_), parts, memory);
+    if (!gives_dims_) return;
+    out.back() = row_splits(parts, levels_, memory);
+    std::rotate(out.begin() + 1, out.end() - 1, out.end());
   }
 
  private:
@@ -74,6 +81,7 @@ class TensorColumn final : public Column {
       memory.count(rows * sizeof(int64_t));
       std::vector<int64_t>& lengths = staging.lengths[own_levels - 1 - axis];
       lengths.insert(lengths.end(), static_cast<size_t>(rows), dims[axis]);
+      if (gives_dims_) staging.lengths[levels_].push_back(dims[axis]);
       rows *= static_cast<double>(dims[axis]);
     }
   }
@@ -81,6 +89,7 @@ class TensorColumn final : public Column {
   TensorReader reader_;
   std::vector<int64_t> cell_;  // The dimensions after the last ragged one.
   size_t levels_;
+  bool gives_dims_;
   size_t cell_bytes_;
 };
 

@@ -14,6 +14,7 @@ namespace {
 
 constexpr size_t kMostTensorRank = 32;
 constexpr uint64_t kLargestMaxBytes = uint64_t{1} << 40;
+constexpr double kLargestEmptyShape = 0x1p32;  // The product of its dimensions that are not 0.
 constexpr double kMostZlibRatio = 1032;
 constexpr size_t kMostInflatedAtOnce = 1024 * kMiB;
 
@@ -176,6 +177,10 @@ void TensorReader::fit(std::span<int64_t> dims, size_t elements) const {
     fail(concat("has ", elements, " values, which do not fill the shape ", shape_text(dims),
                 "; check Tensor's shape and stored type"));
   }
+  double extent = 1;
+  for (const int64_t dim : dims) extent *= static_cast<double>(std::max<int64_t>(dim, 1));
+  if (elements == 0 && extent > kLargestEmptyShape)
+    fail(concat("has no values, and the impossible shape ", shape_text(dims), "; remove the record"));
   if (unknown != dims.end()) *unknown = divides ? static_cast<int64_t>(all / known) : 0;
 }
 

@@ -135,7 +135,9 @@ class Tensor(KeyedFeature):
         ragged = max((axis + 1 for axis, dim in enumerate(dims) if dim is None), default=0)
         # TensorFlow cannot count the rows of a level whose uniform length is 0.
         levels = tuple(dim or None for dim in reversed(dims[:ragged]))
-        return Leaf((column,), dtype, dims[ragged:], levels, 1 + ragged, dense_rows=not outer)
+        gives_dims = ragged > 1 and not outer
+        outputs = 1 + gives_dims + ragged
+        return Leaf((column,), dtype, dims[ragged:], levels, outputs, gives_dims=gives_dims)
 
     def _list(self) -> ValueList:
         return list_feature(self.stored, (), dtype=self.dtype)

@@ -157,10 +157,14 @@ class Layout:
     def first_values(self, outputs: list[Any]) -> list[Any]:
         """Returns each leaf's value in the first row of the engine's outputs."""
         rows = [array[0] for array in self._arrays(outputs)]
-        if self._all_dense:
-            return rows
-        pairs = zip(rows, self.leaves, strict=True)
-        return [_as_array(row, leaf) if leaf.dense_rows else row for row, leaf in pairs]
+        start = 0
+        for number, leaf in enumerate(() if self._all_dense else self.leaves):
+            if leaf.gives_dims:
+                values, sums = outputs[start : start + 2]
+                dims = np.diff(sums[: len(leaf.levels) + 1])
+                rows[number] = values[: dims.prod()].reshape(*dims, *values.shape[1:])
+            start += leaf.outputs
+        return rows
 
     def _arrays(self, outputs: list[Any]) -> list[Any]:
         if self._all_dense:
@@ -210,36 +214,6 @@ class Layout:
             variants.append(known[key])
         branch = self._branch_of[bound.row_set] or None
         return _with_fields(concat_leaves(variants, bound, path), branch=branch)
-
-
-def _as_array(row: Any, leaf: Leaf) -> Any:
-    """Returns a row as an array. At each of its ragged levels, the lengths must be the same."""
-    dims = [len(row)] if leaf.levels else []
-    for length in reversed(leaf.levels[:-1]):
-        dims.append(int(row.row_splits[1]) if len(row) else length or 0)
-        row = row.values
-    return row.reshape(*dims, *row.shape[1:]) if len(dims) > 1 else row
-
-
-def _ragged(values: Any, levels: Sequence[Any]) -> Any:
-    for row_splits in levels:
-        values = Ragged(values, row_splits)
-    return values
-
-
-def _rows_of_leaf(leaf: Leaf, values: Any, levels: Sequence[Any]) -> list[Any]:
-    if isinstance(values, list):  # Each row is a batch of its own.
-        rows = [_ragged(own, splits)[0] for own, *splits in zip(values, *levels, strict=True)]
-    elif levels:
-        items = _ragged(values, levels[:-1])
-        rows = [items[start:end] for start, end in itertools.pairwise(levels[-1].tolist())]
-    else:
-        rows = list(values)
-    return [_as_array(row, leaf) for row in rows] if leaf.dense_rows else rows
-
-
-def _per_row(column: Node) -> Node:
-    return {"kind": "per_row", "column": _unrounded(column), "branch": column["branch"]}
 
 
 def _with_fields(leaves: Any, **fields: Any) -> Any:

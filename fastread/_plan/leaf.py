@@ -20,8 +20,9 @@ class Leaf:
     """For each ragged level, innermost first, the length of its rows, or `None` if that varies."""
     outputs: int = 1
     """How many arrays the engine gives: the values first, and the levels' row splits last."""
-    dense_rows: bool = False
-    """Whether each row is a whole array by itself, however many ragged levels a batch has."""
+    gives_dims: bool = False
+    """Whether each row is a plain array by itself, though a batch has several ragged levels. The
+    second output then has the running sums of each row's dimensions at those levels."""
     tf_sparse: bool = False
     tf_splits_dtype: str = "int64"
     pad: Any = None

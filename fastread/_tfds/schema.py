@@ -1,5 +1,6 @@
 """Turning features.json, in any of its forms, into fastread's features."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -227,6 +228,8 @@ def _lowest(dtype: str) -> Any:
     """Returns what TFDS gives for an optional tensor that is absent."""
     if dtype in ("bytes", "bool"):
         return b"" if dtype == "bytes" else False
+    if dtype == "float64":
+        return -math.inf  # The type's minimum, after it has been through a float32.
     if dtype == "bfloat16":
         return -(2 - 2**-7) * 2.0**127
     own = numpy_type(dtype)

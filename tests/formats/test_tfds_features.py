@@ -29,6 +29,9 @@ def tensor(shape, dtype=np.int16, encoding="none", **options):
     return F.Tensor(shape=shape, dtype=dtype, encoding=encoding, **options)
 
 
+# TensorFlow's, as it takes the minimum of an optional float64 for a float32.
+pytestmark = pytest.mark.filterwarnings("ignore:overflow encountered in cast")
+
 TYPES = {name: np.dtype(name).type for name in NUMBER_TYPES}
 STEP = {
     "image": F.Image(shape=(4, 6, 3)),
@@ -49,7 +52,7 @@ KINDS = {
         name: tensor((2,), dtype, "bytes") for name, dtype in TYPES.items() if name != "uint32"
     },
     "optional": {
-        **{n: F.Scalar(TYPES[n], optional=True) for n in TYPES if n != "float64"},
+        **{n: F.Scalar(TYPES[n], optional=True) for n in TYPES},
         "pair": tensor((2,), np.int32, optional=True),
         "text": tensor((), np.str_, optional=True),
     },
@@ -135,9 +138,10 @@ def test_episodes_go_through_torch_and_a_map(tmp_path):
 
 def test_a_single_row_of_a_tensor_is_an_array_and_a_batch_is_ragged(tmp_path):
     grids = [np.arange(6, dtype="int16").reshape(shape) for shape in ((2, 3), (6, 1))]
+    grids.append(np.zeros((0, 5), "int16"))
     features = {"grid": tensor((None, None), encoding="zlib")}
     source = fr.tfds(prepare(tmp_path, features, a=[[{"grid": each} for each in grids]]), "a")
-    assert [row["grid"].shape for row in source] == [(2, 3), (6, 1)]
+    assert [row["grid"].shape for row in source] == [(2, 3), (6, 1), (0, 5)]
     assert source[:]["grid"].to_list() == [grid.tolist() for grid in grids]
     spec = fr.tf.dataset(fr.Loader(source, 2)).element_spec["grid"]
     assert spec == tf.RaggedTensorSpec([None, None, None], tf.int16)
