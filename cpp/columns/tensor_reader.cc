@@ -84,7 +84,7 @@ TensorReader::TensorReader(const PlanNode& plan, WantedKeys& keys)
     if (list_.emplace(plan.node("list")).dtype() != dtype_) throw_bad_plan("dtype");
     return;
   }
-  if (stored_ == DType::kBytes || dtype_ == DType::kBytes) throw_bad_plan("dtype");
+  if (is_string(stored_) || is_string(dtype_)) throw_bad_plan("dtype");
   if (image && (shape_[2] == 0 || shape_[2] > 4 ||
                 (stored_ != DType::kUint8 && stored_ != DType::kUint16 &&
                  (stored_ != DType::kFloat32 || shape_[2] != 1))))
@@ -180,7 +180,8 @@ void TensorReader::fit(std::span<int64_t> dims, size_t elements) const {
   double extent = 1;
   for (const int64_t dim : dims) extent *= static_cast<double>(std::max<int64_t>(dim, 1));
   if (elements == 0 && extent > kLargestEmptyShape)
-    fail(concat("has no values, and the impossible shape ", shape_text(dims), "; remove the record"));
+    fail(concat("has no values, and the impossible shape ", shape_text(dims),
+                "; remove the record"));
   if (unknown != dims.end()) *unknown = divides ? static_cast<int64_t>(all / known) : 0;
 }
 

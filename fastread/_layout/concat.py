@@ -144,6 +144,7 @@ def _output(leaf: Leaf | dict[str, Leaf]) -> str:
     text = f"{leaf.dtype} of shape {(*reversed(leaf.levels), *leaf.cell)}"
     text += f", ragged in {len(leaf.levels)} with {leaf.tf_splits_dtype} splits" * bool(leaf.levels)
     text += ", sparse" * leaf.tf_sparse + ", partitioned" * (len(leaf.columns) > 1)
+    text += ", with plain rows" * leaf.gives_dims
     if leaf.pad is not None:
         text += f", padded with {leaf.pad!r}" + " on the left" * (leaf.pad_side == "left")
         text += f" to a multiple of {leaf.pad_multiple}" * (leaf.pad_multiple > 1)

@@ -2,9 +2,12 @@
 
 import copy
 import itertools
+import math
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from fastread._base.ragged import Ragged
 from fastread._features.annotation import Follower
@@ -147,7 +150,9 @@ class Layout:
 
     def rows(self, outputs: list[Any]) -> list[Any]:
         """Returns each row of the outputs of `for_collate`. Their arrays are views."""
-        leaves = itertools.starmap(_rows_of_leaf, self.split(outputs))
+        leaves = [_rows_of_leaf(values, levels) for _, values, levels in self.split(outputs)]
+        for number, whole in self._rows_with_dims(outputs):
+            leaves[number] = list(whole)
         return [self._nest(iter(values), None) for values in zip(*leaves, strict=True)]
 
     def row(self, outputs: list[Any]) -> Any:
@@ -157,14 +162,17 @@ class Layout:
     def first_values(self, outputs: list[Any]) -> list[Any]:
         """Returns each leaf's value in the first row of the engine's outputs."""
         rows = [array[0] for array in self._arrays(outputs)]
+        for number, whole in self._rows_with_dims(outputs):
+            rows[number] = next(whole)
+        return rows
+
+    def _rows_with_dims(self, outputs: list[Any]) -> Iterator[tuple[int, Iterator[Any]]]:
+        """Yields the number of each leaf that `gives_dims`, with its rows."""
         start = 0
         for number, leaf in enumerate(() if self._all_dense else self.leaves):
             if leaf.gives_dims:
-                values, sums = outputs[start : start + 2]
-                dims = np.diff(sums[: len(leaf.levels) + 1])
-                rows[number] = values[: dims.prod()].reshape(*dims, *values.shape[1:])
+                yield number, _whole_rows(leaf, *outputs[start : start + 2])
             start += leaf.outputs
-        return rows
 
     def _arrays(self, outputs: list[Any]) -> list[Any]:
         if self._all_dense:
@@ -214,6 +222,38 @@ class Layout:
             variants.append(known[key])
         branch = self._branch_of[bound.row_set] or None
         return _with_fields(concat_leaves(variants, bound, path), branch=branch)
+
+
+def _whole_rows(leaf: Leaf, values: Any, dim_sums: Any) -> Iterator[Any]:
+    """Yields each row of a leaf that `gives_dims`, as a plain array."""
+    if isinstance(values, list):  # Each row is a batch of its own.
+        for own in zip(values, dim_sums, strict=True):
+            yield from _whole_rows(leaf, *own)
+        return
+    start = 0
+    for dims in np.diff(dim_sums).reshape(-1, len(leaf.levels)).tolist():
+        end = start + math.prod(dims)
+        yield values[start:end].reshape(*dims, *values.shape[1:])
+        start = end
+
+
+def _ragged(values: Any, levels: Sequence[Any]) -> Any:
+    for row_splits in levels:
+        values = Ragged(values, row_splits)
+    return values
+
+
+def _rows_of_leaf(values: Any, levels: Sequence[Any]) -> list[Any]:
+    if isinstance(values, list):  # Each row is a batch of its own.
+        return [_ragged(own, splits)[0] for own, *splits in zip(values, *levels, strict=True)]
+    if levels:
+        items = _ragged(values, levels[:-1])
+        return [items[start:end] for start, end in itertools.pairwise(levels[-1].tolist())]
+    return list(values)
+
+
+def _per_row(column: Node) -> Node:
+    return {"kind": "per_row", "column": _unrounded(column), "branch": column["branch"]}
 
 
 def _with_fields(leaves: Any, **fields: Any) -> Any:

@@ -146,6 +146,8 @@ def test_a_single_row_of_a_tensor_is_an_array_and_a_batch_is_ragged(tmp_path):
     spec = fr.tf.dataset(fr.Loader(source, 2)).element_spec["grid"]
     assert spec == tf.RaggedTensorSpec([None, None, None], tf.int16)
     assert source.map(lambda row, _: row["grid"].T.shape)[0] == (3, 2)
+    collated = fr.Loader(source, 3, collate=lambda rows, _: [row["grid"].shape for row in rows])
+    assert list(collated) == [[(2, 3), (6, 1), (0, 5)]]
 
 
 def test_bfloat16_and_encoded_uint32_are_what_was_written(tmp_path):

@@ -3,8 +3,10 @@
 import pickle
 
 import pytest
+import tensorflow as tf
+from array_record.python.array_record_module import ArrayRecordWriter
 from support import ORDERS, N, rows_of
-from tfds_folders import F, numbered_folder, prepare
+from tfds_folders import F, edit_json, numbered_folder, prepare
 
 import fastread as fr
 
@@ -32,6 +34,25 @@ def test_a_slice_streams_only_its_own_shards_and_resumes(server, tmp_path, monke
     assert sorted(rows_of(fr.Loader(halves, 4, **order))) == list(range(13, 37))
     shards = {seen.path[-14:-9] for seen in server.seen if "tfrecord" in seen.path}
     assert shards == {"00001", "00002", "00003"}
+
+
+def test_a_slice_of_array_records_streams_and_a_wrong_length_is_an_error(server, tmp_path):
+    numbered_folder(tmp_path, a=[10] * 3)
+    for shard in sorted(tmp_path.glob("*tfrecord*")):
+        writer = ArrayRecordWriter(str(shard).replace(".tfrecord", ".array_record"), "group_size:4")
+        for record in tf.data.TFRecordDataset(shard).as_numpy_iterator():
+            writer.write(record)
+        writer.close()
+    url = serve(server, tmp_path)
+    for order in ORDERS:
+        source = fr.tfds(url, "a[15:27]", N, file_format="array_record")
+        ranks = [rows_of(fr.Loader(source, 4, shard=(n, 2), **order)) for n in (0, 1)]
+        assert sorted(ranks[0] + ranks[1]) == list(range(15, 27))
+    info = tmp_path / "dataset_info.json"
+    edit_json(info, lambda root: root["splits"][0].update(shardLengths=[10, 9, 10]))
+    for folder in (tmp_path, serve(server, tmp_path)):
+        with pytest.raises(fr.DataError, match=r"array_record-00001.* 9 records that .*info.json"):
+            list(fr.Loader(fr.tfds(folder, "a[12:19]", N, file_format="array_record"), 4))
 
 
 def test_a_slice_can_be_indexed_and_viewed(server, tmp_path):
