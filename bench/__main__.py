@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from bench import report
+from bench.array_records import ARRAY_RECORD_WORKLOADS
 from bench.check import check
 from bench.floor import floor_rate
 from bench.measure import Run, in_fresh_process, measure
@@ -19,7 +20,13 @@ from bench.schemas import SCHEMA_WORKLOADS
 from bench.sides import sides_of, torchvision_folder
 from bench.workloads import WORKLOADS as RECORD_WORKLOADS
 
-USUAL = {**RECORD_WORKLOADS, **PHOTO_WORKLOADS, **RECIPE_WORKLOADS, **PACK_WORKLOADS}
+USUAL = {
+    **RECORD_WORKLOADS,
+    **PHOTO_WORKLOADS,
+    **RECIPE_WORKLOADS,
+    **PACK_WORKLOADS,
+    **ARRAY_RECORD_WORKLOADS,
+}
 WORKLOADS = {**USUAL, **SCHEMA_WORKLOADS}
 _PHOTO_PEERS = ("nvidia", "nvidia.dali", "torch", "spdl")
 
@@ -56,6 +63,8 @@ def main() -> int:
         parser.error("the image workloads need DALI, PyTorch and SPDL as peers; run `make bench`")
     if "pack-whole" in chosen and not all(map(find_spec, ("grain", "torch"))):
         parser.error("pack-whole needs Grain and PyTorch as its peer; run `make bench`")
+    if "array-records" in chosen and not all(map(find_spec, ("grain", "torch", "datasets"))):
+        parser.error("array-records needs Grain, PyTorch and datasets as peers; run `make bench`")
     needs_torchvision = any(isinstance(workload, TorchRecipe) for workload in chosen.values())
     if needs_torchvision and not (torchvision_folder() / "torchvision").is_dir():
         parser.error(

@@ -123,6 +123,19 @@ def shards(count: int, ending: str = "") -> str:
     return folder
 
 
+def array_file(count: int, group: int, filler: int = 0) -> str:
+    from array_record.python.array_record_module import ArrayRecordWriter
+
+    if not os.path.exists(path := f"groups-{count}-{group}-{filler}.array_record"):
+        one = written(f"filler-{filler}", [{"n": 1, "filler": bytes(filler)}])
+        record = fr.tfrecords(one, fr.Record())[0]
+        writer = ArrayRecordWriter(path, f"group_size:{group},zstd:1")
+        for _ in range(count):
+            writer.write(record)
+        writer.close()
+    return path
+
+
 def tar(count: int) -> str:
     if not os.path.exists(path := f"samples-{count}.tar"):
         with tarfile.open(path, "w") as archive:
@@ -321,6 +334,27 @@ def add_source_cases() -> None:
         int,
         refused(FileNotFoundError, lambda n: fr.tfrecords(f"x@{n}", N)),
         BOTH,
+    )
+    case(
+        "array_records",
+        20_000,
+        "records",
+        lambda n: array_file(n, 1),
+        lambda p: epoch(fr.array_records(p, N), shuffle=True),
+    )
+    case(
+        "array_records, one group",
+        20_000,
+        "records",
+        lambda n: array_file(n, n, 100),
+        lambda p: epoch(fr.array_records(p, N), shuffle=True),
+    )
+    case(
+        "array_records, a streamed group",
+        1500,
+        "records of 100 kB",
+        lambda n: array_file(n, n, 100_000),
+        lambda p: epoch(fr.array_records(p, N), shuffle=True, window=16, memory=2**24),
     )
     case("webdataset", 3000, "samples", tar, lambda p: epoch(fr.webdataset(p, N), shuffle=True))
     case(

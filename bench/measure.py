@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import fastread as fr
 from bench.recipes import TorchRecipe
-from bench.sides import GRAIN, TORCHVISION_PEERS, import_framework, sides_of
+from bench.sides import DATASETS_WORKERS, GRAIN, TORCHVISION_PEERS, import_framework, sides_of
 from bench.workloads import Workload
 
 MB = 10**6
@@ -98,7 +98,8 @@ def _run(workload: Workload, side: str, seconds: float) -> tuple[Run, float]:
         return int(batch[key].shape[0]) if in_tensorflow else len(batch[key])
 
     # A DataLoader's workers finish their batches together, so time whole rounds of them.
-    together = len(os.sched_getaffinity(0)) if side in (*TORCHVISION_PEERS, GRAIN) else 1
+    in_workers = side in (*TORCHVISION_PEERS, GRAIN, DATASETS_WORKERS)
+    together = len(os.sched_getaffinity(0)) if in_workers else 1
     seconds *= _RECIPE_TIME_FACTOR if isinstance(workload, TorchRecipe) else 1
     for _ in range(together - 1):
         next(batches)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import fastread as fr
-from bench import image_peers, packs, python_peers
+from bench import array_records, image_peers, packs, python_peers, token_peers
 from bench.photos import PhotoWorkload
 from bench.recipes import Cifar, TorchRecipe
 from bench.workloads import SHARDS, Workload
@@ -77,6 +77,11 @@ NUMPY = "fastread-numpy"
 DALI = "dali-cpu"
 GRAIN = "grain"
 TORCHVISION_PEERS = {f"torchvision-{form}": form for form in ("pillow", "tensors", "tuned")}
+DATASETS_WORKERS = "datasets-workers"
+DATASETS_PEERS: dict[str, Side] = {
+    "datasets": functools.partial(token_peers.datasets_loader, in_workers=False),
+    DATASETS_WORKERS: functools.partial(token_peers.datasets_loader, in_workers=True),
+}
 _FRAMEWORKS = {NUMPY: "fastread", DALI: "nvidia.dali", "dataloader": "torch", "spdl": "spdl.io"}
 
 
@@ -90,9 +95,9 @@ def import_framework(workload: Workload, side: str) -> None:
     if side in TORCHVISION_PEERS:
         sys.path.insert(0, str(torchvision_folder()))
         importlib.import_module("bench.torchvision_peers")
-    elif side == GRAIN:
+    elif side == GRAIN or side in DATASETS_PEERS:
         importlib.import_module("torch")
-        importlib.import_module("grain")
+        importlib.import_module("grain" if side == GRAIN else "datasets")
     elif side in _FRAMEWORKS or sides_of(workload)[side] is fastread_torch:
         importlib.import_module(_FRAMEWORKS.get(side, "torch"))
     else:
@@ -108,6 +113,9 @@ def sides_of(workload: Workload) -> dict[str, Side]:
         return {OURS: fastread_torch, NUMPY: fastread_numpy, **peers}
     if isinstance(workload, packs.Packs) and not workload.split:
         return {OURS: fastread_torch, NUMPY: fastread_numpy, GRAIN: packs.grain_first_fit}
+    if isinstance(workload, array_records.ArrayRecords):
+        grain = array_records.grain_examples
+        return {OURS: fastread_torch, NUMPY: fastread_numpy, GRAIN: grain, **DATASETS_PEERS}
     sides: dict[str, Side] = {
         OURS: fastread_tf,
         NUMPY: fastread_numpy,

@@ -36,13 +36,15 @@ uint8_t* place_record(RecordRef& record, uint64_t size, Flaw flaw, const Reserve
 void read_alone(const FileSet& files, RecordRef& record, const ChunkPlace& place,
                 const Reserve& reserve) {
   const RecordFile& file = files[record.file];
+  RecordRef filled = record;  // The record must stay as it is if this throws.
   uint64_t end = 0;
   const Flaw flaw = file.chunked()->unpack(
       file, mapping_of(files, record.file), place,
-      [&](uint64_t size) { return place_record(record, size, Flaw::kNone, reserve); }, {&end, 1});
-  if (flaw == Flaw::kNone) return;
-  record.data = nullptr;
-  place_record(record, 0, flaw, reserve);
+      [&](uint64_t size) { return place_record(filled, size, Flaw::kNone, reserve); }, {&end, 1});
+  if (flaw == Flaw::kNone)
+    record = filled;
+  else
+    place_record(record, 0, flaw, reserve);
 }
 
 }  // namespace

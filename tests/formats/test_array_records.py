@@ -10,6 +10,7 @@ import PIL.Image
 import pytest
 import tensorflow as tf
 from array_files import BLOCK, CODECS, chunk_offsets, read_array, write_array
+from processes import peak_mib_of
 from support import ORDERS, N, example, rows_of, write
 
 import fastread as fr
@@ -165,6 +166,12 @@ def test_large_groups_are_streamed_like_compressed_files(large_groups, tmp_path,
     monkeypatch.setenv("TMPDIR", str(tmp_path / "absent"))
     with pytest.raises(fr.DataError, match="copies them here"):
         list(fr.Loader(source.take([1]), 1))
+
+
+def test_streaming_holds_no_whole_group(large_groups):
+    setup = "source = fr.array_records([sys.argv[1]] * 3, fr.Int64(key='n'))"
+    work = "next(iter(fr.Loader(source, 4, shuffle=True, window=4, memory=2**24)))"
+    assert peak_mib_of(setup, work, large_groups) < 80
 
 
 def test_features_with_no_key_read_the_whole_record(tmp_path):

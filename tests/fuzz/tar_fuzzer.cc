@@ -69,8 +69,7 @@ void check_salvage(const std::string& path, const Found& plain) {
   check(!damage.all().empty() || found == plain);
   check_index(file, found, 0);
   for (size_t i = 0; file.seekable() && i + 1 < found.offsets.size(); ++i) {
-    const auto rest =
-        file.container().salvage(file, found.offsets[i] + found.sizes[i], kNoPoll, {});
+    const auto rest = file.framed()->salvage(file, found.offsets[i] + found.sizes[i], kNoPoll, {});
     check(rest->next().size() == found.sizes[i + 1] && rest->offset() == found.offsets[i + 1]);
   }
 }

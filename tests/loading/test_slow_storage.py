@@ -5,8 +5,9 @@ import os
 from pathlib import Path
 
 import pytest
+from array_files import write_array
 from processes import run_python
-from support import numbered
+from support import example, numbered
 
 SOURCES = """
     import json, threading
@@ -17,6 +18,7 @@ SOURCES = """
     source = {
         "files": files,
         "records": records,
+        "chunks": fr.array_records(f"{folder}/chunks", fr.Int64(key="n")),
         "concat": fr.concat(files.take(range(300)), records.take(range(300, 600))),
         "zip": fr.zip(files, records).map(lambda row, _: row[0] + 1000 * (row[0] - row[1])),
     }[kind]
@@ -35,6 +37,7 @@ SOURCES = """
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("slow")
     numbered(folder, [250, 350], filler=20_000)
+    write_array(folder / "chunks", (example(n=n) for n in range(600)))
     (folder / "files").mkdir()
     for n in range(600):
         (folder / f"files/{n}").write_bytes(n.to_bytes(8, "little"))
@@ -50,7 +53,7 @@ def run(faulty, folder):
     return run
 
 
-@pytest.mark.parametrize("kind", ["files", "records", "concat", "zip"])
+@pytest.mark.parametrize("kind", ["files", "records", "chunks", "concat", "zip"])
 def test_many_reads_are_in_flight_and_no_worker_makes_one(run, kind):
     code = """
         warm = rows(epochs=2)

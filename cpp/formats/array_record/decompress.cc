@@ -50,6 +50,10 @@ Step brotli_step(BrotliDecoderState* state, Bytes input, MutableBytes out) {
   uint8_t* to = out.data();
   const BrotliDecoderResult result =
       BrotliDecoderDecompressStream(state, &input_left, &from, &out_left, &to, nullptr);
+  if (const BrotliDecoderErrorCode code = BrotliDecoderGetErrorCode(state);
+      code <= BROTLI_DECODER_ERROR_ALLOC_CONTEXT_MODES &&
+      code >= BROTLI_DECODER_ERROR_ALLOC_BLOCK_TYPE_TREES)
+    throw std::bad_alloc();
   return {input.size() - input_left, out.size() - out_left,
           result == BROTLI_DECODER_RESULT_ERROR     ? Step::kFailed
           : result == BROTLI_DECODER_RESULT_SUCCESS ? Step::kDone

@@ -1,0 +1,90 @@
+"""Rows of tokens from Grain, and from a DataLoader over Hugging Face's `datasets`.
+
+Workers send int32, which is half the traffic, and the consumer widens it.
+"""
+
+import itertools
+import os
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench.workloads import Workload
+
+
+def grain_batches(
+    source: Any,
+    to_tokens: Callable[[Sequence[Any]], NDArray[np.int32]],
+    workload: Workload,
+    epochs: int | None,
+) -> Iterator[dict[str, Any]]:
+    """Grain's global shuffle in a process for each core, with no threads to fight for the GIL."""
+    import grain
+    import torch
+
+    workers = len(os.sched_getaffinity(0))
+
+    class Batches(torch.utils.data.IterableDataset[Any]):  # type: ignore[misc]
+        def __iter__(self) -> Iterator[Any]:
+            worker = torch.utils.data.get_worker_info()
+            assert worker is not None
+            rows = grain.MapDataset.source(source).shuffle(0).repeat(epochs)[worker.id :: workers]
+            batches = rows.batch(workload.batch_size, batch_fn=to_tokens)
+            yield from batches.to_iter_dataset(grain.ReadOptions(0, 0))
+
+    return _widened(Batches(), workers)
+
+
+def datasets_loader(
+    workload: Workload, epochs: int | None, *, in_workers: bool
+) -> Iterator[dict[str, Any]]:
+    """A mapped Arrow file, read a whole batch at a time with no formatting of rows.
+
+    Its tokens are not compressed, and have no checksum.
+    """
+    dataset = _saved_dataset(workload).with_format("arrow")
+
+    class Batches:
+        def __getitem__(self, rows: list[int]) -> Any:
+            tokens = dataset[rows]["tokens"].combine_chunks().flatten()
+            return tokens.to_numpy(zero_copy_only=False, writable=in_workers).reshape(len(rows), -1)
+
+    def batches_of_rows() -> Iterator[list[int]]:
+        rng = np.random.default_rng(0)
+        for _ in itertools.islice(itertools.count(), epochs):
+            rows = rng.permutation(len(dataset)).tolist()
+            for first in range(0, len(rows), workload.batch_size):
+                yield rows[first : first + workload.batch_size]
+
+    workers = len(os.sched_getaffinity(0)) if in_workers else 0
+    return _widened(Batches(), workers, sampler=batches_of_rows())
+
+
+def _widened(dataset: Any, workers: int, **options: Any) -> Iterator[dict[str, Any]]:
+    import torch
+
+    if workers:
+        options |= {"num_workers": workers, "multiprocessing_context": "fork"}
+    else:
+        options |= {"collate_fn": np.asarray}  # No tensor has to be made for another process.
+    for tokens in torch.utils.data.DataLoader(dataset, batch_size=None, **options):
+        yield {"tokens": np.asarray(tokens).astype(np.int64)}
+
+
+def _saved_dataset(workload: Workload) -> Any:
+    """The workload's rows, which are saved beside its files on first use."""
+    import datasets
+    import pyarrow as pa
+
+    folder = Path(workload.files()[0]).with_name("datasets")
+    if not folder.exists():
+        rows = np.array([row["tokens"] for row in workload._rows()], np.int32)
+        column = pa.FixedSizeListArray.from_arrays(rows.ravel(), rows.shape[1])
+        table = pa.table({"tokens": pa.chunked_array([column] * workload.copies)})
+        datasets.disable_progress_bars()
+        datasets.Dataset(table).save_to_disk(partial := folder.with_suffix(".partial"))
+        partial.rename(folder)
+    return datasets.load_from_disk(folder)
