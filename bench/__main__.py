@@ -59,7 +59,7 @@ def main() -> int:
     if not photos:
         parser.error(f"there is no JPEG file in {args.photos}")
     chosen = {name: WORKLOADS[name].shrunk(args.shrink) for name in args.workloads or USUAL}
-    if PHOTO_WORKLOADS.keys() & chosen and not all(map(find_spec, _PHOTO_PEERS)):
+    if {*PHOTO_WORKLOADS, "webdataset"} & chosen.keys() and not all(map(find_spec, _PHOTO_PEERS)):
         parser.error("the image workloads need DALI, PyTorch and SPDL as peers; run `make bench`")
     if "pack-whole" in chosen and not all(map(find_spec, ("grain", "torch"))):
         parser.error("pack-whole needs Grain and PyTorch as its peer; run `make bench`")

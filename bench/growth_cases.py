@@ -5,6 +5,7 @@ import contextlib
 import io
 import itertools
 import json
+import lzma
 import os
 import pickle
 import tarfile
@@ -143,6 +144,28 @@ def tar(count: int) -> str:
                 member = tarfile.TarInfo(f"{number}.n")
                 member.size = 1
                 archive.addfile(member, io.BytesIO(b"7"))
+    return path
+
+
+def damaged_tar(count: int) -> str:
+    """Every fourth header is broken, and the whole is in XZ."""
+    if not os.path.exists(path := f"damaged-{count}.tar.xz"):
+        with open(tar(count), "rb") as whole, lzma.open(path, "wb", preset=0) as out:
+            content = bytearray(whole.read())
+            content[::4096] = b"x" * len(content[::4096])
+            out.write(content)
+    return path
+
+
+def clip_tar(frames: int) -> str:
+    """One sample with that many numbered members, and a MessagePack list that is as long."""
+    members = {f"a.{number}.bin": b"7" for number in range(frames)}
+    members["a.mp"] = b"\xdd" + frames.to_bytes(4, "big") + bytes(frames)
+    with tarfile.open(path := f"clip-{frames}.tar", "w") as archive:
+        for name, content in members.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
     return path
 
 
@@ -357,6 +380,20 @@ def add_source_cases() -> None:
         lambda p: epoch(fr.array_records(p, N), shuffle=True, window=16, memory=2**24),
     )
     case("webdataset", 3000, "samples", tar, lambda p: epoch(fr.webdataset(p, N), shuffle=True))
+    case(
+        "webdataset, salvage",
+        3000,
+        "samples",
+        damaged_tar,
+        lambda p: epoch(fr.webdataset(p, N, salvage=True)),
+    )
+    case(
+        "webdataset, a clip",
+        3000,
+        "frames",
+        clip_tar,
+        lambda p: epoch(fr.webdataset(p, (fr.Length("*.bin"), fr.Int64((None,), key="mp")))),
+    )
     case(
         "webdataset, a folder",
         500,

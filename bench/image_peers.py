@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from bench.photos import ENCODED, LABEL, SMALL_SIZE, PhotoWorkload
-from bench.recipes import CIFAR_PADDING, CIFAR_SIDE, Cifar
+from bench.recipes import CIFAR_PADDING, CIFAR_SIDE, Cifar, TarRecipe
 from bench.workloads import Workload
 
 
@@ -110,9 +112,40 @@ def tfdata_cifar(workload: Cifar, files: Any, epochs: int | None, parallel_calls
 def dali(workload: Workload, epochs: int | None) -> Iterator[dict[str, Any]]:
     """DALI's own readers and operators on the CPU, with a thread for each core."""
     pipeline = dali_pipeline(workload, len(os.sched_getaffinity(0)))
-    steps = None if epochs is None else -(-epochs * workload.records // workload.batch_size)
-    for _ in itertools.islice(itertools.count(), steps):
+    for _ in _dali_steps(workload, epochs):
         yield dict(zip(("image", "label"), pipeline.run(), strict=False))
+
+
+def dali_tars(workload: Workload, epochs: int | None) -> Iterator[dict[str, Any]]:
+    """The same for WebDataset shards. DALI gives a label's text, which Python makes a number."""
+    from nvidia.dali import Pipeline, fn, types
+
+    assert isinstance(workload, TarRecipe)
+    image, files = workload.features["image"], workload.files()
+    pipeline = Pipeline(workload.batch_size, len(os.sched_getaffinity(0)), device_id=None)
+    with pipeline:
+        jpeg, text = fn.readers.webdataset(
+            paths=files, ext=["jpg", "cls"], random_shuffle=True, initial_fill=workload.peer_buffer
+        )
+        region = fn.decoders.image_random_crop(jpeg, random_area=list(image.area))
+        pixels = fn.crop_mirror_normalize(
+            fn.resize(region, size=image.size),
+            mirror=fn.random.coin_flip(),
+            mean=image.mean,
+            std=image.std,
+            dtype=types.FLOAT,
+        )
+        pipeline.set_outputs(pixels, text)
+    pipeline.build()
+    for _ in _dali_steps(workload, epochs):
+        images, texts = pipeline.run()
+        labels = [int(texts.at(row).tobytes()) for row in range(len(texts))]
+        yield {"image": images, "label": np.array(labels)}
+
+
+def _dali_steps(workload: Workload, epochs: int | None) -> Iterator[int]:
+    steps = None if epochs is None else -(-epochs * workload.records // workload.batch_size)
+    return itertools.islice(itertools.count(), steps)
 
 
 def dali_pipeline(

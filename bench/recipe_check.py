@@ -69,6 +69,7 @@ def survey(batches: Iterable[dict[str, Any]]) -> Survey:
     types, traces = {}, defaultdict(list)
     for batch in itertools.islice(batches, _BATCHES):
         for key, entry in batch.items():
+            entry = entry.as_array() if hasattr(entry, "as_array") else entry  # DALI's batch.
             array = np.stack(entry, 1) if isinstance(entry, list) else np.asarray(entry)
             types[key] = (str(array.dtype), array.shape)
             for name, values in _label_traces(array) if key == "label" else _image_traces(array):

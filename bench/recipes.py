@@ -1,15 +1,18 @@
 """The workloads that are whole training recipes, and how fastread is asked to run each."""
 
+import io
 import itertools
+import tarfile
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import PIL.Image
 
 import fastread as fr
 from bench.photos import PhotoWorkload
-from bench.workloads import Row
+from bench.workloads import SHARDS, Row
 
 CLASSES = 1000
 CIFAR_SIDE, CIFAR_PADDING = 32, 4
@@ -30,6 +33,31 @@ class TorchRecipe(Recipe):
     def source(self, files: list[str] | None = None) -> fr.Source:
         labels = {"label": [row % CLASSES for row in range(self.records)]} if self.mixup else None
         return fr.files(self.photo_files(), self.features, columns=labels)
+
+
+@dataclass(frozen=True)
+class TarRecipe(TorchRecipe):
+    """The photos and their labels in WebDataset shards, for PyTorch."""
+
+    def files(self) -> list[str]:
+        return PhotoWorkload.files(self)
+
+    def source(self, files: list[str] | None = None) -> fr.Source:
+        return fr.webdataset(files or self.files(), self.features)
+
+    def _names(self) -> tuple[str, list[str]]:
+        return f"{self.name}-{super()._names()[0]}", [f"shard-{n}.tar" for n in range(SHARDS)]
+
+    def _write(self, paths: list[Path]) -> None:
+        photos = [photo.read_bytes() for photo in self.photos]
+        for number, path in enumerate(paths):
+            with tarfile.open(path, "w") as shard:
+                for row in range(number, self.records, len(paths)):
+                    label = row % len(photos)
+                    for extension, content in {"cls": b"%d" % label, "jpg": photos[label]}.items():
+                        info = tarfile.TarInfo(f"{row:06}.{extension}")
+                        info.size = len(content)
+                        shard.addfile(info, io.BytesIO(content))
 
 
 @dataclass(frozen=True)
@@ -92,6 +120,21 @@ RECIPE_WORKLOADS = {
                 "local": _cropped(96, _dino_steps(0.5), area=(0.05, 0.4), copies=8, view=2),
             },
             peer_buffer=2048,
+        ),
+        TarRecipe(
+            "webdataset",
+            batch_size=64,
+            target=3,
+            make_row=None,
+            distinct=2048,
+            copies=1,
+            features={
+                "image": fr.Image(
+                    224, key="jpg", crop="random", flip=True, layout="CHW", **_NORMALISED
+                ),
+                "label": fr.Int64(key="cls"),
+            },
+            peer_buffer=200,
         ),
         Cifar(
             "cifar",

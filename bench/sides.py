@@ -11,7 +11,7 @@ from typing import Any
 import fastread as fr
 from bench import array_records, image_peers, packs, python_peers, token_peers
 from bench.photos import PhotoWorkload
-from bench.recipes import Cifar, TorchRecipe
+from bench.recipes import Cifar, TarRecipe, TorchRecipe
 from bench.workloads import SHARDS, Workload
 
 # A side reads one epoch, or for ever if the number of epochs is None.
@@ -39,6 +39,8 @@ def with_torchvision(form: str, workload: Workload, epochs: int | None) -> Any:
     from bench import torchvision_peers
 
     assert isinstance(workload, TorchRecipe)
+    if isinstance(workload, TarRecipe):
+        return torchvision_peers.tar_batches(workload, epochs, tuned=form == "tuned")
     return torchvision_peers.batches(workload, epochs, torchvision_peers.FORMS[form])
 
 
@@ -76,12 +78,14 @@ OURS = "fastread"
 NUMPY = "fastread-numpy"
 DALI = "dali-cpu"
 GRAIN = "grain"
-TORCHVISION_PEERS = {f"torchvision-{form}": form for form in ("pillow", "tensors", "tuned")}
 DATASETS_WORKERS = "datasets-workers"
 DATASETS_PEERS: dict[str, Side] = {
     "datasets": functools.partial(token_peers.datasets_loader, in_workers=False),
     DATASETS_WORKERS: functools.partial(token_peers.datasets_loader, in_workers=True),
 }
+_FILE_FORMS = {f"torchvision-{form}": form for form in ("pillow", "tensors", "tuned")}
+_TAR_FORMS = {f"webdataset-{form}": form for form in ("pillow", "tuned")}
+TORCHVISION_PEERS = _FILE_FORMS | _TAR_FORMS
 _FRAMEWORKS = {NUMPY: "fastread", DALI: "nvidia.dali", "dataloader": "torch", "spdl": "spdl.io"}
 
 
@@ -108,8 +112,12 @@ def import_framework(workload: Workload, side: str) -> None:
 def sides_of(workload: Workload) -> dict[str, Side]:
     """Returns fastread's two sides, then the peers."""
     if isinstance(workload, TorchRecipe):
-        forms = TORCHVISION_PEERS.items()
-        peers = {side: functools.partial(with_torchvision, form) for side, form in forms}
+        in_tars = isinstance(workload, TarRecipe)
+        forms = (_TAR_FORMS if in_tars else _FILE_FORMS).items()
+        peers: dict[str, Side] = {
+            side: functools.partial(with_torchvision, form) for side, form in forms
+        }
+        peers |= {DALI: image_peers.dali_tars} if in_tars else {}
         return {OURS: fastread_torch, NUMPY: fastread_numpy, **peers}
     if isinstance(workload, packs.Packs) and not workload.split:
         return {OURS: fastread_torch, NUMPY: fastread_numpy, GRAIN: packs.grain_first_fit}

@@ -16,7 +16,8 @@ from torchvision.io import decode_image
 from torchvision.transforms import v2
 
 import fastread as fr
-from bench.recipes import CLASSES, TorchRecipe
+from bench.recipes import CLASSES, TarRecipe, TorchRecipe
+from bench.workloads import SHARDS
 
 Step = Callable[[Any], Any]
 
@@ -43,8 +44,8 @@ class Form(NamedTuple):
     workers as uint8, which is a quarter of the traffic, and are normalised and mixed in place."""
 
 
-def _as_tensor(path: str) -> Any:
-    return decode_image(path, mode="RGB")
+def _as_tensor(file: Any) -> Any:
+    return decode_image(file, mode="RGB")
 
 
 FORMS = {
@@ -71,6 +72,32 @@ def batches(workload: TorchRecipe, epochs: int | None, form: Form) -> Iterator[d
     torch.set_num_threads(1)  # The workers have the cores.
     finish = _finished_views if workload.mixup is None else _finished_and_mixed
     yield from map(finish, loader) if form.tuned else loader
+
+
+def tar_batches(workload: TarRecipe, epochs: int | None, tuned: bool) -> Iterator[dict[str, Any]]:
+    """The webdataset library, with Pillow as its manual has it, or else as the tuned form."""
+    import webdataset
+
+    steps = [v2.RandomResizedCrop(224), v2.RandomHorizontalFlip(), *([] if tuned else _TO_FLOATS)]
+    augment = v2.Compose(steps)
+
+    def row_of(sample: dict[str, Any]) -> dict[str, Any]:
+        if not tuned:
+            return {"image": augment(sample["jpg"]), "label": sample["cls"]}
+        encoded = torch.frombuffer(bytearray(sample["jpg"]), dtype=torch.uint8)
+        return {"image": augment(_as_tensor(encoded)), "label": int(sample["cls"])}
+
+    samples = webdataset.WebDataset(workload.files() * (epochs or 1000), shardshuffle=SHARDS)
+    samples = samples.shuffle(workload.peer_buffer)
+    loader = torch.utils.data.DataLoader(
+        (samples if tuned else samples.decode("pil")).map(row_of),
+        workload.batch_size,
+        num_workers=len(os.sched_getaffinity(0)),
+        multiprocessing_context="fork",
+    )
+    torch.set_num_threads(1)  # The workers have the cores.
+    for batch in loader:
+        yield {**batch, "image": _normalised(batch["image"])} if tuned else batch
 
 
 class _Rows:

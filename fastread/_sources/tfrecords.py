@@ -25,7 +25,7 @@ def tfrecords(
     http: Http | None = None,
     max_record_bytes: int | None = None,
 ) -> Source:
-    """Returns the records of TFRecord files, each of which may be plain, GZIP or ZLIB.
+    """Returns the records of TFRecord files, plain or in GZIP, ZLIB, bzip2, XZ or Zstandard.
 
     Args:
         paths: A path, glob, folder, `name@N` shard spec, comma-separated string of these, or a
