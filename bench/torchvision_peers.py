@@ -81,11 +81,11 @@ def tar_batches(workload: TarRecipe, epochs: int | None, tuned: bool) -> Iterato
     steps = [v2.RandomResizedCrop(224), v2.RandomHorizontalFlip(), *([] if tuned else _TO_FLOATS)]
     augment = v2.Compose(steps)
 
-    def row_of(sample: dict[str, Any]) -> dict[str, Any]:
+    def row_of(sample: dict[str, Any]) -> tuple[Any, int]:
         if not tuned:
-            return {"image": augment(sample["jpg"]), "label": sample["cls"]}
+            return augment(sample["jpg"]), sample["cls"]
         encoded = torch.frombuffer(bytearray(sample["jpg"]), dtype=torch.uint8)
-        return {"image": augment(_as_tensor(encoded)), "label": int(sample["cls"])}
+        return augment(_as_tensor(encoded)), int(sample["cls"])
 
     samples = webdataset.WebDataset(workload.files() * (epochs or 1000), shardshuffle=SHARDS)
     samples = samples.shuffle(workload.peer_buffer)
@@ -96,8 +96,8 @@ def tar_batches(workload: TarRecipe, epochs: int | None, tuned: bool) -> Iterato
         multiprocessing_context="fork",
     )
     torch.set_num_threads(1)  # The workers have the cores.
-    for batch in loader:
-        yield {**batch, "image": _normalised(batch["image"])} if tuned else batch
+    for images, labels in loader:
+        yield {"image": _normalised(images) if tuned else images, "label": labels}
 
 
 class _Rows:
