@@ -1,6 +1,7 @@
 #include "formats/webdataset/member_content.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/machine.h"
 #include "formats/record_file.h"

@@ -10,6 +10,7 @@
 #include <msgpack/null_visitor.hpp>
 #include <msgpack/unpack.hpp>
 #include <string>
+#include <utility>
 
 namespace fastread {
 namespace {
@@ -53,10 +54,10 @@ class MsgpackTracker : public msgpack::null_visitor {
   bool start_map(uint32_t entries) { return enter(Kind::kObject, entries); }
   bool start_map_key() { return in_key_ = true; }
   bool end_map() { return leave(); }
-  void parse_error(size_t /*parsed*/, size_t at) {
+  static void parse_error(size_t /*parsed*/, size_t at) {
     refuse_msgpack(concat("is not valid MessagePack at its byte ", at));
   }
-  void insufficient_bytes(size_t /*parsed*/, size_t /*at*/) {
+  static void insufficient_bytes(size_t /*parsed*/, size_t /*at*/) {
     refuse_msgpack("is MessagePack that is cut short");
   }
   // NOLINTEND(bugprone-derived-method-shadowing-base-method)
@@ -114,7 +115,7 @@ class MsgpackTracker : public msgpack::null_visitor {
 void read_msgpack(Bytes document, Arena& arena, DocumentVisitor& visitor) {
   MsgpackTracker tracker(visitor, arena);
   size_t end = 0;
-  msgpack::parse(as_text(document).data(), document.size(), end, tracker);
+  msgpack::parse(reinterpret_cast<const char*>(document.data()), document.size(), end, tracker);
   if (end != document.size())
     refuse_msgpack(concat("has more bytes after its MessagePack value, from its byte ", end));
 }
