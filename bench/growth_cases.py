@@ -473,6 +473,37 @@ def one_document(tokens: int) -> fr.Source:
     return fr.tfrecords(path, {"tokens": fr.Int64((None,))})
 
 
+def add_table_cases() -> None:
+    def windows(n: int) -> Any:
+        return {"x": np.lib.stride_tricks.sliding_window_view(np.zeros(n, np.uint16), 64)}
+
+    def first_batch(data: Any) -> Any:
+        loader = fr.Loader(fr.table(data), 8, shuffle=True)
+        return next(iter(loader)), loader.state_dict()
+
+    def chunks(n: int) -> Any:
+        import pyarrow as pa
+
+        return pa.Table.from_batches([pa.record_batch({"x": [[1, 2], [3]]})] * n)
+
+    def one_document(n: int) -> fr.Source:
+        return fr.table({"x": fr.Ragged(np.ones(n, np.uint16), np.array([0, n]))})
+
+    case("table, first batch and state", 1_000_000, "rows", windows, first_batch, BOTH)
+    case("table, an epoch", 100_000, "rows", windows, lambda d: epoch(fr.table(d)), "memory")
+    case("table, lists", 20_000, "rows", lambda n: {"x": [["a", "b"]] * n}, fr.table)
+    case("table, wide", 300, "columns", lambda n: {str(i): [1] for i in range(n)}, first_batch)
+    case("table, Arrow", 2000, "chunks", chunks, lambda d: epoch(fr.table(d)), module="pyarrow")
+    case(
+        "table, packs of one document",
+        2_000_000,
+        "tokens",
+        one_document,
+        lambda s: epoch(s.pack(64, split=True)),
+        "memory",
+    )
+
+
 def add_view_cases() -> None:
     case("take", 50_000, "rows", numbers, lambda s: epoch(s.take(range(len(s)))))
     case(
@@ -819,6 +850,7 @@ def add_framework_cases() -> None:
 
 
 add_source_cases()
+add_table_cases()
 add_view_cases()
 add_loader_cases()
 add_value_cases()

@@ -13,7 +13,7 @@ TypedReader::TypedReader(const PlanNode& plan)
     : key_(plan.text("key")),
       shape_(plan.integers("shape")),
       dtype_(dtype_named(plan.text("dtype"))),
-      takes_(dtype_ == DType::kBytes ? Takes::kStrings
+      takes_(dtype_ >= DType::kBytes ? Takes::kStrings
              : is_float(dtype_)      ? Takes::kNumbers
                                      : Takes::kIntegers),
       stored_(plan.has("stored") ? dtype_named(plan.text("stored")) : dtype_),

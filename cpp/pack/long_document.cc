@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "io/mapping.h"
 #include "kernels/kernels.h"
 
 namespace fastread {
@@ -67,7 +68,9 @@ bool LongDocument::divide(const DocumentKeys& keys, const Documents& document, s
   size_t branch = 0;
   try {
     for (branch = 0; branch < reader_.branches().size(); ++branch) {
-      if (!document.store(branch, 0).read_part(document.record(branch, 0), 0, {})) return false;
+      const RecordStore& store = document.store(branch, 0);
+      const bool is_table = store.format().schema() != nullptr;
+      if (!is_table && !store.read_part(document.record(branch, 0), 0, {})) return false;
       tiles.fetch(branch);
       tiles.verify(branch);
       tiles.parse(branch);
@@ -76,7 +79,10 @@ bool LongDocument::divide(const DocumentKeys& keys, const Documents& document, s
       const Tile& tile = tiles.tile(branch = entry.branch);
       const DocumentKeys::Key key = keys.of(columns_.size(), tile.records[0].store);
       if (key.slot + 1 == tile.value_stride) return false;
-      std::optional<Values> values = divided(tile, key, block_bytes);
+      const Value value = tile.value(0, key.slot);
+      std::optional<Values> values = value.is_typed()
+                                         ? in_table(document, branch, key.slot, value, poll)
+                                         : divided(tile, key, block_bytes);
       tiles.expect_intact(branch);
       if (!values) return false;
       columns_.push_back(std::move(*values));
@@ -118,6 +124,20 @@ std::optional<LongDocument::Values> LongDocument::divided(const Tile& tile, Docu
   return values;
 }
 
+// Numbers that a parser has gathered last only as long as the parser. So the row is parsed again,
+// and the numbers lie in the table itself only if both parsers find them at one address.
+std::optional<LongDocument::Values> LongDocument::in_table(const Documents& document, size_t branch,
+                                                           size_t slot, Value value,
+                                                           const Poll& poll) const {
+  if (value.form() != Value::Form::kNumbers) return std::nullopt;
+  TileReader again(reader_, document, 0, 1, document_pool(), poll);
+  again.advance();
+  again.fetch(branch);
+  again.parse(branch);
+  if (again.tile(branch).value(0, slot).bytes().data() != value.bytes().data()) return std::nullopt;
+  return Values{.length = count_values(value), .in_table = value};
+}
+
 void LongDocument::decode_to_spill(const Documents& document, const Poll& poll) {
   const Decoded decoded(reader_, document, poll);
   if (!decoded.part.bad_rows.empty()) throw BadDocument(decoded.part.bad_rows.front());
@@ -140,14 +160,26 @@ void LongDocument::read(const Documents& document, size_t column, uint32_t first
   if (count == 0) return;
   const size_t element_size = out.size() / count;
   const Values& values = columns_[column];
+  const size_t branch = reader_.columns()[column].branch;
+  const RecordRef& record = document.record(branch, 0);
+  if (values.in_table.present()) {
+    const BorrowedReads guard;
+    try {
+      const Staging decoded =
+          decode_value(reader_, column, record, values.in_table.slice(first, count));
+      document.store(branch, 0).expect_intact({&record, 1});
+      if (decoded.values.bytes().size() != out.size()) throw_bad_plan("documents");
+      return copy_bytes(decoded.values.bytes(), out.data());
+    } catch (const Fault& fault) {
+      throw_located(fault, document, branch);
+    }
+  }
   if (values.blocks.empty()) return spill_.read(values.spilled_at + first * element_size, out);
 
   const std::span blocks = blocks_for(column, first, count);
   const uint64_t offset = blocks.front().offset;
   std::vector<uint8_t> buffer(kReadableBefore + blocks.back().offset - offset);
   const MutableBytes stored = std::span(buffer).subspan(kReadableBefore);
-  const size_t branch = reader_.columns()[column].branch;
-  const RecordRef& record = document.record(branch, 0);
   try {
     document.store(branch, 0).read_part(record, offset, stored);
     for (size_t i = 0; i + 1 < blocks.size(); ++i) {

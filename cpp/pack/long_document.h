@@ -27,7 +27,8 @@ class DocumentKeys {
 // The values of one document, divided into blocks that can be read and decoded by themselves. The
 // whole record is verified once, and then each block is checked against a checksum of its own.
 //
-// Only packed numbers can be divided. Any other values are decoded once, into a SpillFile.
+// Only packed numbers can be divided, and those of a table are read where they lie. Any other
+// values are decoded once, into a SpillFile.
 //
 // A PackSource owns it. Immutable.
 class LongDocument {
@@ -57,11 +58,14 @@ class LongDocument {
     ValueKind kind = ValueKind::kNone;
     std::vector<Block> blocks = {};  // And then one that only marks the end. Empty if spilled.
     uint64_t spilled_at = 0;
+    Value in_table = {};  // If it is present, there are no blocks, and nothing is spilled.
   };
 
   static std::optional<Values> divided(const Tile& tile, DocumentKeys::Key key, size_t block_bytes);
   bool divide(const DocumentKeys& keys, const Documents& document, size_t block_bytes,
               const Poll& poll);
+  std::optional<Values> in_table(const Documents& document, size_t branch, size_t slot, Value value,
+                                 const Poll& poll) const;
   void decode_to_spill(const Documents& document, const Poll& poll);
   // The blocks that hold these elements, and the one after them.
   std::span<const Block> blocks_for(size_t column, uint32_t first, uint32_t count) const;

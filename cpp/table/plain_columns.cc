@@ -74,7 +74,7 @@ Level plain_level(Table& table, const PlanNode& plan, std::span<const Bytes> buf
   if (level.kind == Level::Kind::kNumbers) {
     level.dtype = dtype_named(plan.text("dtype"));
     level.has_nat = plan.flag("nat") && level.dtype == DType::kInt64;
-    if (level.dtype == DType::kBytes) throw_bad_plan("dtype");
+    if (level.dtype >= DType::kBytes) throw_bad_plan("dtype");
   }
   level.width = level.kind == Level::Kind::kNumbers ? size_of(level.dtype) : plan.count("width");
   checked_product(level.length, level.width);

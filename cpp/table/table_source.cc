@@ -1,7 +1,8 @@
 // fastread.table: a row for each row of a Table.
 #include <algorithm>
+#include <atomic>
+#include <map>
 
-#include "base/lazy.h"
 #include "io/page_in.h"
 #include "source/source.h"
 #include "table/cell_reader.h"
@@ -21,8 +22,11 @@ class TableParser final : public ValueParser {
 
   void parse(Bytes record, RowValues out) override {
     const auto row = load<uint64_t>(record.data());
-    for (size_t slot = 0; slot < values_.size(); ++slot)
+    for (size_t slot = 0; slot < values_.size(); ++slot) {
       out.values[slot] = read(values_[slot], row, &CellReader::value);
+      // A tile's rows are all parsed before any is decoded, so their cache misses overlap.
+      __builtin_prefetch(out.values[slot].bytes().data());
+    }
     for (size_t slot = 0; slot < sequences_.size(); ++slot)
       out.sequences[slot] = read(sequences_[slot], row, &CellReader::sequence);
   }
@@ -64,6 +68,7 @@ class TableSource final : public Source, RecordStore, ValueFormat {
       : table_(table_of(plan)), row_bytes_(table_row_bytes(*table_)) {
     for (const StoredColumn& column : table_->columns()) {
       if (!column.is_struct || column.problem.empty()) schema_.values.insert(column.name);
+      if (column.problem.empty()) wanted_[&column] = false;
     }
   }
 
@@ -77,6 +82,18 @@ class TableSource final : public Source, RecordStore, ValueFormat {
 
  private:
   const ValueFormat& format() const override { return *this; }
+  void prefetch(std::span<RecordRef> records, const Reserve& /*reserve*/) const override {
+    CellReader cells;
+    for (const auto& [column, wanted] : wanted_) {
+      for (size_t i = 0; wanted && i < records.size(); ++i, cells.release()) {
+        try {
+          const Value value = cells.value(cells.entry_of(*column, records[i].offset)).flat();
+          value.kind() == ValueKind::kBytes ? value.for_each_run(page_in) : page_in(value.bytes());
+        } catch (const Fault&) {  // NOLINT(bugprone-empty-catch): a worker meets it again.
+        }
+      }
+    }
+  }
   void fetch(std::span<RecordRef> records, std::span<Bytes> payloads, ReadBuffers& /*buffers*/,
              const Poll& /*poll*/) const override {
     expect_intact(records);
@@ -98,6 +115,12 @@ class TableSource final : public Source, RecordStore, ValueFormat {
   }
 
   std::unique_ptr<ValueParser> make_parser(const KeySet& keys) const override {
+    for (const KeyTable* each : {&keys.values, &keys.sequences}) {
+      for (const std::string& key : each->keys()) {
+        const auto found = wanted_.find(table_->find(key));
+        if (found != wanted_.end() && !found->second) found->second = true;
+      }
+    }
     return std::make_unique<TableParser>(*table_, keys);
   }
   void list_keys(Bytes /*record*/, KeyListing& listing) const override {
@@ -108,6 +131,8 @@ class TableSource final : public Source, RecordStore, ValueFormat {
   std::shared_ptr<const Table> table_;
   uint64_t row_bytes_;
   KeyListing schema_;
+  // Whether any feature has read each column. Only those columns are prefetched.
+  mutable std::map<const StoredColumn*, std::atomic<bool>> wanted_;
 };
 
 const SourceKind kTable("table", construct_source<TableSource>);

@@ -3,11 +3,13 @@
 from typing import Any
 
 from fastread import _native
+from fastread._base.call_stack import callers
 from fastread._base.checks import flag
 from fastread._base.redaction import redacts_errors
 from fastread._loading.loader import Loader, expect_loader
 from fastread._loading.rank_check import expect_not_sharded_again
 from fastread._loading.steps import steps_of_loop
+from fastread._rows.table_rows import TableRows
 from fastread._trainers.keras_fit import FitFollower
 from fastread.tf._cardinality import with_cardinality
 from fastread.tf._graph import DatasetOps
@@ -41,6 +43,8 @@ def dataset(loader: Loader, *, reshuffle_each_iteration: bool = True) -> Any:
     """
     fresh = flag("reshuffle_each_iteration", reshuffle_each_iteration)
     expect_loader(loader)._ranks.check(for_framework=True)
+    if any(callers("tensorflow.python.saved_model", "save_and_return_nodes")):
+        _expect_exportable(loader, "a SavedModel")
     steps = _steps_if_counted(loader, fresh=fresh)
     if steps == 0 and loader.epochs is None:
         raise ValueError(
@@ -101,11 +105,30 @@ class _LoaderDataset(tf.data.Dataset):  # type: ignore[misc]
             expect_not_sharded_again()
         return super().rebatch(*args, **options)
 
+    def options(self) -> Any:
+        if any(callers("tensorflow", "_register_dataset")):
+            _expect_exportable(self._loader, "the tf.data service")
+        return super().options()
+
+    def _trace_variant_creation(self) -> Any:
+        _expect_exportable(self._loader, "a SavedModel")
+        return super()._trace_variant_creation()
+
     def _following(self, batches: Any) -> Any:
         return _LoaderDataset(batches, self._loader, self._follower)
 
     def _inputs(self) -> list[Any]:
         return [self._batches]
+
+
+def _expect_exportable(loader: Loader, target: str) -> None:
+    """Raises ValueError for a table. Where TensorFlow asks nothing here, the engine does later."""
+    stored = loader.source._file_sets()
+    if any(isinstance(rows, TableRows) and not rows.embedded for rows in stored):
+        raise ValueError(
+            f"a table lives only in the process that made it, so it cannot go into {target}; "
+            "write the rows to files with fr.Writer, and read those"
+        )
 
 
 def _steps_if_counted(loader: Loader, *, fresh: bool) -> int | None:

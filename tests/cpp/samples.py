@@ -23,9 +23,12 @@ import PIL.PngImagePlugin
 
 import fastread as fr
 from fastread import _native
+from fastread._layout.binding import FeatureBinder
 from fastread._layout.graph_columns import columns_for_graph
+from fastread._layout.table_features import default_features
 from fastread._loading.grouping import order_for_graph
 from fastread._plan import encode_plan
+from fastread._rows.table_rows import TableRows
 from fastread._writing.values import simplified
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
@@ -340,6 +343,29 @@ def riegeli_descriptions(scratch):
     return found | {"alone": description(large, "group_size:1")}
 
 
+def embedded_table():
+    """A table whose node holds its columns, as in a graph that can be exported."""
+    numbers = np.arange(ROWS * 12).reshape(ROWS, 2, 2, 3)
+    lists = [[[n, None], None, []][: n % 4] for n in range(ROWS)]
+    columns = {
+        "n": numbers[:, 0, 0, 0].astype(">f2"),
+        "pixels": numbers.astype(np.uint8),
+        "tokens": [np.arange(n * 9) for n in range(ROWS)],
+        "words": numbers[:, 0, 0].astype("U3"),
+        "lists": lists,
+        "chat": [[{"role": "é" * n}] * (n % 3) for n in range(ROWS)],
+    }
+    rows = TableRows.of(columns, embedded=True)
+    rows.node = rows.node_for_graph
+    features = {
+        **default_features(rows),
+        "lists": fr.Length(default=()),
+        "image": fr.Image(3, key="pixels"),
+        "nested": fr.Sequence(fr.Sequence(fr.Int64(default=0)), key="lists", default=()),
+    }
+    return fr.Source(FeatureBinder(rows), features)
+
+
 def plans(data):
     """Filler makes a batch large enough to be split among threads."""
     frames = [
@@ -390,6 +416,7 @@ def plans(data):
     (data / "dataset_info.json").write_text(json.dumps(info))
     sliced = fr.tfds(data, "a[3:]+a[:50%]", TENSORS)
     shuffle = {"shuffle": True}
+    table = embedded_table()
     cases = {
         "ordered": (records("plain", "gzip"), {}),
         "shuffled": (records("plain"), shuffle),
@@ -437,6 +464,8 @@ def plans(data):
             fr.array_records(arrayed, VALUES, salvage=True),
             {**shuffle, "window": 9, "shard": (1, 2)},
         ),
+        "table": (table.take(range(ROWS)), shuffle),
+        "table_packs": (table.select({"tokens": "tokens"}).pack(2, split=True), shuffle),
         "urls": (fr.files([URL] * ROWS, IMAGE, http=fr.Http(connections=4)), shuffle),
     }
     made = {}
@@ -502,6 +531,7 @@ def main(folder):
     save("tar", shards())
     save("riegeli", riegeli_descriptions(folder / "data/scratch"))
     save("array", arrays())
+    save("arrow", {str(n): np.random.default_rng(n).bytes(400) for n in range(20)})
     save("example", {str(n): record(n, **annotations() if n == 2 else {}) for n in (0, 2, 7, 60)})
     save("plans", plans(folder / "data"))
     shutil.copytree(folder / "plans", folder / "plan")
