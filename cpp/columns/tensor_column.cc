@@ -21,9 +21,10 @@ class TensorColumn final : public Column {
       : reader_(plan, keys), cell_(reader_.shape()) {
     if (plan.flag("required")) keys.require({{reader_.key(), false}});
     if (const auto steps = reader_.steps()) cell_.insert(cell_.begin(), *steps);
-    const auto known = std::find(cell_.rbegin(), cell_.rend(), TensorReader::kUnknown).base();
-    levels_ = static_cast<size_t>(known - cell_.begin());
-    cell_.erase(cell_.begin(), known);
+    for (size_t axis = 0; axis < cell_.size(); ++axis) {
+      if (cell_[axis] == TensorReader::kUnknown) levels_ = axis + 1;
+    }
+    cell_.erase(cell_.begin(), cell_.begin() + static_cast<ptrdiff_t>(levels_));
     gives_dims_ = levels_ > 1 && !reader_.steps();
     cell_bytes_ = element_count(cell_) * size_of(reader_.dtype());
   }
@@ -88,7 +89,7 @@ class TensorColumn final : public Column {
 
   TensorReader reader_;
   std::vector<int64_t> cell_;  // The dimensions after the last ragged one.
-  size_t levels_;
+  size_t levels_ = 0;
   bool gives_dims_;
   size_t cell_bytes_;
 };
