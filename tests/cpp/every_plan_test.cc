@@ -24,7 +24,7 @@ uint64_t hash_of(std::span<const Tensor> tensors, uint64_t hash) {
     for (const int64_t dim : tensor.shape) hash = derive(hash, static_cast<uint64_t>(dim));
     if (tensor.list) {
       hash = hash_of(*tensor.list, hash);
-    } else if (tensor.dtype == DType::kBytes) {
+    } else if (is_string(tensor.dtype)) {
       for (const auto text : std::span(tensor.data<std::string_view>(), tensor.elements()))
         hash = derive(hash, kernels().crc32c(as_bytes(text)));
     } else {
