@@ -13,9 +13,9 @@ TypedReader::TypedReader(const PlanNode& plan)
     : key_(plan.text("key")),
       shape_(plan.integers("shape")),
       dtype_(dtype_named(plan.text("dtype"))),
-      takes_(dtype_ >= DType::kBytes ? Takes::kStrings
-             : is_float(dtype_)      ? Takes::kNumbers
-                                     : Takes::kIntegers),
+      takes_(is_string(dtype_)  ? Takes::kStrings
+             : is_float(dtype_) ? Takes::kNumbers
+                                : Takes::kIntegers),
       stored_(plan.has("stored") ? dtype_named(plan.text("stored")) : dtype_),
       required_(plan.flag("required")),
       has_default_(plan.has("default")),

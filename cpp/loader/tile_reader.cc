@@ -111,7 +111,8 @@ void TileReader::parse(size_t branch) {
         prefetch_record(own.located[ahead]);
       if (parser == nullptr) continue;
       const RowValues out{{&own.values[row * tile.value_stride], tile.value_stride},
-                          {&own.sequences[row * tile.sequence_stride], tile.sequence_stride}};
+                          {&own.sequences[row * tile.sequence_stride], tile.sequence_stride},
+                          tile.records[row].number};
       parser->parse(own.payloads[row], out);
       required.note(out);
     }

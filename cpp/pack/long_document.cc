@@ -80,6 +80,8 @@ bool LongDocument::divide(const DocumentKeys& keys, const Documents& document, s
       const DocumentKeys::Key key = keys.of(columns_.size(), tile.records[0].store);
       if (key.slot + 1 == tile.value_stride) return false;
       const Value value = tile.value(0, key.slot);
+      if (!value.is_typed() && !document.store(branch, 0).read_part(tile.records[0], 0, {}))
+        return false;
       std::optional<Values> values = value.is_typed()
                                          ? in_table(document, branch, key.slot, value, poll)
                                          : divided(tile, key, block_bytes);

@@ -1,5 +1,7 @@
 #include "source/file_list.h"
 
+#include <algorithm>
+
 #include "base/hash.h"
 #include "io/io_tasks.h"
 #include "net/url.h"
@@ -15,12 +17,15 @@ const SourceKind kFiles("files", construct_source<FileList>);
 FileList::FileList(const PlanNode& plan)
     : names_(plan.text("names")),
       folder_(plan.text("folder")),
-      http_(http_of(plan)),
+      unread_(plan.flag("unread")),
+      http_(unread_ ? nullptr : http_of(plan)),
       cache_(http_ ? http_->options().cache : "") {
-  plan.expect_fields("names folder http");
+  plan.expect_fields("names folder http table unread");
   for (size_t end = 0; (end = names_.find('\0', end)) != std::string::npos;)
     starts_.push_back(++end);
   if (starts_.size() == 1) throw_bad_plan("names");
+  if (plan.has("table"))
+    columns_ = std::make_unique<FileColumns>(plan.node("table"), starts_.size() - 1);
 }
 
 std::string_view FileList::url_to_download(const RecordRef& record) const {
@@ -29,13 +34,13 @@ std::string_view FileList::url_to_download(const RecordRef& record) const {
 }
 
 void FileList::locate(std::span<const uint64_t> rows, std::span<RecordRef> out) const {
-  for (size_t i = 0; i < rows.size(); ++i) out[i] = {.size = kGuessedBytes, .number = rows[i]};
+  for (size_t i = 0; i < rows.size(); ++i) out[i] = {.size = mean_row_bytes(), .number = rows[i]};
 }
 
 void FileList::prefetch(std::span<RecordRef> records, const Reserve& reserve) const {
   for (RecordRef& record : records) {
     try {
-      if (!is_remote(record)) read_file(record, reserve);
+      if (!unread_ && !is_remote(record)) read_file(record, reserve);
     } catch (const Fault&) {  // NOLINT(bugprone-empty-catch): fetch() meets it again.
     }
   }
@@ -43,6 +48,8 @@ void FileList::prefetch(std::span<RecordRef> records, const Reserve& reserve) co
 
 void FileList::fetch(std::span<RecordRef> records, std::span<Bytes> payloads, ReadBuffers& buffers,
                      const Poll& poll) const {
+  expect_intact(records);
+  if (unread_) return std::fill(payloads.begin(), payloads.end(), Bytes());
   for (size_t i = 0; i < records.size(); ++i) {
     RecordRef record = records[i];
     if (is_remote(record)) {
@@ -54,6 +61,14 @@ void FileList::fetch(std::span<RecordRef> records, std::span<Bytes> payloads, Re
     }
     records[i].size = payloads[i].size();
   }
+}
+
+void FileList::expect_intact(std::span<const RecordRef> records) const {
+  if (columns_) columns_->store().expect_intact(records);
+}
+
+void FileList::expect_unchanged(const Poll& poll) const {
+  if (columns_) columns_->store().expect_unchanged(poll);
 }
 
 void FileList::accept(std::span<const RecordRef> records, std::span<const Bytes> payloads) const {
@@ -69,7 +84,7 @@ bool FileList::read_part(const RecordRef& record, uint64_t offset, MutableBytes 
 }
 
 std::optional<uint64_t> FileList::version(const Poll& poll) const {
-  if (http_) return std::nullopt;
+  if (http_ || columns_) return std::nullopt;
   std::atomic<uint64_t> sum{0};
   run_io_tasks(rows(poll), local_io_depth(), poll, [&](size_t row, IoTask& /*task*/) {
     const std::string path = path_of({.number = row});
@@ -96,6 +111,7 @@ Place FileList::place(const RecordRef& record) const {
 
 // A fault with a key is worded to follow that key. A whole file has none, so "the file" stands in.
 DataError FileList::error(const Fault& fault, const RecordRef& record) const {
+  if (columns_ && !fault.key().value_or("").empty()) return fault.at(place(record));
   return {place(record), concat(fault.key() ? "the file " : "", fault.what())};
 }
 

@@ -12,16 +12,16 @@
 namespace fastread {
 namespace {
 
-// A record's payload is the number of its stored row.
+// Reads no payload, so it also serves the files that a table's rows belong to.
 class TableParser final : public ValueParser {
  public:
-  TableParser(const Table& table, const KeySet& keys) {
+  TableParser(const Table& table, const KeySet& keys) : table_(table) {
     for (const std::string& key : keys.values.keys()) values_.push_back(table.find(key));
     for (const std::string& key : keys.sequences.keys()) sequences_.push_back(table.find(key));
   }
 
-  void parse(Bytes record, RowValues out) override {
-    const auto row = load<uint64_t>(record.data());
+  void parse(Bytes /*record*/, RowValues out) override {
+    const uint64_t row = table_.stored_row(out.record);
     for (size_t slot = 0; slot < values_.size(); ++slot) {
       out.values[slot] = read(values_[slot], row, &CellReader::value);
       // A tile's rows are all parsed before any is decoded, so their cache misses overlap.
@@ -39,6 +39,7 @@ class TableParser final : public ValueParser {
     return (cells_.*as)(cells_.entry_of(*column, row));
   }
 
+  const Table& table_;
   std::vector<const StoredColumn*> values_;  // For each slot. Null for a key that the table lacks.
   std::vector<const StoredColumn*> sequences_;
   CellReader cells_;
@@ -97,8 +98,7 @@ class TableSource final : public Source, RecordStore, ValueFormat {
   void fetch(std::span<RecordRef> records, std::span<Bytes> payloads, ReadBuffers& /*buffers*/,
              const Poll& /*poll*/) const override {
     expect_intact(records);
-    for (size_t i = 0; i < records.size(); ++i)
-      payloads[i] = {reinterpret_cast<const uint8_t*>(&records[i].offset), sizeof(uint64_t)};
+    std::ranges::fill(payloads, Bytes());
   }
   void expect_intact(std::span<const RecordRef> /*records*/) const override {
     if (table_->torn())

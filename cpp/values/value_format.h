@@ -21,6 +21,7 @@ struct KeySet {
 struct RowValues {
   std::span<Value> values;
   std::span<Value> sequences;
+  uint64_t record = 0;  // The record's RecordRef::number, by which a table finds its row.
 };
 
 // Finds the wanted values in records. For one thread.

@@ -13,7 +13,7 @@ from fastread._features.text import Text
 from fastread._features.value_lists import Bytes, Float, Int64, ValueList
 from fastread._plan.leaf import Leaf
 
-_USUAL_KEYS = ("image/object/bbox", "objects/bbox")
+USUAL_KEYS = ("image/object/bbox", "objects/bbox")
 
 
 @dataclass(frozen=True, repr=False)
@@ -93,7 +93,7 @@ class Boxes(Annotation):
 
     def _leaves(self, context: Context) -> dict[str, Leaf]:
         context.expect_keys(self, "store the boxes in TFRecords")
-        usual_keys = [key for key in (context.dict_key, *_USUAL_KEYS) if key is not None]
+        usual_keys = [key for key in (context.dict_key, *USUAL_KEYS) if key is not None]
         copies = context.image.copies
         each = (copies,) if copies else ()
         column = {

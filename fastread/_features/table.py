@@ -36,8 +36,6 @@ class Table(Pickled, kind="table"):
     @staticmethod
     def of(name: str, values: Any, rows: int) -> "Table":
         """Checks that `values` are numbers or strings, with `rows` entries."""
-        if isinstance(values, range) and values[: rows + 1] != values:
-            raise ValueError(f"the column {name!r} is {values}, for {rows} files")
         try:
             array = number_array(values, keep_bfloat16=True)
         except ValueError as error:

@@ -1,7 +1,7 @@
 """Binding a nest of features to the rows that they read."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from fastread._base.lazy import lazy
@@ -10,11 +10,15 @@ from fastread._features.feature import Feature
 from fastread._features.image import Image
 from fastread._features.table import Table
 from fastread._features.tf_specs import is_tf_spec, tf_spec_leaf
+from fastread._layout.file_columns import keys_of, named_columns, set_read_by
 from fastread._layout.nests import tuple_like
 from fastread._layout.stored_types import with_stored_types
 from fastread._pickles import Pickled
 from fastread._plan.leaf import Leaf
+from fastread._rows.file_sets import FileSet
+from fastread._rows.files_with_table import FilesWithTable, with_file_sets
 from fastread._rows.row_set import RowSet
+from fastread._rows.table_rows import TableRows
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +49,12 @@ class BoundFeature(Pickled, kind="bound_feature"):
         # Not every kind of feature can be hashed.
         return tuple({f if isinstance(f, Image) else id(f): f for f in self.features}.values())
 
+    def set_read(self, variant: int) -> FileSet:
+        """Returns one of the row set's file sets, or its table if the feature reads a column."""
+        names = self.later_variants[variant - 1][1] if variant else self.names
+        files = self.row_set.file_sets[variant]
+        return set_read_by(self.features[variant], dict_key_of(names), files)
+
     def __getstate__(self) -> dict[str, Any]:
         return {item.name: getattr(self, item.name) for item in fields(self)}
 
@@ -52,6 +62,23 @@ class BoundFeature(Pickled, kind="bound_feature"):
 def dict_key_of(names: tuple[Any, ...]) -> str | None:
     """Returns `Context.dict_key` for a feature that was given under these dict keys."""
     return "/".join(names) if names and all(isinstance(name, str) for name in names) else None
+
+
+def keyed_features(node: Any, names: tuple[Any, ...] = ()) -> Iterator[tuple[Any, str | None]]:
+    """Yields each feature of a nest that is not yet bound, with its `Context.dict_key`."""
+    if isinstance(node, Mapping):
+        for name, child in node.items():
+            yield from keyed_features(child, (*names, name))
+    elif isinstance(node, tuple | list) and not is_tf_spec(node):
+        for child in node:
+            yield from keyed_features(child, names)
+    else:
+        yield node, dict_key_of(names)
+
+
+def keys_in(features: Any) -> list[str]:
+    """Returns the keys that a nest of features would read in a table."""
+    return [key for pair in keyed_features(features) for key in keys_of(*pair)]
 
 
 def leaves_of(feature: Any, context: Context) -> Leaf | dict[str, Leaf]:
@@ -74,23 +101,41 @@ class FeatureBinder(Binder, kind="feature_binder"):
     """Binds features to one row set, and adds the columns or labels that came with the rows."""
 
     row_set: RowSet
-    columns: Mapping[str, Table] | None = None
+    columns: Mapping[str, Any] | None = None
+    """For each column, the `Table` or the feature to add if no other feature names it."""
     labels: Table | None = field(default=None, kw_only=True)
 
     def bind(self, features: Any) -> Any:
-        if self.columns is not None:
+        binder = self.for_features(features)
+        named = set(named_columns(self.columns or (), keys_in(features)))
+        if added := {
+            name: each for name, each in (self.columns or {}).items() if name not in named
+        }:
             if not isinstance(features, Mapping):
                 raise TypeError(
-                    "columns are added to a dict of features; pass {'image': fr.Image(...)}"
+                    f"columns that no feature names, such as {next(iter(added))!r}, are added to a "
+                    "dict of features; pass {'image': fr.Image(...)}, or leave them out"
                 )
-            if both := [name for name in self.columns if name in features]:
+            if both := [name for name in added if name in features]:
                 raise ValueError(f"{both[0]!r} is both a feature and a column; rename one")
-            features = {**features, **self.columns}
-        return self._bind(features if self.labels is None else (features, self.labels), ())
+            features = {**features, **added}
+        return binder._bind(features if self.labels is None else (features, self.labels), ())
+
+    def for_features(self, features: Any) -> "FeatureBinder":
+        """Returns a binder in whose rows the features can read any `Table` that they name."""
+        tables = {n: each for n, each in (self.columns or {}).items() if isinstance(each, Table)}
+        named = {name: tables[name].values for name in named_columns(tables, keys_in(features))}
+
+        def with_named(files: FileSet) -> FileSet:
+            if isinstance(files, FilesWithTable):
+                return FilesWithTable(files, files.table.with_columns(named))
+            return FilesWithTable(files, TableRows.of(named, embedded=True))
+
+        return replace(self, row_set=with_file_sets(self.row_set, with_named)) if named else self
 
     def _bind(self, node: Any, names: tuple[Any, ...]) -> Any:
         if isinstance(node, Feature | Table) or is_tf_spec(node):
-            files = self.row_set.file_sets[0]
+            files = set_read_by(node, dict_key_of(names), self.row_set.file_sets[0])
             context = Context(files.record_kind, dict_key_of(names))
             return BoundFeature(with_stored_types(node, context, files), names, self.row_set)
         if isinstance(node, Mapping):

@@ -77,7 +77,7 @@ def _narrowed(binders: Any, features: Any) -> Any:
     if _is_empty(features):
         return _NoRows()
     if isinstance(binders, FeatureBinder):
-        return FeatureBinder(binders.row_set)
+        return FeatureBinder(binders.for_features(features).row_set)
     if isinstance(binders, ConcatBinder):
         return replace(binders, members=tuple(_narrowed(m, features) for m in binders.members))
     if isinstance(binders, Mapping):

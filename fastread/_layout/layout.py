@@ -211,7 +211,7 @@ class Layout:
         variants = []
         for variant, (feature, names) in enumerate(bound.variants):
             followed, image = self._followed_images.get((bound, variant), (None, None))
-            kind = bound.row_set.file_sets[variant].record_kind
+            kind = bound.set_read(variant).record_kind
             shared = self._shared_images.fields(bound, variant)
             key = (id(feature), names, kind, followed, id(image), *shared.items())
             if key not in known:

@@ -13,6 +13,7 @@ from fastread._features.length import Length
 from fastread._layout.binding import BoundFeature
 from fastread._layout.layout import Layout
 from fastread._plan import Node, encode_plan
+from fastread._rows.files_with_table import without_reading_files
 from fastread._rows.row_set import RowSet
 from fastread._rows.view import View
 
@@ -30,7 +31,9 @@ def lengths_of(layout: Layout, row_sets: list[RowSet], key: str | bytes) -> NDAr
     if not isinstance(key, str | bytes):
         raise TypeError(f"lengths takes a feature's name or a stored key, not {key!r}")
     column = _column_for(layout, row_sets, key)
-    view = View.of(row_sets[column.get("branch") or 0])
+    view: RowSet = View.of(row_sets[column.get("branch") or 0])
+    if all(each["key"] for each in store_columns(column)):  # The empty key reads a whole file.
+        view = without_reading_files(view)
     counter = {**counting_column(column), "branch": None}
     name = repr(key).encode()
     reader = _native.Reader(encode_plan({"columns": [counter]}), [view.native], [name])

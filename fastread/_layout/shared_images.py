@@ -53,7 +53,7 @@ def _value_read(bound: BoundFeature, variant: int) -> tuple[Any, ...]:
     """Returns the same for two images if they read the same value of the same record."""
     feature = bound.features[variant]
     key: str | bytes = ""
-    if bound.row_set.file_sets[variant].record_kind.has_keys:
+    if bound.set_read(variant).record_kind.has_keys:
         names = bound.names if variant == 0 else bound.later_variants[variant - 1][1]
         key = feature.key or getattr(image_of(feature), "key", None) or "/".join(map(str, names))
     return bound.row_set, variant, as_bytes(key)

@@ -12,7 +12,11 @@ from fastread._features.value_lists import Bytes, Float, Int64
 from fastread._rows.table_rows import TableRows
 
 
-def default_features(rows: TableRows, only: Iterable[str] | None = None) -> dict[str, Any]:
+def default_features(
+    rows: TableRows,
+    only: Iterable[str] | None = None,
+    cure: str = "give features= that leave it out",
+) -> dict[str, Any]:
     """Returns a feature for each column, or for those that are or lie in one of `only`."""
     prefixes = ("",) if only is None else tuple(f"{name}/" for name in only)
     features = {}
@@ -20,9 +24,7 @@ def default_features(rows: TableRows, only: Iterable[str] | None = None) -> dict
         if column.is_struct or not f"{name}/".startswith(prefixes):
             continue
         if column.problem:
-            raise ValueError(
-                f"the column {name!r} {column.problem}, or give features= that leave it out"
-            )
+            raise ValueError(f"the column {name!r} {column.problem}, or {cure}")
         features[name] = _own_feature(column.dtype, column.shape)
     return features
 

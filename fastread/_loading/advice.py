@@ -11,7 +11,6 @@ ADVICE = {
     "storage": "Storage sets the pace. Stream small records with window=, or use a local disk.",
     "download": "The network sets the pace. Try Http(cache=...), or a larger buffer_bytes.",
     "map": "The function of a map sets the pace. Use Image's options and fr.aug where they do.",
-    "collate": "The collate function sets the pace. If it is thread-safe, raise collate_threads.",
     "collate": "The function of collate= sets the pace. Do less in it, or if it is thread-safe, "
     "raise collate_threads.",
     "gpu": "The GPU's decoder sets the pace. Try another hw_decoder_load, or larger batches.",

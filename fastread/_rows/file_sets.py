@@ -63,14 +63,15 @@ class FileSet(RowSet):
 
     @lazy
     def node_for_graph(self) -> dict[str, Any]:
-        if not (http := self.node["http"]) or self._http.export_urls:
-            return self.node
+        node = self._whole_node()
+        if not (http := node["http"]) or self._http.export_urls:
+            return node
         endpoints = joined_names([bucket["base"] for bucket in http["buckets"]])
-        if not any(map(_native.has_secret_url, (self._joined_names(self.node), endpoints))):
-            return self.node
+        if not any(map(_native.has_secret_url, (self._joined_names(node), endpoints))):
+            return node
         # The engine keeps the real node for good, since a graph can outlive its source. Naming the
         # node by its hash keeps one copy, however many graphs are built.
-        plan = encode_plan(self.node)
+        plan = encode_plan(node)
         name = secret_name("source", hashlib.sha256(plan).digest())
         _native.set_secret_source(name, plan)
         return {"kind": "secret", "secret": name}
@@ -82,6 +83,10 @@ class FileSet(RowSet):
         order = {path: number for number, path in enumerate(self.node["paths"])}
         spans = sorted(self.native.damage(), key=lambda span: order[span[0]])
         return [Damage(redacted(self.paths[order[span[0]]]), *span[1:]) for span in spans]
+
+    def _whole_node(self) -> dict[str, Any]:
+        """Returns `node`, with a copy of anything that it only names."""
+        return self.node
 
     @staticmethod
     def _joined_names(node: dict[str, Any]) -> bytes:

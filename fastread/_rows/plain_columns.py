@@ -1,6 +1,7 @@
 """NumPy arrays and Python lists as the columns of a table. cpp/table/level.h explains levels."""
 
 import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -99,6 +100,9 @@ def _column_of_array(
 
 def _columns_of_items(name: str, items: list[Any], outer: list[Level]) -> Iterator[PlainColumn]:
     kinds = set(map(type, items))
+    if any(map(_may_mark_a_gap, kinds)) and not all(map(_is_number_or_none, kinds)):
+        items = [None if _marks_a_gap(item) else item for item in items]
+        kinds = set(map(type, items))
     valid = np.array([item is not None for item in items]) if type(None) in kinds else None
     kinds.discard(type(None))
     if np.ndarray in kinds and any(getattr(item, "ndim", 1) == 0 for item in items):
@@ -131,6 +135,19 @@ def _columns_of_items(name: str, items: list[Any], outer: list[Level]) -> Iterat
     else:
         found = " and ".join(sorted(kind.__name__ for kind in kinds))
         yield {"name": name, "problem": f"holds {found} values; give numbers, strings or lists"}
+
+
+def _is_number_or_none(kind: type) -> bool:
+    return issubclass(kind, int | float | np.number | np.bool_ | None)
+
+
+def _may_mark_a_gap(kind: type) -> bool:
+    return issubclass(kind, float | np.floating) or kind.__name__ == "NAType"
+
+
+def _marks_a_gap(item: Any) -> bool:
+    """Says whether the item is what pandas has in an empty cell: NaN, or `pd.NA`."""
+    return _may_mark_a_gap(type(item)) and (type(item).__name__ == "NAType" or math.isnan(item))
 
 
 def _is_given(item: Any) -> bool:

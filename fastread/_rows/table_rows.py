@@ -82,6 +82,11 @@ class TableRows(FileSet, kind="table_rows"):
             )
         return TableRows(list(_parts_of(data, "")), embedded=embedded)
 
+    def with_columns(self, columns: Mapping[str, Any]) -> "TableRows":
+        """Returns a table with more columns. Those of this one are not copied."""
+        parts = [*self._parts, *_parts_of(columns, "")]
+        return TableRows(parts, self._picks, embedded=self.embedded)
+
     def __getstate__(self) -> dict[str, Any]:
         if any(hasattr(part.get("arrow"), "read_next_batch") for part in self._parts):
             raise TypeError(

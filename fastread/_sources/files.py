@@ -23,6 +23,7 @@ from fastread._paths.side_files import Wanted
 from fastread._rows.file_sets import whole_files
 from fastread._rows.row_numbers import expect_room_for_rows
 from fastread._rows.view import View
+from fastread._sources.file_columns import binder_with_columns
 from fastread._sources.source import Source
 
 
@@ -31,24 +32,25 @@ def files(
     paths: Paths,
     features: Any,
     *,
-    columns: Mapping[str, Any] | None = None,
+    columns: Any = None,
     http: Http | None = None,
 ) -> Source:
-    """Returns a row for each file or URL, every feature of which reads the whole file.
+    """Returns a row for each file or URL. A feature reads the whole file, or else a column.
 
     Args:
         paths: As for `tfrecords`, except that the entries of a list are taken literally. One that
             is missing, dead or blank is a bad row when it is read.
-        features: `Image`, `Mask`, `Raw`, `Array`, `Bytes`, `Record`, `Origin` or `Index`, nested
-            at will.
-        columns: Arrays with an entry for each file, such as labels. They are added to `features`,
-            which must then be a dict.
+        features: `Image`, `Mask`, `Raw`, `Array`, `Bytes`, `Text`, `Record`, `Origin` or `Index`,
+            nested at will. Any feature whose key names a column reads that column.
+        columns: Anything that `table` takes, with a row for each file, such as labels, captions or
+            boxes. Those that no feature names are added to `features`, which must then be a dict.
         http: The options for URLs.
 
     >>> paths = ["pets/cat/1.bmp", "pets/dog/1.bmp"]
-    >>> source = fr.files(paths, {"image": fr.Image(4)}, columns={"age": [3, 9]})
-    >>> source[1]["image"].shape, int(source[1]["age"])
-    ((4, 4, 3), 9)
+    >>> columns = {"name": ["Tom", "Rex"], "age": [3, 9]}
+    >>> row = fr.files(paths, {"image": fr.Image(4), "name": fr.Text()}, columns=columns)[1]
+    >>> row["image"].shape, row["name"], int(row["age"])
+    ((4, 4, 3), 'Rex', 9)
     """
     network = Network(http)
     searched = isinstance(paths, str | bytes | os.PathLike) or not isinstance(paths, Iterable)
@@ -59,10 +61,11 @@ def files(
         names = _listed_paths(list(paths))  # type: ignore[arg-type]
         if isinstance(paths, set | frozenset):
             names.sort()
-    tables = None if columns is None else {n: Table.of(n, columns[n], len(names)) for n in columns}
     row_set = whole_files(names, network)
     row_set.found_by_search = searched
-    return Source(FeatureBinder(row_set, tables), features)
+    if columns is None:
+        return Source(FeatureBinder(row_set), features)
+    return Source(binder_with_columns(row_set, columns, features), features)
 
 
 class ImageFolder(Source):

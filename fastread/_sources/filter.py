@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -20,6 +21,7 @@ from fastread._layout.nests import map_tree
 from fastread._plan import encode_plan
 from fastread._plan.position import Position
 from fastread._rows.concat import Concat
+from fastread._rows.files_with_table import without_reading_files
 from fastread._rows.record_kind import WHOLE_FILE
 from fastread._rows.row_numbers import expect_room_for_rows
 from fastread._rows.row_set import RowSet
@@ -43,7 +45,9 @@ def kept_rows(source: Source, features: Any, keep: Callable[[Any], Any]) -> NDAr
     if not callable(keep):
         raise TypeError(f"keep must be a function that gives a bool for each row, not {keep!r}")
     tree = bind_for_filter(features, source._binders, source._tree, lambda n: _entry(source, n))
-    scanned = source._from_tree(None, _without_whole_view(tree), features, {})
+    scanned = source._from_tree(
+        None, _without_whole_view(_without_unused_files(tree)), features, {}
+    )
     if scanned._layout.gpu_images:
         raise ValueError("filter reads on the host; give its images device='cpu'")
     rows, done = len(source), 0
@@ -65,6 +69,22 @@ def _entry(source: Source, name: Any) -> Any:
         if isinstance(last, Table) and last.classes:
             return tree[-1]
     return source.select(name)._tree
+
+
+def _without_unused_files(tree: Any) -> Any:
+    """Has a tree open no whole file, if it reads a table of columns and nothing else."""
+    bound: list[BoundFeature] = []
+    map_tree(bound.append, tree)
+    reads_table = [
+        each.set_read(variant) is not each.row_set.file_sets[variant]
+        for each in bound
+        for variant, feature in enumerate(each.features)
+        if not isinstance(feature, Table)
+    ]
+    if not reads_table or not all(reads_table):
+        return tree
+    unread = functools.cache(without_reading_files)
+    return map_tree(lambda each: replace(each, row_set=unread(each.row_set)), tree)
 
 
 def _without_whole_view(tree: Any) -> Any:
@@ -119,7 +139,7 @@ def _engine(source: Source, **options: Any) -> _native.Loader:
 
 def _batch_size(source: Source) -> int:
     """Returns how many rows make a few megabytes, to judge by the first ones."""
-    if any(files.record_kind is WHOLE_FILE for files in source._file_sets()):
+    if any(f.record_kind is WHOLE_FILE and not f.node.get("unread") for f in source._file_sets()):
         return _WHOLE_FILES
     engine = _engine(source, batch_size=_PROBED_ROWS, threads=1, memory=_BATCH_BYTES)
     loop = _native.Loop(engine, (0, 0), 1)

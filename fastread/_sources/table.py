@@ -31,17 +31,20 @@ def table(data: Any, features: Any = None) -> Source:
     >>> source.with_features(fr.Int64((None,), key="tokens", pad=0))[:].tolist()
     [[1, 0], [0, 0], [2, 3]]
     """
-    shown = None
-    if any(kind.__module__.startswith(_DATASETS) for kind in type(data).__mro__):
-        rows, shown = _rows_of_dataset(data), data.format["columns"]
-        shown = None if data.format["output_all_columns"] else shown
-    else:
-        rows = TableRows.of(data)
+    rows, shown = rows_of_table(data)
     features = default_features(rows, shown) if features is None else features
     return Source(FeatureBinder(rows), features)
 
 
 _DATASETS = ("datasets.arrow_dataset", "datasets.dataset_dict", "datasets.iterable_dataset")
+
+
+def rows_of_table(data: Any, *, embedded: bool = False) -> tuple[TableRows, list[str] | None]:
+    """Returns the rows of what `table` takes, and any columns that a dataset's format picks."""
+    if not any(kind.__module__.startswith(_DATASETS) for kind in type(data).__mro__):
+        return TableRows.of(data, embedded=embedded), None
+    rows = _rows_of_dataset(data)
+    return rows, None if data.format["output_all_columns"] else data.format["columns"]
 
 
 def _rows_of_dataset(dataset: Any) -> TableRows:

@@ -123,7 +123,7 @@ class _LoaderDataset(tf.data.Dataset):  # type: ignore[misc]
 
 def _expect_exportable(loader: Loader, target: str) -> None:
     """Raises ValueError for a table. Where TensorFlow asks nothing here, the engine does later."""
-    stored = loader.source._file_sets()
+    stored = (getattr(files, "table", files) for files in loader.source._file_sets())
     if any(isinstance(rows, TableRows) and not rows.embedded for rows in stored):
         raise ValueError(
             f"a table lives only in the process that made it, so it cannot go into {target}; "

@@ -392,6 +392,15 @@ def plans(data):
     files = fr.files(
         pictures, {"image": fr.Image(9, dtype="float16")}, columns={"label": range(len(pictures))}
     )
+    captions = [None if n == 3 else "é" * n for n in range(len(pictures))]
+    captioned = fr.files(
+        pictures,
+        {"image": fr.Image(9), "caption": fr.Text(), "boxes": fr.Boxes(upright=True)},
+        columns={
+            "caption": captions,
+            "boxes": [[[0, 0, 1, 1]] * (n % 3) for n in range(len(pictures))],
+        },
+    )
     zipped = fr.zip(records("plain").repeat(2), records("gzip").take([*range(ROWS)] * 2))
     joined = fr.concat(
         records("plain", features=(fr.Int64(key="n"), fr.Length("tokens"), IMAGE)),
@@ -450,6 +459,7 @@ def plans(data):
         "carried_stream": (marked_stream, {**shuffle, "remainder": "carry", "epochs": 2}),
         "grouped": (records("plain"), {**shuffle, **grouping}),
         "skipping": (files, {**shuffle, "on_error": "skip"}),
+        "captioned": (captioned, {**shuffle, "on_error": "replace"}),
         "replacing": (files, {"on_error": "replace"}),
         "rare": (records("plain", features=fr.Int64((None,), key="never set")), {}),
         "mapped": (records("plain").map(lambda row, _: row), shuffle),
@@ -473,6 +483,7 @@ def plans(data):
         plan = fr.Loader(source, 16, **more)._plan
         columns = columns_for_graph(plan["columns"], source._row_sets)
         made[name] = {**plan, "columns": columns, "order": order_for_graph(plan["order"])}
+    made["captioned"]["source"] = [captioned._row_sets[0].node_for_graph]
     image = fr.Loader(records("gzip", features=IMAGE), 16, shuffle=True)._plan
     made["gpu"] = {**image, "columns": [{**image["columns"][0], "kind": "gpu_image"}]}
     made["partitions"] = {**made["shuffled"], "columns": PARTITIONS}

@@ -113,9 +113,9 @@ def test_a_missing_blank_or_folder_entry_is_a_bad_row():
     [
         ((["a"], {"n": fr.Int64()}), None, "give labels with columns="),
         ((["a"], fr.Image()), {"n": [1]}, "added to a dict"),
-        ((["a"], {"n": fr.Image()}), {"n": [1]}, "both a feature and a column"),
-        ((["a"], {"x": fr.Image()}), {"n": [1, 2]}, r"shape \(2,\), for 1 files"),
-        ((["a", "b"], {"x": fr.Image()}), {"n": ["cat", None]}, "all numbers or all strings"),
+        ((["a"], {"n": fr.Index()}), {"n": [1]}, "both a feature and a column"),
+        ((["a"], {"x": fr.Image()}), {"n": [1, 2]}, "2 entries, for 1 files"),
+        ((["a", "b"], {"x": fr.Image()}), {"n": ["cat", 1]}, "holds int and str values"),
         ((["a", float("nan")], fr.Image()), None, r"paths\[1\] is nan"),
         ((["a\0b"], fr.Image()), None, "zero byte"),
     ],
