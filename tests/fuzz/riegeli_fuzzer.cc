@@ -173,7 +173,11 @@ std::optional<Digests> indexed(const FileSet& files) {
 void check_agreement(const std::string& path, RecordOptions options) {
   options.max_record_bytes = kMiB;
   std::vector<std::unique_ptr<RecordFile>> opened(1);
-  opened[0].reset(new RecordFile(open_records(path, options, "array_records")));
+  try {
+    opened[0] = std::make_unique<RecordFile>(open_records(path, options, "array_records"));
+  } catch (const Fault&) {
+    return;  // A footer past a limit is refused at once.
+  }
   const FileSet files(std::move(opened));
   const std::optional<Digests> in_order = streamed(files[0]);
   const std::optional<Digests> by_number = indexed(files);
