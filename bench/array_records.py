@@ -1,7 +1,7 @@
 """The workload of token rows in ArrayRecord files, with Grain as its peer."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +39,7 @@ class ArrayRecords(Workload):
 
 
 ARRAY_RECORD_WORKLOADS = {
-    "array-records": ArrayRecords(**vars(WORKLOADS["tokens"]) | {"name": "array-records"})
+    "array-records": replace(ArrayRecords(**vars(WORKLOADS["tokens"])), name="array-records")
 }
 
 

@@ -192,8 +192,8 @@ class Indexer {
 bool has_trusted_footer(const RecordFile& file) { return file.chunk_summary() && !file.salvaged(); }
 
 FileIndex index_from_footer(const RecordFile& file, const ChunkSummary& summary, const Poll& poll) {
+  if (summary.footer_fault) throw summary.footer_fault->at({file.name()});
   try {
-    if (summary.footer_fault) throw Fault(*summary.footer_fault);
     if (!file.seekable()) return FileIndex(summary.records);
     ChunkTable::Builder chunks;
     file.chunked()->list_chunks(file, poll, [&](const ChunkEntry& chunk) { chunks.add(chunk); });

@@ -125,7 +125,7 @@ void FileReader::compare_with_footer(FooterCounts counts) {
 }
 
 void FileReader::lose(const BrokenFile& fault) {
-  if (!file_.salvaged()) throw fault;
+  if (!file_.salvaged()) throw Fault(fault.what());
   met_damage_ = true;
   if (lost_) return;
   std::string problem = fault.what();
