@@ -9,6 +9,7 @@ import itertools
 import os
 import sys
 import tempfile
+import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ def write(folder: Path) -> None:
     import datasets
     import pyarrow as pa
 
+    datasets.disable_progress_bars()
     tokens = np.random.default_rng(0).integers(50_000, size=ROWS * LENGTH, dtype=np.uint16)
     tokens.tofile(folder / "train.bin")
     lists = pa.ListArray.from_arrays(np.arange(ROWS + 1) * LENGTH, tokens.astype(np.int32))
@@ -97,6 +99,7 @@ PEERS: dict[str, list[Callable[[Any], Any]]] = {
 
 def rates(part: str, folder: Path, seconds: float) -> dict[str, float]:
     """Returns each side's rows a second, once its first batch has proved to hold stored rows."""
+    warnings.filterwarnings("ignore", "The given NumPy array is not writable")
     data, stored = opened(part, folder), opened("memmap", folder)
     heads = {row[:8].tobytes(): number for number, row in enumerate(stored)}
 

@@ -25,7 +25,9 @@ class TableParser final : public ValueParser {
     for (size_t slot = 0; slot < values_.size(); ++slot) {
       out.values[slot] = read(values_[slot], row, &CellReader::value);
       // A tile's rows are all parsed before any is decoded, so their cache misses overlap.
-      __builtin_prefetch(out.values[slot].bytes().data());
+      const Bytes bytes = out.values[slot].bytes();
+      for (size_t at = 0; at < std::min(bytes.size(), kKiB); at += kCacheLine)
+        __builtin_prefetch(&bytes[at], 0, 2);
     }
     for (size_t slot = 0; slot < sequences_.size(); ++slot)
       out.sequences[slot] = read(sequences_[slot], row, &CellReader::sequence);
