@@ -107,7 +107,7 @@ def rates(part: str, folder: Path, seconds: float) -> dict[str, float]:
         batches = iter(side(data))
         first = np.asarray(next(batches))
         rows = [heads[row[:8].astype(np.uint16).tobytes()] for row in first]
-        assert (first.dtype, len(first)) == (np.int32, BATCH_SIZE)
+        assert (first.dtype.name, len(first)) == ("int32", BATCH_SIZE)
         assert rows != sorted(rows)
         assert (first == stored[rows]).all()
         return steady_rate(batches, len, seconds, together=CORES)[0]

@@ -19,7 +19,7 @@ void expect_sound(bool sound) {
 }
 
 uint64_t checked_count(int64_t count) {
-  expect_sound(static_cast<uint64_t>(count) <= kMostArrowEntries);
+  expect_sound(count >= 0 && std::cmp_less_equal(count, kMostArrowEntries));
   return static_cast<uint64_t>(count);
 }
 

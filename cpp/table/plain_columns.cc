@@ -33,7 +33,7 @@ std::vector<StridedAxis> joined_axes(const PlanNode& plan, const Level& leaf) {
   if (shape.size() != strides.size() || shape.size() > kMostLevels) throw_bad_plan("strides");
   std::vector<StridedAxis> axes;
   uint64_t entries = 1;
-  int64_t lowest = checked_product<int64_t>(static_cast<int64_t>(leaf.start), 1);
+  auto lowest = checked_product<int64_t>(static_cast<int64_t>(leaf.start), 1);
   int64_t highest = lowest;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] < 1) throw_bad_plan("shape");

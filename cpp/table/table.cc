@@ -38,7 +38,7 @@ Table::~Table() {
 const StoredColumn& Table::add(StoredColumn column) {
   if (column.starts) {
     const uint64_t rows = column.starts->back();
-    if (rows != stored_rows_.value_or(rows)) {
+    if (stored_rows_.has_value() && rows != *stored_rows_) {
       throw std::invalid_argument(concat("the column ", quote(column.name), " has ", rows,
                                          " rows, but the columns before it have ", *stored_rows_,
                                          "; give columns of one length"));

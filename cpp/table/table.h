@@ -48,7 +48,7 @@ class Table {
   const StoredColumn& add(StoredColumn column);
   // Keeps `owner` until the table is destroyed, which any thread may do.
   template <typename Owner>
-  Owner& keep(std::shared_ptr<Owner> owner) {
+  Owner& keep(const std::shared_ptr<Owner>& owner) {
     owners_.push_back(owner);
     return *owner;
   }
