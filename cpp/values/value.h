@@ -92,7 +92,7 @@ class Value {
   bool is_run_of(ValueKind kind) const { return (packed_ & 255) == static_cast<uint64_t>(kind); }
 
   bool present() const {
-    return kind() != ValueKind::kNone || form() == Form::kSteps || step_list();
+    return kind() != ValueKind::kNone || form() == Form::kSteps || form() == Form::kStepList;
   }
 
   bool is_typed() const { return form() >= Form::kNumbers; }
