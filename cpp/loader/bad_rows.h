@@ -18,7 +18,7 @@ struct RowCounts {
   uint64_t distinct_bad = 0;
 };
 
-// A loader's bad rows, over its whole life. Its LoaderCore owns it. Thread-safe.
+// A loader's bad rows, over its whole life. A Tally owns it. Thread-safe.
 class ErrorLog {
  public:
   void add(const DataError& error, OnError policy);

@@ -20,9 +20,11 @@ std::map<int64_t, std::weak_ptr<Loader>>& loaders() {
 
 std::shared_ptr<Loader> Loader::create(int64_t id, const PlanNode& plan,
                                        std::shared_ptr<const Reader> reader,
-                                       std::shared_ptr<const Reader> fallback) {
+                                       std::shared_ptr<const Reader> fallback,
+                                       std::shared_ptr<Tally> tally) {
   auto core =
-      std::make_shared<LoaderCore>(std::move(reader), std::move(fallback), LoaderOptions(plan));
+      std::make_shared<LoaderCore>(std::move(reader), std::move(fallback), LoaderOptions(plan),
+                                   tally ? std::move(tally) : std::make_shared<Tally>());
   auto loader = share_in_process(std::unique_ptr<Loader>(new Loader(std::move(core))));
   const std::scoped_lock lock(global_mutex());
   std::erase_if(loaders(), [](const auto& entry) { return entry.second.expired(); });
@@ -181,6 +183,29 @@ Batch Loader::batch_at(uint64_t step, const Poll& poll, Position resume, uint64_
   if (ends_epoch) pipeline->check_epoch(poll);
   idle_.put(std::move(pipeline), next);
   return std::move(*batch);
+}
+
+std::optional<Batch> Loader::replay(std::shared_ptr<const Reader> reader, Position position,
+                                    uint64_t epochs_done, const Poll& poll) const {
+  LoaderOptions options = options_;
+  // One batch says nothing about its epoch's share of bad rows.
+  options.max_errors.reset();
+  options.max_error_share.reset();
+  Loader apart(std::make_shared<LoaderCore>(std::move(reader), nullptr, std::move(options)));
+  apart.interleave_ = interleave();
+  apart.known_counts_ = known_counts_;
+  apart.reader_.expect_unchanged(poll);
+  if (batching().carries())
+    position = CarriedLoop(batching(), apart.count_rows(poll)).joined(position, epochs_done);
+  if (!apart.streams(poll)) {
+    apart.build_index(poll);
+    if (apart.schedule(position.row, poll).steps() == 0) return std::nullopt;
+    if (Batch batch = apart.assemble_step(position, poll); !batch.empty()) return batch;
+  }
+  const OwnedPipeline pipeline = apart.start(position, poll);
+  std::optional<Batch> batch = pipeline->next(poll);
+  while (batch && batch->empty()) batch = pipeline->next(poll);
+  return batch;
 }
 
 Batch Loader::assemble_step(Position position, const Poll& poll) {

@@ -10,15 +10,17 @@ namespace fastread {
 class Loader {
  public:
   // `id` is a random number, by which a TensorFlow op in this process finds the same Loader again.
-  // `fallback` is LoaderCore's.
+  // `fallback` and `tally` are LoaderCore's. With no `tally`, it gets a new one.
   static std::shared_ptr<Loader> create(int64_t id, const PlanNode& plan,
                                         std::shared_ptr<const Reader> reader,
-                                        std::shared_ptr<const Reader> fallback = nullptr);
+                                        std::shared_ptr<const Reader> fallback = nullptr,
+                                        std::shared_ptr<Tally> tally = nullptr);
   // The Loader with this id, or else a new one made from the plan alone, which may be compressed.
   static std::shared_ptr<Loader> find_or_create(int64_t id, std::string_view encoded_plan);
 
   const Reader& reader() const { return reader_; }
   const Batching& batching() const { return options_.batching; }
+  const std::shared_ptr<Tally>& tally() const { return core_->tally; }
   Stats& stats() { return core_->stats; }
   ErrorLog& errors() { return core_->errors; }
   // Returns the warnings about bad rows and damage that no earlier call has returned.
@@ -45,6 +47,12 @@ class Loader {
   // Any batch of a loader that does not stream; see StepNumbers::locate(). It never waits for
   // another call, and prefetches for calls that come in order.
   Batch batch_at(uint64_t step, const Poll& poll, Position resume = {}, uint64_t epochs_done = 0);
+
+  // Makes the first batch from `position` on again, and counts it nowhere. `reader` must have this
+  // loader's sources and order. `epochs_done` is as for StepNumbers. Nothing if the epoch has no
+  // further batch.
+  std::optional<Batch> replay(std::shared_ptr<const Reader> reader, Position position,
+                              uint64_t epochs_done, const Poll& poll) const;
 
   // A pipeline at this position, as a Pipeline counts: one that was parked there, or else a new
   // one.

@@ -198,6 +198,7 @@ void Pipeline::begin_waiting() {
   if (std::exchange(waiting_, true)) return;
   const uint64_t away_ns = watch_.lap();
   if (std::exchange(asked_before_, true)) context_.stats.consumer_ns.add(away_ns);
+  if (position_.row == 0) context_.stats.take_snapshot(/*starts_epoch=*/true);
 }
 
 Batch* Pipeline::peek(size_t skipped, uint64_t end_epoch, const Poll& poll) {

@@ -11,14 +11,22 @@
 
 namespace fastread {
 
+// What has been delivered and what was bad. The loaders behind one fastread.Loader share it: there
+// is one for each source that it has had, and for each list of take(fn).
+struct Tally {
+  Stats stats;
+  ErrorLog errors;
+};
+
 // What a loader shares with its pipelines, which may outlive it.
 struct LoaderCore {
   std::shared_ptr<const Reader> reader;
   // Null, or a reader of the same sources and outputs, for a batch that a stage has failed on.
   std::shared_ptr<const Reader> fallback;
   LoaderOptions options;
-  Stats stats = {};
-  ErrorLog errors = {};
+  std::shared_ptr<Tally> tally = std::make_shared<Tally>();
+  Stats& stats = tally->stats;
+  ErrorLog& errors = tally->errors;
   Lazy<StreamedMix> streamed_mix = {};
 };
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 #include <string_view>
+#include <vector>
 
 #include "loader/batch.h"
 
@@ -43,8 +44,18 @@ class Counter {
   std::atomic<uint64_t> value_{0};
 };
 
-// A LoaderCore owns it. Any thread may update it.
-struct Stats {
+// A Tally owns it. Any thread may update it.
+class Stats {
+ public:
+  // The counters as they once stood. Their growth since tells of the recent past.
+  struct Snapshot {
+    bool starts_epoch;
+    uint64_t batches;
+    uint64_t wait_ns;
+    uint64_t consumer_ns;
+    std::array<uint64_t, kPhaseNames.size()> phase_ns;
+  };
+
   // Delivered to the consumer. Bytes are uncompressed, framing included.
   Counter rows;
   Counter batches;
@@ -54,14 +65,17 @@ struct Stats {
   Counter consumer_ns;    // The consumer was away between two batches.
   Counter batches_ahead;  // The most that were in flight at once.
 
-  void count(const Batch& batch) {
-    rows.add(batch.rows);
-    batches.add(batch.empty() ? 0 : 1);
-    bytes.add(batch.record_bytes);
-  }
+  // Counts a delivered batch, and takes a snapshot after every few.
+  void count(const Batch& batch);
+  void take_snapshot(bool starts_epoch);
+  // The latest few, oldest first.
+  std::vector<Snapshot> snapshots() const;
 
   Counter& ns(Phase phase) { return phase_ns[static_cast<size_t>(phase)]; }
   alignas(kCacheLine) std::array<Counter, kPhaseNames.size()> phase_ns;  // Summed over threads.
+
+ private:
+  std::vector<Snapshot> snapshots_;  // Guarded by global_mutex(), so that a fork cannot strand it.
 };
 
 }  // namespace fastread

@@ -20,6 +20,7 @@ struct PassCursor {
   Position loader_at = next.position;  // Where the loader was last moved to.
   bool moved = false;  // Whether the loader has moved since its latest dataset was built.
   bool read = false;
+  bool ended = false;
   std::deque<std::pair<uint64_t, PassStart>> tokens = {};
 };
 
@@ -31,6 +32,13 @@ std::map<int64_t, PassCursor>& pass_cursors() {
 
 PassCursor& pass_cursor(int64_t loader, PassStart first) {
   return pass_cursors().try_emplace(loader, PassCursor{first}).first->second;
+}
+
+void expect_not_ended(const PassCursor& cursor) {
+  if (!cursor.ended) return;
+  throw std::invalid_argument(
+      "set_source has given the loader another source, but a tf.data.Dataset keeps the source and "
+      "shapes that it was built with; build the dataset again, or in Keras call fit again");
 }
 
 }  // namespace
@@ -48,6 +56,18 @@ void move_passes(int64_t loader, PassStart start) {
   if (found != pass_cursors().end()) found->second = {.next = start, .moved = true};
 }
 
+void end_passes(int64_t loader) {
+  const std::scoped_lock lock(global_mutex());
+  const auto found = pass_cursors().find(loader);
+  if (found != pass_cursors().end()) found->second.ended = true;
+}
+
+void expect_more_passes(int64_t loader) {
+  const std::scoped_lock lock(global_mutex());
+  const auto found = pass_cursors().find(loader);
+  if (found != pass_cursors().end()) expect_not_ended(found->second);
+}
+
 PassStart next_pass(int64_t loader) {
   const std::scoped_lock lock(global_mutex());
   return pass_cursor(loader, {}).next;
@@ -62,6 +82,7 @@ PassStart begin_pass(int64_t loader, PassStart built_at, std::optional<uint64_t>
                      std::optional<uint64_t> token) {
   const std::scoped_lock lock(global_mutex());
   PassCursor& cursor = pass_cursor(loader, built_at);
+  expect_not_ended(cursor);
   cursor.read = true;
   for (const auto& [known, start] : cursor.tokens) {
     if (known == token) return start;
@@ -87,6 +108,7 @@ void note_fixed_pass(int64_t loader, Position built_at) {
   const std::scoped_lock lock(global_mutex());
   const auto found = pass_cursors().find(loader);
   if (found == pass_cursors().end()) return;
+  expect_not_ended(found->second);
   if (found->second.moved && found->second.loader_at != built_at) {
     throw std::invalid_argument(
         "the loader was moved, but a dataset with reshuffle_each_iteration=False starts where it "

@@ -23,6 +23,11 @@ void note_dataset(int64_t loader, PassStart start);
 // Notes that the user has moved the loader, so that the next pass starts at `start`.
 void move_passes(int64_t loader, PassStart start);
 
+// Notes that the loader has another source now. Its datasets have the old one, so from now on
+// expect_more_passes(), begin_pass() and note_fixed_pass() throw std::invalid_argument.
+void end_passes(int64_t loader);
+void expect_more_passes(int64_t loader);
+
 // Read and set the cursor of a loader that has a dataset, without moving the loader.
 PassStart next_pass(int64_t loader);
 void set_next_pass(int64_t loader, PassStart start);

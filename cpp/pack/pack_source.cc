@@ -6,6 +6,7 @@
 #include "loader/read_queue.h"
 #include "pack/pack_index.h"
 #include "pack/pack_record.h"
+#include "source/composed_store.h"
 #include "source/record_source.h"
 
 namespace fastread {
@@ -44,7 +45,7 @@ struct Contents {
   }
 };
 
-class PackSource final : public Source, RecordStore {
+class PackSource final : public Source, public ComposedStore {
  public:
   PackSource(const PlanNode& plan, Inputs inputs)
       : reader_(plan.node("documents"), checked_inputs(inputs), feature_names(plan)),
@@ -245,6 +246,13 @@ class PackSource final : public Source, RecordStore {
     return std::ranges::any_of(reader_.branches(), [](const Reader::Branch& branch) {
       return std::ranges::any_of(branch.stores, &RecordStore::may_warn);
     });
+  }
+
+  void for_each_part(const RecordRef& pack, const VisitPart& visit) const override {
+    for (const Piece& piece : contents_of(pack).pieces) {
+      const Documents document = one_document(piece.document);
+      visit(document.store(0, 0), document.record(0, 0));
+    }
   }
 
   uint64_t row_number(const RecordRef& pack) const override { return pack.number; }

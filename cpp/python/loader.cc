@@ -11,17 +11,29 @@ namespace py = pybind11;
 namespace fastread {
 namespace {
 
+using py::literals::operator""_a;
+
+template <typename Nanoseconds>
+py::dict by_phase(const Nanoseconds& ns_of_phase) {
+  py::dict stages;
+  for (size_t i = 0; i < kPhaseNames.size(); ++i) stages[py::str(kPhaseNames[i])] = ns_of_phase(i);
+  return stages;
+}
+
 py::dict stats_of(Loader& loader) {
   const Stats& stats = loader.stats();
-  py::dict stages;
-  for (size_t i = 0; i < kPhaseNames.size(); ++i)
-    stages[py::str(kPhaseNames[i])] = stats.phase_ns[i].get();
-  using py::literals::operator""_a;
+  py::list snapshots;
+  for (const Stats::Snapshot& then : stats.snapshots()) {
+    snapshots.append(py::dict("starts_epoch"_a = then.starts_epoch, "batches"_a = then.batches,
+                              "wait_ns"_a = then.wait_ns, "consumer_ns"_a = then.consumer_ns,
+                              "stage_ns"_a = by_phase([&](size_t i) { return then.phase_ns[i]; })));
+  }
   return py::dict("rows"_a = stats.rows.get(), "batches"_a = stats.batches.get(),
                   "errors"_a = loader.errors().total(), "bytes"_a = stats.bytes.get(),
                   "batches_ahead"_a = stats.batches_ahead.get(), "wait_ns"_a = stats.wait_ns.get(),
                   "consumer_ns"_a = stats.consumer_ns.get(),
-                  "cpu_decoded"_a = stats.cpu_decoded.get(), "stage_ns"_a = stages);
+                  "cpu_decoded"_a = stats.cpu_decoded.get(), "snapshots"_a = snapshots,
+                  "stage_ns"_a = by_phase([&](size_t i) { return stats.phase_ns[i].get(); }));
 }
 
 // An epoch and a row.
@@ -98,6 +110,8 @@ void bind_passes(py::module_& module) {
   module.def("begin_pass", [](int64_t id, StartTuple at, std::optional<uint64_t> epochs) {
     return start_tuple(begin_pass(id, pass_start(at), epochs, std::nullopt));
   });
+  module.def("end_passes", end_passes);
+  module.def("expect_more_passes", expect_more_passes);
   module.def("next_pass", [](int64_t id) { return start_tuple(next_pass(id)); });
   module.def("set_next_pass", [](int64_t id, StartTuple at) { set_next_pass(id, pass_start(at)); });
   module.def("expect_whole_pass", [](StartTuple at) { expect_whole_pass(pass_start(at)); });
@@ -109,9 +123,22 @@ void bind_passes(py::module_& module) {
 void bind_loader(py::module_& module) {
   py::class_<Loader, std::shared_ptr<Loader>>(module, "Loader")
       .def(py::init([](int64_t id, std::string_view plan, std::shared_ptr<Reader> reader,
-                       std::shared_ptr<Reader> fallback) {
-        return Loader::create(id, PlanNode::root(plan), std::move(reader), std::move(fallback));
-      }))
+                       std::shared_ptr<Reader> fallback, const Loader* counted_with) {
+             return Loader::create(id, PlanNode::root(plan), std::move(reader), std::move(fallback),
+                                   counted_with != nullptr ? counted_with->tally() : nullptr);
+           }),
+           py::arg("id"), py::arg("plan"), py::arg("reader"), py::arg("fallback"),
+           py::arg("counted_with") = nullptr)
+      .def("replay",
+           [](const Loader& self, const std::shared_ptr<Reader>& reader,
+              StartTuple start) -> py::object {
+             const PassStart at = pass_start(start);
+             std::optional<Batch> batch = result_without_gil([&](const Poll& poll) {
+               return self.replay(reader, at.position, at.epochs_done, poll);
+             });
+             if (!batch) return py::none();
+             return to_python(std::move(batch->outputs));
+           })
       .def("streams",
            [](const Loader& self) {
              return result_without_gil([&](const Poll& poll) { return self.streams(poll); });
