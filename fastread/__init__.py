@@ -39,6 +39,7 @@ from fastread._features.text import Text
 from fastread._features.value_lists import Bytes, Float, Int64
 from fastread._gpu.array import GpuArray
 from fastread._loading.loader import Loader
+from fastread._loading.replay import RowOrigin
 from fastread._net.http import Http
 from fastread._old_pickles import register_old_modules
 from fastread._pickles import reduced
@@ -86,6 +87,7 @@ __all__ = [
     "Ragged",
     "Raw",
     "Record",
+    "RowOrigin",
     "Sequence",
     "Source",
     "Stack",

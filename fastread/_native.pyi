@@ -136,7 +136,12 @@ class Table:
 
 class Loader:
     def __init__(
-        self, id: int, plan: bytes, reader: Reader, fallback: Reader | None, counted_with: Loader | None = None
+        self,
+        id: int,
+        plan: bytes,
+        reader: Reader,
+        fallback: Reader | None,
+        counted_with: Loader | None = None,
     ) -> None: ...
     def replay(self, reader: Reader, start: Start, /) -> list[Any] | None: ...
     def streams(self) -> bool: ...

@@ -3,6 +3,7 @@
 import os
 import threading
 import weakref
+from collections.abc import Callable
 from typing import NamedTuple
 
 from fastread._plan.position import Position
@@ -66,13 +67,20 @@ class Cursor:
             self._before_any_loop = LoopProgress(self.start)
             self._loops = [loop for loop in self._loops if loop.iterator() is not None]
 
-    def begin_loop(self, iterator: LoopIterator) -> LoopProgress:
+    def begin_loop(
+        self, iterator: LoopIterator, progress_from: Callable[[Position], LoopProgress]
+    ) -> LoopProgress:
         """Returns the progress of a loop that starts now."""
         with _lock:
             self.announce_loop()
-            progress = LoopProgress(self.start)
+            progress = progress_from(self.start)
             self._loops.append(_Loop(progress, weakref.ref(iterator), self.moves))
             return progress
+
+    def has_loop_under_way(self) -> bool:
+        """Says whether any loop that advances this cursor may still give a batch."""
+        iterators = (loop.iterator() for loop in self._loops_since_move())
+        return any(iterator is not None and iterator.is_under_way for iterator in iterators)
 
     def stop_loops(self, reason: str) -> None:
         """Stops every loop. Reading on from an unfinished one raises an error with `reason`."""

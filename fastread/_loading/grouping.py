@@ -19,6 +19,7 @@ from fastread._sources.source import Source
 
 USUAL_GROUP_ROWS = 8192
 USUAL_GROUP_BLOCK = 256
+NO_GROUPING = {"group_by": None, "group_rows": USUAL_GROUP_ROWS, "group_block": USUAL_GROUP_BLOCK}
 
 _MOST_GROUP_ROWS = 2**24  # As in the engine.
 
@@ -40,6 +41,12 @@ class GroupValues(Pickled, kind="group_values"):
             values = _in_order_of(order.names, values)
         names = order.names if isinstance(order, Mix) else ()
         return GroupValues(_checked(values, rows, order.node if order else None, "group_by", names))
+
+    def unshared(self) -> "GroupValues":
+        """Returns the same values, for another source with the same rows."""
+        other = object.__new__(GroupValues)
+        other.shared, other._grouped = self.shared, None
+        return other
 
     def __getstate__(self) -> dict[str, Any]:
         return {"array": self.shared.array}
@@ -64,10 +71,9 @@ class GroupValues(Pickled, kind="group_values"):
         and any temporary copy of the records.
         """
         if self._grouped is None:
-            order = _Grouped(source._order, len(source), self.shared, run, block)
-            attributes = {**source.__getstate__(), "_order": order}
-            binders, tree = source._trees_on_views(lambda view: view)
-            self._grouped = source._from_tree(binders, tree, source.features, attributes)
+            rows = source._order.node["rows"] if source._order else len(source)
+            order = _Grouped(source._order, rows, self.shared, run, block)
+            self._grouped = source._with_order(order)
         return self._grouped
 
 
@@ -149,7 +155,7 @@ def _checked_array(values: Any, rows: int, name: str, beneath: Any) -> NDArray[A
     if not (array.dtype.kind in "biuf" or is_narrow_float(array.dtype)) or np.ma.is_masked(values):
         raise TypeError(f"{name} must hold only numbers, not {array.dtype.name} or missing values")
     if array.shape != (rows,):
-        where = f" beneath its {beneath}" if beneath else ""
+        where = f" beneath its {'take(fn)' if beneath == 'list' else beneath}" if beneath else ""
         cure += ", or a list with such an array for each source" * (beneath == "mix")
         raise ValueError(
             f"{name} has the shape {array.shape}, but the source has {rows} rows{where}; {cure}"

@@ -10,31 +10,32 @@ from fastread import _native
 from fastread._base.checks import flag, whole_number
 from fastread._base.redaction import redacts_errors
 from fastread._errors import DataError
+from fastread._layout.layout import Layout
 from fastread._loading.cursor import Cursor
-from fastread._loading.engine_handle import EngineHandle
 from fastread._loading.grouping import USUAL_GROUP_BLOCK, USUAL_GROUP_ROWS, GroupValues, group_sizes
-from fastread._loading.options import FIRST_INTERLEAVE, plan_fields
-from fastread._loading.rank_check import RankCheck
+from fastread._loading.history import CountedLoop, History
+from fastread._loading.new_source import next_reading
+from fastread._loading.options import FIRST_INTERLEAVE
+from fastread._loading.reading import Reading
+from fastread._loading.replay import RowOrigin, Step, batch_of, find_step, origins_of
 from fastread._loading.shard import resolve_shard
 from fastread._loading.state import (
     DAMAGED,
     counts_of,
-    describe_order,
     from_state,
     interleave_of,
+    progress_fields,
+    progress_of,
     to_state,
 )
 from fastread._loading.stats import summarize
-from fastread._loading.steps import position_after, steps_of_loop
+from fastread._loading.steps import position_after
 from fastread._pickles import Pickled
 from fastread._plan.position import Position
+from fastread._rows.chosen import RowList
 from fastread._sources.source import Source
-from fastread._stages.collate_stage import plan_collate
-from fastread._stages.gpu_stage import decoders_for
-from fastread._stages.iterator import Begin, LoopIterator
-from fastread._stages.loop_progress import LoopProgress
+from fastread._stages.iterator import Begun, Build, LoopIterator
 from fastread._stages.mixup import Mixup
-from fastread._stages.mixup_plan import plan_mixup
 
 
 class Loader(Pickled):
@@ -117,15 +118,11 @@ class Loader(Pickled):
         group_rows: int = USUAL_GROUP_ROWS,
         group_block: int = USUAL_GROUP_BLOCK,
     ) -> None:
-        if not isinstance(source, Source):
-            raise TypeError(
-                f"expected a source, as from fr.tfrecords(paths, features), not {source!r}"
-            )
+        _expect_source(source)
         shuffle, drop_remainder = flag("shuffle", shuffle), flag("drop_remainder", drop_remainder)
         group_rows, group_block = group_sizes(group_by, group_rows, group_block)
         values = None if group_by is None else GroupValues.of(group_by, source)
-        self._source = source
-        self._options = {
+        options = {
             "batch_size": batch_size,
             "shuffle": shuffle,
             "window": window,
@@ -146,53 +143,34 @@ class Loader(Pickled):
             "group_rows": group_rows,
             "group_block": group_block,
         }
-        if values is not None:
-            source = values.grouped(source, group_rows, group_block)
-        self._row_sets = source._row_sets  # Those that the plan reads.
-        self._epochs = None if epochs is None else whole_number("epochs", epochs, 1)
-        self._plan: dict[str, Any] = {**source._plan, **plan_fields(self._options)}
-        self._layout, reader = source._layout, source._reader
-        if mixup is not None:
-            self._layout, self._plan["mixup"] = plan_mixup(mixup, source._tree, source._layout)
-        self._layout = plan_collate(collate, collate_threads, self._layout, self._plan.get("mixup"))
-        if self._layout is not source._layout:
-            self._plan["columns"] = self._layout.columns
-            reader = source._make_reader({**self._plan, "source": None})
-        if remainder == "pad":
-            self._layout = self._layout.for_padding()
-        self._cursor = Cursor()
+        self._reading = Reading(source, options)
+        self._cursor, self._history = Cursor(), History()
         self._replicas: dict[tuple[int, ...], Loader] = {}  # Made by fr.tf.distribute.
-        self._ranks = RankCheck(self._source, self._plan, self._options)
-        if remainder is None:
-            reader.expect_batches_fit(self.batch_size, self.shard[1])
-        else:  # A batch may have more rows than an epoch.
-            reader.expect_batch_fits(self.batch_size)
-        self._decoders = None
-        if source._layout.gpu_images:
-            self._decoders = decoders_for(source._layout, self.batch_size, self._plan["threads"])
-        self._handle = EngineHandle(self._plan, reader, source._fallback_reader)
-        if self.shard[1] > 1:
-            self._expect_split(Position())
 
     @property
     def source(self) -> Source:
         """What is read."""
-        return self._source
+        return self._reading.source
 
     @property
     def batch_size(self) -> int:
         """Rows in a full batch."""
-        return int(self._plan["batch_size"])
+        return self._reading.batch_size
 
     @property
     def epochs(self) -> int | None:
         """Passes in one loop, or `None` for no end."""
-        return self._epochs
+        return self._reading.epochs
 
     @property
     def epoch(self) -> int:
         """The epoch at which the next loop starts."""
         return self._upcoming().epoch
+
+    @property
+    def step(self) -> int:
+        """The number of the next batch, which is how many have come since training began."""
+        return self._history.step
 
     @property
     def shard(self) -> tuple[int, int]:
@@ -202,7 +180,7 @@ class Loader(Pickled):
     @property
     def steps_per_epoch(self) -> int:
         """Batches in one pass, rounded up with `remainder="carry"`. The files are counted first."""
-        return self._engine().steps_in_epoch()
+        return self._reading.steps_per_epoch()
 
     @property
     def errors(self) -> list[DataError]:
@@ -215,20 +193,20 @@ class Loader(Pickled):
         given = (f"{n}={v!r}" for n, v in self._options.items() if v != defaults[n].default)
         epoch, row, _ = self._upcoming()
         start = f"epoch {epoch}, row {row:,}" if row else f"epoch {epoch}"
-        return f"<fastread.Loader({', '.join(given)}) at {start}, of {self._source._summary()}>"
+        return f"<fastread.Loader({', '.join(given)}) at {start}, of {self.source._summary()}>"
 
     def __len__(self) -> int:
-        if self._epochs is None:
+        if self.epochs is None:
             raise TypeError("a loader with epochs=None has no length; use steps_per_epoch")
         if self._plan["remainder"] == "carry":
-            return len(range(*steps_of_loop(self, Position())))
-        return self.steps_per_epoch * self._epochs
+            return len(range(*self._reading.steps_of_loop(Position())))
+        return self.steps_per_epoch * self.epochs
 
     def __bool__(self) -> bool:
         return True
 
     def __iter__(self) -> LoopIterator:
-        return self._begin(self._layout.batch)
+        return self._begin(Layout.batch)
 
     def set_epoch(self, epoch: int) -> None:
         """Picks the epoch at which the next loop starts. A restored position in it is kept."""
@@ -251,7 +229,69 @@ class Loader(Pickled):
         (1, [array([8, 9])])
         """
         step = whole_number("step", step, 0, 2**62)
-        self._move_to(position_after(self, Position(), step), step)
+        self._move_to(position_after(self._reading, Position(), step), step)
+        self._history.count_from(step, irregular=False)
+
+    @redacts_errors
+    def set_source(self, source: Source, *, group_by: Any = None) -> None:
+        """Has later loops read `source`, as for progressive resizing. Epochs and steps count on.
+
+        A loop under way keeps its source. A dataset from `fr.tf.dataset` must be built again.
+
+        Args:
+            source: What to read. Its features and its length may differ.
+            group_by: For a loader that groups, the new rows' values, unless the rows are the same.
+
+        >>> source = fr.tfrecords("train.tfrecord", fr.Image(8, key="image"))
+        >>> loader = fr.Loader(source, 10)
+        >>> for size in (8, 16):
+        ...     loader.set_source(source.with_features(fr.Image(size, key="image")))
+        ...     print(loader.epoch, [batch.shape for batch in loader])
+        0 [(10, 8, 8, 3)]
+        1 [(10, 16, 16, 3)]
+        """
+        old, start = self._reading, self._upcoming()
+        loaders = (self, *self._replicas.values())
+        read = [each._id for each in loaders if _native.datasets_have_read(each._id, False)]
+        passes_end = max((Position(*_native.next_pass(each)) for each in read), default=start)
+        self._reading, position = next_reading(old, _expect_source(source), group_by, passes_end)
+        for each in (old, *(replica._reading for replica in self._replicas.values())):
+            _native.end_passes(each.handle.id)
+            each.stop()
+        self._replicas = {}
+        if read and self.epochs is not None:
+            self._history.add_passes(old, start, passes_end)
+        if position != start:
+            self._cursor.move_to(position, None)
+        elif not self._cursor.has_loop_under_way():
+            self._cursor.announce_loop()
+        self._history.note_new_source()
+
+    @redacts_errors
+    def batch(self, step: int) -> Any:
+        """Returns the batch of that step again, bit for bit. The loader does not move.
+
+        Steps count this rank's batches from 0, across loops, sources and resumes, as `step` does.
+        One that has not come yet is what the loader would give if no loop were left early. It costs
+        one batch, or for a loader that streams, as much as resuming there.
+
+        >>> source = fr.tfrecords("train.tfrecord", fr.Int64(key="label"))
+        >>> loader = fr.Loader(source, 4, shuffle=True, epochs=2)
+        >>> delivered = list(loader)
+        >>> np.array_equal(loader.batch(4), delivered[4])
+        True
+        """
+        return batch_of(self._find(step))
+
+    @redacts_errors
+    def origins(self, step: int) -> list[RowOrigin]:
+        """Returns the file, record and index of each row of `batch(step)`, at the same cost.
+
+        >>> loader = fr.Loader(fr.tfrecords("train.tfrecord", fr.Int64(key="label")), 4)
+        >>> [(origin.file, origin.record) for origin in loader.origins(2)]
+        [('train.tfrecord', 8), ('train.tfrecord', 9)]
+        """
+        return origins_of(self._find(step))
 
     def state_dict(self) -> dict[str, Any]:
         """Returns the position after the batches delivered so far, as a small dict for JSON.
@@ -274,9 +314,7 @@ class Loader(Pickled):
         latest = self._cursor.latest()
         reason = "state_dict() has saved another loop's position; give each loop its own Loader"
         self._cursor.stop_rivals_of(latest, reason)
-        position = self._wrap_loop(latest.position())
-        counts = self._engine().counts_for_state(position[:2]) if position.row else []
-        return to_state(position, self._order(), counts)
+        return self._state_at(latest.position())
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Has the next loop give the rest of the loop that `state` is from.
@@ -284,19 +322,20 @@ class Loader(Pickled):
         The batch size and the number of ranks may differ, unless several ranks streamed. A state
         from other data or another order raises `ValueError`.
         """
-        order, follows_state = self._order(), self._options["interleave"] is None
-        position = from_state(state, order, self._source, any_interleave=follows_state)
+        reading, follows_state = self._reading, self._options["interleave"] is None
+        order = reading.order()
+        position = from_state(state, order, self.source, any_interleave=follows_state)
         position = self._wrap_loop(position)
         if self.shard[1] > 1:
-            self._expect_split(position)
-        counts = counts_of(state)
+            reading.expect_split(position)
+        counts, progress = counts_of(state), progress_of(state)
         self._cursor.stop_loops("load_state_dict() has moved its loader; begin another loop")
         if "interleave" in order:
             self._set_interleave(interleave_of(state))
-        if counts and not self._handle.learn_counts(position[:2], counts):
+        if counts and not reading.handle.learn_counts(position[:2], counts):
             self._set_interleave(order.get("interleave"))
             raise ValueError(DAMAGED)
-        self._move_to(position)
+        self._restore(position, None, *progress)
 
     def stats(self) -> dict[str, Any]:
         """Returns what has been delivered so far, where the time went, and the bottleneck.
@@ -304,8 +343,9 @@ class Loader(Pickled):
         The keys are `rows`, `batches`, `bytes` and `errors`; `stage_seconds`, summed over threads;
         `wait_seconds` and `consumer_seconds`, which the consumer spent waiting and working;
         `batches_ahead`, the most in flight at once; `cpu_decoded`, the images for a GPU that the
-        CPU had to decode; and `bottleneck`, which is a stage's name, `"consumer"`, or `None`
-        before the first batch.
+        CPU had to decode; `bottleneck`, which is a stage's name, `"consumer"`, or `None` before
+        the first batch; and `advice`, which says what to try. The bottleneck is that of the last 48
+        to 64 batches, or of the current epoch if that has had fewer.
         """
         return summarize([each._engine().stats() for each in (self, *self._replicas.values())])
 
@@ -314,9 +354,8 @@ class Loader(Pickled):
         self._cursor.stop_loops("its loader was closed; finish the loop within the `with` block")
         for replica in self._replicas.values():
             replica.close()
-        self._engine().stop()
-        if self._decoders is not None:
-            self._decoders.clear()
+        for reading in {self._reading, *self._history.readings()}:
+            reading.stop()
 
     def __enter__(self) -> Loader:
         return self
@@ -325,9 +364,10 @@ class Loader(Pickled):
         self.close()
 
     def __getstate__(self) -> tuple[Any, ...]:
-        position, step = tuple(self._upcoming()), self._cursor.upcoming_step()
-        stream = {"interleave": self._plan["interleave"], "counts": self._handle.learnt}
-        return self._source, self._options, position, step, stream
+        reading, position = self._reading, self._upcoming()
+        stream = {"interleave": self._plan["interleave"], "counts": reading.handle.learnt}
+        stream |= progress_fields(*self._progress_at(reading, position))
+        return self.source, self._options, tuple(position), self._cursor.upcoming_step(), stream
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         source, options, position, step, *more = state
@@ -340,53 +380,43 @@ class Loader(Pickled):
         if flags["shuffle"]:
             self._set_interleave(stream["interleave"])
         if stream["counts"] is not None:
-            self._handle.learn_counts(*stream["counts"])
-        self._move_to(Position(*position), step)
+            self._reading.handle.learn_counts(*stream["counts"])
+        self._restore(Position(*position), step, *progress_of(stream))
 
     @property
     def _id(self) -> int:
-        return self._handle.id
+        return self._reading.handle.id
 
     @property
-    def _reorders(self) -> bool:
-        """Whether the rows' order depends on the seed and the epoch."""
-        return bool(self._plan["shuffle"] or self._plan["order"])
+    def _options(self) -> Mapping[str, Any]:
+        return self._reading.options
+
+    @property
+    def _plan(self) -> dict[str, Any]:
+        return self._reading.plan
 
     def _engine(self) -> _native.Loader:
-        return self._handle.get()
-
-    def _expect_split(self, start: Position) -> None:
-        """Raises ValueError unless the rows from `start` on can be divided among the ranks."""
-        if self._plan["remainder"] != "carry":
-            self._engine().steps_from(start.row)
-        elif self._engine().streams():
-            raise ValueError(
-                "ranks that stream divide each epoch's files anew, so remainder='carry' cannot "
-                "join their epochs; give each source of files random access with "
-                "source.take(slice(None)), or use drop_remainder=True"
-            )
-        else:
-            steps_of_loop(self, start)
+        return self._reading.engine()
 
     def _copy(self, **changes: Any) -> Loader:
-        options: dict[str, Any] = {**self._options, **changes}
-        copy = Loader(self._source, **options)
+        options: dict[str, Any] = {"source": self.source, **self._options, **changes}
+        copy = Loader(**options)
         if options["shuffle"]:
             copy._set_interleave(self._plan["interleave"])
         return copy
 
     def _set_interleave(self, files: int | None) -> None:
-        if files is not None and files != self._plan["interleave"]:
-            self._plan["interleave"] = files
-            self._handle.set_interleave(files)
-            for replica in self._replicas.values():
-                replica._set_interleave(files)
+        for each in (self, *self._replicas.values()):
+            each._reading.set_interleave(files)
 
     def _replica(self, rank: int, world: int, threads: int) -> Loader:
         """Returns the copy that reads a shard for fr.tf.distribute. It moves with this loader."""
         if (rank, world, threads) not in self._replicas:
             replica = self._copy(shard=(rank, world), threads=threads)
-            replica._ranks.disagreement = ""  # `distribute` has compared the workers already.
+            own, theirs = self._reading, replica._reading
+            # `distribute` has compared the workers already.
+            theirs.ranks.disagreement, theirs.ranks.place = "", own.ranks.place
+            theirs.lists = own.lists
             self._move_replica(replica)
             self._replicas[rank, world, threads] = replica
         return self._replicas[rank, world, threads]
@@ -395,16 +425,48 @@ class Loader(Pickled):
         if (step := self._cursor.upcoming_step()) is not None:
             replica.set_step(step)
         else:
-            replica.load_state_dict(to_state(self._upcoming(), self._order()))
+            replica.load_state_dict(to_state(self._upcoming(), self._reading.order()))
 
-    def _order(self) -> dict[str, Any]:
-        return describe_order(
-            self._source, self._plan, self._options, streams=self._engine().streams()
-        )
+    def _state_at(self, position: Position, unseen: int = 0) -> dict[str, Any]:
+        """Returns the state of a position of the latest loop, `unseen` batches before its own."""
+        position = self._wrap_loop(position)
+        reading = self._reading_at(position)
+        counts = reading.engine().counts_for_state(position[:2]) if position.row else []
+        step, listed = self._progress_at(reading, position, unseen)
+        return to_state(position, reading.order(), counts, step=step, listed=listed)
+
+    def _reading_at(self, position: Position) -> Reading:
+        """Returns the latest loop's reading for a position within it, and else the next loop's."""
+        latest = self._cursor.latest()
+        within = position.row or position.epochs_done
+        return latest.reading if within and isinstance(latest, CountedLoop) else self._reading
+
+    def _progress_at(
+        self, reading: Reading, position: Position, unseen: int = 0
+    ) -> tuple[int | None, RowList | None]:
+        listed = reading.lists.known(position.epoch) if reading.lists and position.row else None
+        return self._history.step_to_save(reading, position, unseen), listed
+
+    def _restore(
+        self, position: Position, set_step: int | None, step: int | None, listed: RowList | None
+    ) -> None:
+        """Moves to a saved position. `set_step` is its number if the method of that name gave it."""
+        if self._reading.lists is not None and listed is not None:
+            self._reading.lists.expect(position.epoch, listed)
+        self._move_to(position, set_step)
+        if step is None:
+            self._history.count_from_position(self._reading, position)
+        else:
+            self._history.count_from(step, irregular=True)
+
+    def _find(self, step: int) -> Step:
+        step = whole_number("step", step, 0, 2**62)
+        position = self._wrap_loop(self._cursor.latest().position())
+        return find_step(self._history, step, self._reading_at(position), position)
 
     def _wrap_loop(self, position: Position) -> Position:
         """Returns the position, as the start of a new loop if it lies past the end of its own."""
-        within = self._epochs is not None and position.epochs_done < self._epochs
+        within = self.epochs is not None and position.epochs_done < self.epochs
         return position if within else position._replace(epochs_done=0)
 
     def _upcoming(self) -> Position:
@@ -412,6 +474,8 @@ class Loader(Pickled):
         return self._cursor.upcoming()
 
     def _move_to(self, position: Position, step: int | None = None) -> None:
+        if position[:2] != self._upcoming()[:2]:
+            self._history.move_to(self._reading, position)
         self._cursor.move_to(position, step)
         _native.move_passes(self._id, position)
         for replica in self._replicas.values():
@@ -424,7 +488,7 @@ class Loader(Pickled):
 
     def _begin(
         self,
-        build: Callable[[Any], Any],
+        build: Build,
         *,
         for_framework: bool = False,
         stops_at_last_batch: bool = False,
@@ -432,33 +496,28 @@ class Loader(Pickled):
     ) -> LoopIterator:
         """Returns an iterator over the next loop, which advances this loader's position.
 
-        `build` makes a batch of the engine's outputs. `prepare` runs at the first read, and may
-        still move the loader. `for_framework` says that Keras may shard the batches.
+        `prepare` runs at the first read, and may still move the loader. `for_framework` says that
+        Keras may shard the batches.
         """
 
-        def begin(iterator: LoopIterator) -> tuple[_native.Loop, LoopProgress]:
-            self._ranks.check(for_framework=for_framework)
+        def begin(iterator: LoopIterator) -> Begun:
+            reading = self._reading
+            reading.ranks.check(for_framework=for_framework)
             prepare()
-            progress = self._cursor.begin_loop(iterator)
-            return self._loop_at(progress.start, stops_at_last_batch=stops_at_last_batch), progress
+            progress = self._cursor.begin_loop(
+                iterator, lambda at: self._history.begin(reading, at)
+            )
+            return reading.begin(progress, stops_at_last_batch=stops_at_last_batch)
 
         self._cursor.announce_loop()
         self._datasets_have_read(forget=True)
-        return self._iterator(begin, build)
+        return LoopIterator(begin, build)
 
-    def _iterator(self, begin: Begin, build: Callable[[Any], Any]) -> LoopIterator:
-        threads = self._plan["threads"]
-        return LoopIterator(begin, self._layout, build, decoders=self._decoders, threads=threads)
 
-    def _loop_at(self, start: Position, *, stops_at_last_batch: bool) -> _native.Loop:
-        """Starts a native loop. `stops_at_last_batch` is for a consumer that never reads past that
-        batch, so the checks of an epoch must not wait for its end.
-        """
-        epochs = None if self._epochs is None else self._epochs - start.epochs_done
-        loop = _native.Loop(self._engine(), (start.epoch, start.row), epochs)
-        if stops_at_last_batch and epochs is not None:
-            loop.check_epochs_at_last_batch()
-        return loop
+def _expect_source(source: Any) -> Source:
+    if not isinstance(source, Source):
+        raise TypeError(f"expected a source, as from fr.tfrecords(paths, features), not {source!r}")
+    return source
 
 
 @redacts_errors

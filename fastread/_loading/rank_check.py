@@ -5,7 +5,8 @@ import json
 import sys
 import time
 from collections import Counter
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from fastread._loading.shard import joined_group, tensorflow_cluster
 from fastread._loading.state import describe_grouping
@@ -15,16 +16,26 @@ _TIMEOUT_SECONDS = 5
 _loaders_compared = Counter[int]()  # By number of rows. It numbers the keys in the store.
 
 
+class _Place(NamedTuple):
+    """The start of one loader's keys in the group's store, and this process's part in it."""
+
+    name: str
+    rank: int
+    world: int
+
+
 class RankCheck:
     """Compares one loader's settings with those of the next rank.
 
     A loader is often made before its process group, so the check waits for the first read.
     """
 
-    def __init__(self, source: Source, plan: dict[str, Any], options: dict[str, Any]) -> None:
+    def __init__(self, source: Source, plan: dict[str, Any], options: Mapping[str, Any]) -> None:
         self._source, self._plan, self._options = source, plan, options
         self.disagreement: str | None = None
         """How the next rank differs, "" if it does not, or `None` before the comparison."""
+        self.place: _Place | None = None
+        """Where the ranks have compared this loader, if they have."""
 
     def check(self, *, for_framework: bool) -> None:
         """Raises ValueError if the ranks would lose or repeat rows."""
@@ -50,9 +61,32 @@ class RankCheck:
             settings |= {"group_by": None, **describe_grouping(self._options)}
             settings["data"] = self._source._identity()
             settings["queries"] = self._source._query_hash()
-            self.disagreement = _disagreement(rank, world, len(self._source), settings)
+            order = self._source._order
+            rows = order.node["rows"] if order else len(self._source)
+            _loaders_compared[rows] += 1
+            self.place = _Place(f"fastread/{rows}/{world}/{_loaders_compared[rows]}", rank, world)
+            self.disagreement = _disagreement(self.place, settings)
         if self.disagreement:
             raise ValueError(self.disagreement)
+
+    def compare_list(self, epoch: int, digest: str) -> None:
+        """Raises ValueError if a neighbouring rank is known to have another list for the epoch.
+
+        A rank waits only briefly for another, but whichever of two comes later sees both lists.
+        """
+        if self.place is None:
+            return
+        name, rank, world = self.place
+        for other in dict.fromkeys([(rank + 1) % world, (rank - 1) % world]):
+            key = f"{name}/list/{epoch}"
+            reply = _exchange(f"{key}/{rank}", json.dumps(digest), f"{key}/{other}", world)
+            if reply is not None and json.loads(reply) != digest:
+                raise ValueError(
+                    f"take's function gave ranks {rank} and {other} other indices for epoch "
+                    f"{epoch}, so rows would be lost and others repeated; return the whole list on "
+                    "every rank, since shard= splits it: draw only from rng, and broadcast what "
+                    "comes from the model"
+                )
 
 
 def _keras_shards() -> bool:
@@ -81,14 +115,13 @@ def _expect_no_group() -> None:
         )
 
 
-def _disagreement(rank: int, world: int, rows: int, settings: dict[str, Any]) -> str:
+def _disagreement(place: _Place, settings: dict[str, Any]) -> str:
     """Describes how the next rank's settings differ, or returns "" if they are not known to.
 
     It asks the group's key-value store. That is no collective call, so a rank that reads alone
     waits only briefly and goes on.
     """
-    _loaders_compared[rows] += 1
-    name = f"fastread/{rows}/{world}/{_loaders_compared[rows]}"
+    name, rank, world = place
     other = (rank + 1) % world
     reply = _exchange(f"{name}/{rank}", json.dumps(settings), f"{name}/{other}", world)
     for option, theirs in json.loads(reply or "{}").items():

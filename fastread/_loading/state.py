@@ -10,9 +10,11 @@ import numpy as np
 from fastread._loading.mix_state import change_of_mix, describe_mix
 from fastread._loading.options import FIRST_INTERLEAVE, MOST_INTERLEAVE
 from fastread._plan.position import Position
+from fastread._rows.chosen import RowList
 from fastread._sources.source import Source
 
-VERSION = 2
+VERSION = 3
+_PLAIN_VERSION = 2  # Of a state with neither `step` nor `list`.
 DAMAGED = "this state is damaged; save it again, with its numbers as ints"
 
 _MOST_COUNTS = 2**24
@@ -44,18 +46,50 @@ def describe_order(
 
 
 def to_state(
-    position: Position, order: Mapping[str, Any], counts: Sequence[int] = ()
+    position: Position,
+    order: Mapping[str, Any],
+    counts: Sequence[int] = (),
+    *,
+    step: int | None = None,
+    listed: RowList | None = None,
 ) -> dict[str, Any]:
     """Returns the state of a position.
 
     `order` comes from `describe_order`, and `counts` from the engine's `counts_for_state`.
     """
-    state = {"version": VERSION, **position._asdict(), **order}
+    added = progress_fields(step, listed)
+    state = {
+        "version": VERSION if added else _PLAIN_VERSION,
+        **position._asdict(),
+        **order,
+        **added,
+    }
     if counts:
         # Bytes of the same rank lie together, since most of those are alike.
         planes = np.array(counts, "<i8").view(np.uint8).reshape(-1, 8).T.tobytes()
         state["counts"] = base64.b64encode(zlib.compress(planes)).decode()
     return state
+
+
+def progress_fields(step: int | None, listed: RowList | None) -> dict[str, Any]:
+    """Returns the entries of a state or a pickle for a step's number, and for an epoch's list."""
+    return {
+        **({} if step is None else {"step": step}),
+        **({} if listed is None else {"list": {"rows": listed.rows, "hash": listed.digest}}),
+    }
+
+
+def progress_of(state: Mapping[str, Any]) -> tuple[int | None, RowList | None]:
+    """Returns what `progress_fields` was given."""
+    step, saved = state.get("step"), state.get("list")
+    if step is not None and not _is_count(step):
+        raise ValueError(DAMAGED)
+    if saved is None:
+        return step, None
+    sound = isinstance(saved, Mapping) and isinstance(saved.get("hash"), str)
+    if not (sound and _is_count(saved.get("rows"))):
+        raise ValueError(DAMAGED)
+    return step, RowList(saved["rows"], saved["hash"])
 
 
 def from_state(
@@ -91,6 +125,7 @@ def from_state(
         if name == "data":
             problem = change_of_mix(state.get("mix"), source) or problem
             problem += _OR_OTHER_PACKS * (source._has_packs() and "the files" in problem)
+            problem += _OR_SET_SOURCE * ("step" in state)
         raise ValueError(
             f"this state {problem}. To begin its epoch anew, use set_epoch({position.epoch})"
         )
@@ -121,6 +156,7 @@ def counts_of(state: Mapping[str, Any]) -> list[int]:
 
 
 _OR_OTHER_PACKS = "; pack must also have the same length, split, separator and seed"
+_OR_SET_SOURCE = "; if the job used set_source, give the loader that source before the state"
 _PROBLEMS = {
     "data": "is from other data: the files, their order or the rows taken are not the same",
     "group_by": "was grouped by other values: the numbers in group_by are not the same",

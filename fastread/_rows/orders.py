@@ -16,7 +16,17 @@ class Order(Pickled):
     """Picks an epoch's rows anew each epoch. The engine's order of the same kind does the work."""
 
     node: Node
-    """The plan's `order` node. Its "kind" is also the name of the method that makes the order."""
+    """The plan's `order` node."""
+
+    @property
+    def made_by(self) -> str:
+        """The call that makes such an order, for messages."""
+        return str(self.node["kind"])
+
+    @property
+    def is_sized(self) -> bool:
+        """Whether all epochs have `rows` rows. If not, `rows` raises TypeError."""
+        return True
 
     @property
     def rows(self) -> int:

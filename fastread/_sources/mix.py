@@ -5,6 +5,7 @@ from typing import Any
 
 from fastread._base.redaction import redacts_errors
 from fastread._layout.concat import expect_same_arrays, expect_same_structure
+from fastread._rows.chosen import Chosen
 from fastread._rows.mix import Member, Mix
 from fastread._sources.concat import joined
 from fastread._sources.source import Source
@@ -67,6 +68,11 @@ def _named(sources: Any) -> dict[Any, Source]:
         if not isinstance(source, Source):
             raise TypeError(
                 f"source {key!r} of this mix is {source!r}; give a source, as from fr.tfrecords"
+            )
+        if isinstance(source._order, Chosen):
+            raise TypeError(
+                f"source {key!r} of this mix is a take(fn), whose lists end with each epoch, while "
+                "a mix goes on across epochs; use fr.concat(...).take(fn), and list the rows of all"
             )
         named[key] = source
     if not named:

@@ -27,6 +27,7 @@ from fastread._layout.pack import Pack, packed
 from fastread._pickles import Pickled
 from fastread._plan import encode_plan
 from fastread._plan.position import Position
+from fastread._rows.chosen import Chosen
 from fastread._rows.damage import Damage
 from fastread._rows.file_sets import FileSet
 from fastread._rows.orders import Order, Sample
@@ -35,7 +36,7 @@ from fastread._rows.view import View
 from fastread._sources.default_seed import seed_without_loader
 from fastread._sources.filter import kept_rows
 from fastread._stages.gpu_stage import GpuStage, decoders_for
-from fastread._stages.iterator import LoopIterator
+from fastread._stages.iterator import Begun, LoopIterator
 from fastread._stages.loop_progress import LoopProgress
 from fastread._stages.map_stage import map_row, rows_of
 from fastread._stages.stacking import stack_rows
@@ -81,17 +82,34 @@ class Source(Pickled):
         self._warn_of_damage()
         return spans
 
-    def take(self: _Self, indices: Any) -> _Self:
+    def take(self: _Self, indices: Any, *, rows: int | None = None) -> _Self:
         """Returns the rows at `indices`: a list, array or slice, in which rows may repeat.
 
-        >>> fr.tfrecords("train.tfrecord", fr.Int64(key="label")).take([7, 7, -1])[:]
+        A function `fn(epoch, rng)` gives each epoch's indices: a sampler, mined triplets or a
+        curriculum. A loader calls it once, when the epoch's first batch is asked for, with the same
+        `rng` on all ranks. The result cannot be indexed, and only `map` and a loader can take it.
+
+        Args:
+            indices: The row numbers, or a function that gives them.
+            rows: How many indices the function gives for every epoch. Without it, epochs may differ
+                in length, and neither the result nor its loader has a `len`.
+
+        >>> source = fr.tfrecords("train.tfrecord", fr.Int64(key="label"))
+        >>> source.take([7, 7, -1])[:]
         array([7, 7, 9])
+        >>> growing = source.take(lambda epoch, rng: range(2 + epoch))
+        >>> list(fr.Loader(growing, 4, epochs=2))
+        [array([0, 1]), array([0, 1, 2])]
         """
         self._expect_fixed_rows("take")
-        rows = row_array(*self._rows_asked_for(indices), "take")
-        if not rows.ndim:
+        if callable(indices):
+            return self._with_order(Chosen(indices, rows, len(self)))
+        if rows is not None:
+            raise TypeError("rows= is the length of a function's lists; leave it out for a list")
+        numbers = row_array(*self._rows_asked_for(indices), "take")
+        if not numbers.ndim:
             raise TypeError(f"take needs row numbers; for the first rows, use range({indices})")
-        return self._with_views(lambda view: view.take(rows))
+        return self._with_views(lambda view: view.take(numbers))
 
     @redacts_errors
     def filter(self: _Self, features: Any, keep: Callable[[Any], Any]) -> _Self:
@@ -139,9 +157,7 @@ class Source(Pickled):
         (100, [1, 3, 5, 7, 9])
         """
         self._expect_fixed_rows("sample")
-        attributes = {**self.__getstate__(), "_order": Sample(weights, rows, len(self))}
-        binders, tree = self._trees_on_views(lambda view: view)
-        return self._from_tree(binders, tree, self._features, attributes)
+        return self._with_order(Sample(weights, rows, len(self)))
 
     @redacts_errors
     def lengths(self, key: str | bytes) -> NDArray[np.int64]:
@@ -267,14 +283,19 @@ class Source(Pickled):
         layout = self._layout
         seed = seed_without_loader() if layout.random or self._order else 0
         options = encode_plan({"batch_size": 1, "seed": seed, "threads": 1})
+        if isinstance(self._order, Chosen):
+            return self._rows_of_first_list(self._order, seed)
         engine = _native.Loader(0, options, self._reader, self._fallback_reader)
-        return LoopIterator(
-            lambda _: (_native.Loop(engine, (0, 0), 1), LoopProgress(Position())),
-            layout,
-            (lambda batch: map_tree(lambda rows: rows[0], batch)) if layout.mapped else layout.row,
-            decoders=self._decoders_for(1) if layout.gpu_images else None,
-            threads=1,
+        decoders = self._decoders_for(1) if layout.gpu_images else None
+        begun = Begun(
+            _native.Loop(engine, (0, 0), 1), LoopProgress(Position()), layout, decoders, 1
         )
+        return LoopIterator(lambda _: begun, _first_of_batch if layout.mapped else Layout.row)
+
+    def _rows_of_first_list(self, order: Chosen, seed: int) -> Iterator[Any]:
+        numbers = order.call(seed, 0).numbers
+        assert numbers is not None
+        yield from self._with_order(None).take(numbers.array)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in _DERIVED}
@@ -324,7 +345,7 @@ class Source(Pickled):
     def _expect_fixed_rows(self, call: str) -> None:
         """Raises TypeError for a source whose rows change with the epoch."""
         if self._order is not None:
-            made_by = self._order.node["kind"]
+            made_by = self._order.made_by
             raise TypeError(
                 f"the rows of {made_by} change with each epoch, so {call} cannot take them; use "
                 f"{call} on the source beneath, before {made_by}"
@@ -356,7 +377,8 @@ class Source(Pickled):
         first = self._row_sets[0].native
         rows = f"{first.rows():,} row{'s' * (first.rows() != 1)} in " if first.counted() else ""
         if self._order:
-            rows = f"a {self._order.node['kind']} of {self._order.rows:,} from {rows}"
+            size = f" of {self._order.rows:,}" if self._order.is_sized else ""
+            rows = f"a {self._order.made_by}{size} from {rows}"
         sides = dict.fromkeys(row_set.file_sets for row_set in self._row_sets)
         return rows + ", zipped with ".join(map(files_of, sides))
 
@@ -390,6 +412,11 @@ class Source(Pickled):
         source.__setstate__({**attributes, **own})
         return source
 
+    def _with_order(self: _Self, order: Order | None) -> _Self:
+        """Returns the same rows, with random access, in another order."""
+        attributes = {**self.__getstate__(), "_order": order}
+        return self._from_tree(*self._trees_on_views(lambda view: view), self._features, attributes)
+
     def _with_views(self: _Self, change: Callable[[View], View]) -> _Self:
         return self._with(*self._trees_on_views(change), self._features)
 
@@ -412,6 +439,10 @@ class Source(Pickled):
         """Returns the checked rows, and how many this source has."""
         count = len(self)
         return rows_asked_for(rows, count), count
+
+
+def _first_of_batch(_: Layout, batch: Any) -> Any:
+    return map_tree(lambda rows: rows[0], batch)
 
 
 # The attributes that a pickle or a copy leaves out, since they follow from the tree.

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from fastread._base.checks import whole_number
+from fastread._base.notes import noted
 from fastread._layout.layout import Collate, Layout
 from fastread._stages.map_stage import MapStage
-from fastread._stages.pool_stage import PoolStage, noted
+from fastread._stages.pool_stage import PoolStage
 from fastread._stages.stage import Outputs
 
 _MOST_THREADS = 256

@@ -7,7 +7,7 @@ import os
 import threading
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from fastread import _native
 from fastread._errors import DataError, DataWarning
@@ -17,9 +17,22 @@ from fastread._stages.collate_stage import CollateStage
 from fastread._stages.gpu_stage import GpuStage
 from fastread._stages.loop_progress import LoopProgress
 from fastread._stages.map_stage import MapStage
-from fastread._stages.stage import StagedLoop
+from fastread._stages.stage import EngineLoop, StagedLoop
 
-Begin = Callable[["LoopIterator"], tuple[_native.Loop, LoopProgress]]
+
+class Begun(NamedTuple):
+    """A loop that has not been read yet, with what its stage needs."""
+
+    loop: EngineLoop
+    progress: LoopProgress
+    layout: Layout
+    decoders: Decoders | None
+    threads: int | None
+
+
+Begin = Callable[["LoopIterator"], Begun]
+Build = Callable[[Layout, Any], Any]
+"""Makes a batch of the engine's outputs. A loop keeps its layout if the loader's source changes."""
 
 
 class LoopIterator:
@@ -28,20 +41,11 @@ class LoopIterator:
     After an error, every later read raises too, so that no error looks like the end of the data.
     """
 
-    def __init__(
-        self,
-        begin: Begin,
-        layout: Layout,
-        build: Callable[[Any], Any],
-        *,
-        decoders: Decoders | None,
-        threads: int | None,
-    ) -> None:
-        self._loop: _native.Loop | StagedLoop | None = None
+    def __init__(self, begin: Begin, build: Build) -> None:
+        self._loop: EngineLoop | StagedLoop | None = None
         self._pid = os.getpid()
         self._begin: Begin | None = begin
         self._beginning = threading.Lock()
-        self._layout, self._decoders, self._threads = layout, decoders, threads
         self._build = build
         self._error: Exception | None = None
         self._finished = False
@@ -62,9 +66,9 @@ class LoopIterator:
             for message in loop.take_warnings():
                 warnings.warn(message, DataWarning, stacklevel=2)
             if outputs is not None:
-                batch = self._build(outputs)
+                batch = self._build(self._layout, outputs)
                 # Last, so that a batch that an interrupt keeps from the caller is not counted.
-                self.progress.record_delivery(self._native.delivered())
+                self.progress.record_batch(self._native.delivered())
                 return batch
         except BaseException as error:
             # A copy has no traceback, which would keep this iterator and its loader alive.
@@ -82,7 +86,7 @@ class LoopIterator:
     def stop(self, reason: str) -> None:
         """Ends a loop that has begun. Unless it had finished, reading on raises RuntimeError."""
         if self._loop is not None and self._pid == os.getpid():
-            if self._error is None and not self._finished:
+            if self.is_under_way:
                 self._error = RuntimeError(f"this loop cannot go on, because {reason}")
             self._loop.close(keep_prefetched=True)
 
@@ -91,19 +95,27 @@ class LoopIterator:
         if self._loop is not None and self._pid == getpid():
             self._loop.close(keep_prefetched=True)
 
-    def _start(self) -> _native.Loop | StagedLoop:
+    @property
+    def is_under_way(self) -> bool:
+        """Whether it may still give a batch."""
+        return self._error is None and not self._finished
+
+    def _start(self) -> EngineLoop | StagedLoop:
         with self._beginning:
             if self._loop is None:
                 assert self._begin is not None
-                self._native, self.progress = self._begin(self)
-                self._loop = self._with_stage(self._native)
+                begun = self._begin(self)
+                self._native, self.progress, self._layout = begun[:3]
+                self._loop = _with_stage(begun)
                 self._begin = None  # So that this iterator does not keep the loader alive.
             return self._loop
 
-    def _with_stage(self, loop: _native.Loop) -> _native.Loop | StagedLoop:
-        if self._decoders is not None:
-            return StagedLoop(loop, GpuStage(self._layout, self._decoders, loop.add_cpu_decoded))
-        if not (self._layout.collate or self._layout.mapped):
-            return loop
-        stage = CollateStage if self._layout.collate else MapStage
-        return StagedLoop(loop, stage(self._layout, self._threads or _native.usable_cpus()))
+
+def _with_stage(begun: Begun) -> EngineLoop | StagedLoop:
+    loop, _, layout, decoders, threads = begun
+    if decoders is not None:
+        return StagedLoop(loop, GpuStage(layout, decoders, loop.add_cpu_decoded))
+    if not (layout.collate or layout.mapped):
+        return loop
+    stage = CollateStage if layout.collate else MapStage
+    return StagedLoop(loop, stage(layout, threads or _native.usable_cpus()))

@@ -3,6 +3,7 @@
 import itertools
 
 from fastread._plan.position import Position
+from fastread._rows.chosen import RowList
 
 _clock = itertools.count()  # Orders the deliveries of all loops.
 
@@ -18,6 +19,13 @@ class LoopProgress:
         """Notes that everything before this epoch and row has been delivered."""
         # One attribute, so that another thread never sees a new time with an old position.
         self.last_delivery = next(_clock), epoch_and_row
+
+    def record_batch(self, epoch_and_row: tuple[int, int]) -> None:
+        """Notes that the batch which ends at this epoch and row has been delivered."""
+        self.record_delivery(epoch_and_row)
+
+    def record_list(self, start: Position, listed: RowList) -> None:
+        """Notes that the coming batches of a `take(fn)` are from this list."""
 
     def position(self) -> Position:
         """Returns the position of the first row that this loop has not delivered."""

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from fastread._base.notes import noted
 from fastread._layout.layout import Layout
-from fastread._stages.pool_stage import PoolStage, noted
+from fastread._stages.pool_stage import PoolStage
 from fastread._stages.stacking import MappedRow, stack_rows
 from fastread._stages.stage import Outputs
 

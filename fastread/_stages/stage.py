@@ -6,8 +6,6 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from fastread import _native
-
 Outputs = list[Any]
 """The engine's arrays for one batch."""
 
@@ -16,6 +14,19 @@ Remake = Callable[[], tuple[Outputs | None, bool]]
 
 It returns the new outputs, or `None` if every row is now skipped; and whether a row proved bad.
 """
+
+
+class EngineLoop(Protocol):
+    """A native loop, or what stands in for one. cpp/loader/loop.h describes the methods."""
+
+    def next(self) -> Outputs | None: ...
+    def take_ahead(self, skipped: int, /) -> Outputs | None: ...
+    def remake_front(self) -> tuple[Outputs | None, bool]: ...
+    def delivered(self) -> tuple[int, int]: ...
+    def take_warnings(self) -> list[str]: ...
+    def add_wait(self, stage: str, ns: int, /) -> None: ...
+    def add_cpu_decoded(self, images: int, /) -> None: ...
+    def close(self, keep_prefetched: bool) -> None: ...
 
 
 class Stage(Protocol):
@@ -46,7 +57,7 @@ class StagedLoop:
     statistics and saved states are the same as with no stage.
     """
 
-    def __init__(self, loop: _native.Loop, stage: Stage) -> None:
+    def __init__(self, loop: EngineLoop, stage: Stage) -> None:
         self._loop, self._stage = loop, stage
         self._jobs: deque[Any] = deque()
         self._taken = 0  # Batches whose outputs have been taken, and which are not yet delivered.

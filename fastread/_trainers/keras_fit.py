@@ -93,7 +93,7 @@ def _start_of(loader: Loader, origin: Position, call: dict[str, Any]) -> Positio
     if moved_to is None and origin == Position():
         return _after_epochs(loader, origin, call["epoch"], call, batches)
     if moved_to == origin == _after_epochs(loader, Position(), call["epoch"], call, 0):
-        return position_after(loader, origin, batches)  # The user has resumed it already.
+        return position_after(loader._reading, origin, batches)  # The user has resumed it already.
     # A loader that has been moved or read from stands at `initial_epoch`.
     return _after_epochs(loader, origin, max(call["epoch"] - call["first_epoch"], 0), call, batches)
 
@@ -106,7 +106,7 @@ def _after_epochs(
         batches += epochs * call["steps_per_epoch"]
     elif epochs and loader.epochs is not None:
         start = Position(start.epoch - start.epochs_done + epochs * loader.epochs)
-    return position_after(loader, start, batches)
+    return position_after(loader._reading, start, batches)
 
 
 def _expect_no_replay(loader: Loader, call: dict[str, Any]) -> None:

@@ -36,6 +36,7 @@ class TrainerFollower:
         self._loader = loader
         self._run: weakref.ref[Any] | None = None  # The run that the loader has been moved for.
         self._moves = loader._cursor.moves  # A higher count means that the user has moved it.
+        self._length: tuple[weakref.ref[Any], int | None] | None = None  # A run, and its first.
 
     def note_move_by_trainer(self) -> None:
         """Notes that the trainer, and not the user, has moved the loader, so `follow` may correct
@@ -47,8 +48,13 @@ class TrainerFollower:
 
     def follow(self, dataset: object) -> None:
         """Moves the loader if a run is starting. Call it at the first read of each loop."""
-        place = _lightning_place(dataset) or _hugging_face_place(dataset)
-        if place is None or (self._run is not None and self._run() is place.run):
+        place = _lightning_place(
+            dataset, endless=self._loader.epochs is None
+        ) or _hugging_face_place(dataset)
+        if place is None:
+            return
+        self._expect_same_length(place.run)
+        if self._run is not None and self._run() is place.run:
             return
         self._run = weakref.ref(place.run)
         if self._loader._cursor.moves != self._moves:
@@ -56,6 +62,19 @@ class TrainerFollower:
         if (start := _start_for(self._loader, place)) != self._loader._upcoming():
             self._loader._move_to(start)
             self._moves = self._loader._cursor.moves
+
+    def _expect_same_length(self, run: Any) -> None:
+        """Raises ValueError if `set_source` has changed a length that the trainer counts on."""
+        loader = self._loader
+        length = len(loader) if loader.epochs and loader._reading.is_sized else None
+        if self._length is None or self._length[0]() is not run:
+            self._length = weakref.ref(run), length
+        if self._length[1] not in (None, length):
+            raise ValueError(
+                f"set_source has changed an epoch's batches from {self._length[1]} to "
+                f"{length or 'any number'}, but the trainer counts them once; in Lightning, call "
+                "set_source in train_dataloader, with reload_dataloaders_every_n_epochs=1"
+            )
 
 
 def called_by_trainer() -> bool:
@@ -72,7 +91,7 @@ def _start_for(loader: Loader, place: TrainerPosition) -> Position:
     restored = upcoming.row or upcoming.epochs_done
     if restored and (place.batches or upcoming.epoch - upcoming.epochs_done == first_epoch):
         return upcoming
-    return position_after(loader, Position(first_epoch), place.batches)
+    return position_after(loader._reading, Position(first_epoch), place.batches)
 
 
 def lightning_holds_a_batch() -> bool:
@@ -106,7 +125,7 @@ def _reads(data_loader: object, dataset: object) -> bool:
     return data_loader is dataset or getattr(data_loader, "dataset", None) is dataset
 
 
-def _lightning_place(dataset: object) -> TrainerPosition | None:
+def _lightning_place(dataset: object, *, endless: bool) -> TrainerPosition | None:
     # The innermost loop tells training from a validation within it.
     loop = next((frame.f_locals["self"] for frame in _lightning_frames("run")), None)
     if type(loop).__name__ not in ("_FitLoop", "_TrainingEpochLoop"):
@@ -118,7 +137,7 @@ def _lightning_place(dataset: object) -> TrainerPosition | None:
     if not any(_reads(each, dataset) for each in fit._combined_loader.flattened):
         return None
     done = fit.epoch_loop.batch_progress
-    if fit._data_fetcher.length is None:
+    if endless:
         return TrainerPosition(fit._data_fetcher, 0, done.total.processed)
     # Under max_steps, `processed` and so `current_epoch` skip one at a resume between epochs.
     epoch = fit.epoch_progress.current.completed

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastread._base.ragged import Ragged
+from fastread._layout.layout import Layout
 from fastread._layout.nests import map_tree
 from fastread._loading.loader import Loader, expect_loader
 from fastread._stages.collated import array_batch
@@ -36,6 +37,7 @@ class Dataset(data_adapter.DataAdapter):  # type: ignore[misc]
     def __init__(self, loader: Loader) -> None:
         self.loader = loader
         self._follower = FitFollower(loader, tf_data=keras.backend.backend() == "tensorflow")
+        self._promised: int | None = None  # The length that Keras was told last.
 
     def __repr__(self) -> str:
         return f"<fastread.keras.dataset of {self.loader!r}>"
@@ -60,7 +62,13 @@ class Dataset(data_adapter.DataAdapter):  # type: ignore[misc]
         if call.get("y") is not None or call.get("sample_weight") is not None:
             raise ValueError("a loader's batches hold their own targets and weights; pass only x")
         endless = self.loader.epochs is None or call.get("steps_per_epoch")
-        return None if endless else len(self.loader)
+        if not (endless or self.loader._reading.is_sized):
+            raise TypeError(
+                "Keras takes the length of its first epoch for that of all, but take(fn) may give "
+                "any; pass take(fn, rows=...), or give fit steps_per_epoch"
+            )
+        self._promised = None if endless else len(self.loader)
+        return self._promised
 
     def on_epoch_begin(self) -> None:
         """Keras calls this before it asks for an epoch's iterator."""
@@ -103,6 +111,11 @@ class Dataset(data_adapter.DataAdapter):  # type: ignore[misc]
         """`from_gpu` turns a `GpuArray` into the back end's tensor."""
         self._follower.follow(self)
         call = keras_call(self)
+        if call and self._promised is not None and self._promised != len(self.loader):
+            raise ValueError(
+                f"set_source has changed an epoch's batches from {self._promised} to "
+                f"{len(self.loader)}, but Keras counts them once; call fit again for the new source"
+            )
         weights, repeats = call.get("class_weight"), call.get("steps_per_epoch")
 
         def tensor(array: Any) -> Any:
@@ -113,8 +126,8 @@ class Dataset(data_adapter.DataAdapter):  # type: ignore[misc]
                 )
             return array if isinstance(array, np.ndarray) else from_gpu(array)
 
-        def build(outputs: Any) -> Any:
-            batch = map_tree(tensor, array_batch(self.loader._layout, outputs))
+        def build(layout: Layout, outputs: Any) -> Any:
+            batch = map_tree(tensor, array_batch(layout, outputs))
             return _with_class_weights(batch, weights) if weights else batch
 
         return _loops(self.loader, build, repeats=bool(repeats))
@@ -123,8 +136,11 @@ class Dataset(data_adapter.DataAdapter):  # type: ignore[misc]
 def _loops(loader: Loader, build: Any, *, repeats: bool) -> Iterator[Any]:
     """Yields the batches of one loop, or of one after another."""
     while True:
-        yield from loader._begin(build, stops_at_last_batch=True)
-        if not repeats or not loader.steps_per_epoch:
+        resumed, gave_batches = loader._upcoming().row != 0, False
+        for batch in loader._begin(build, stops_at_last_batch=True):
+            gave_batches = True
+            yield batch
+        if not repeats or not (gave_batches or resumed):
             return
 
 

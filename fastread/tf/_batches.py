@@ -7,6 +7,7 @@ import numpy as np
 
 from fastread._base.numbers import is_narrow_float
 from fastread._base.ragged import Ragged
+from fastread._layout.layout import Layout
 from fastread._layout.nests import map_tree
 from fastread._loading.loader import Loader, expect_loader
 from fastread._stages.collated import array_batch
@@ -29,10 +30,13 @@ class Batches:
         return len(self.loader)
 
     def __iter__(self) -> Iterator[Any]:
-        layout = self.loader._layout
-        if layout.mapped or layout.collate:
-            return self.loader._begin(lambda out: map_tree(to_tensor, array_batch(layout, out)))
-        return self.loader._begin(lambda out: to_batch(layout, [to_tensor(a) for a in out], None))
+        return self.loader._begin(_tensors)
+
+
+def _tensors(layout: Layout, outputs: Any) -> Any:
+    if layout.mapped or layout.collate:
+        return map_tree(to_tensor, array_batch(layout, outputs))
+    return to_batch(layout, [to_tensor(array) for array in outputs], None)
 
 
 def batches(loader: Loader) -> Batches:

@@ -8,7 +8,6 @@ from fastread._base.checks import flag
 from fastread._base.redaction import redacts_errors
 from fastread._loading.loader import Loader, expect_loader
 from fastread._loading.rank_check import expect_not_sharded_again
-from fastread._loading.steps import steps_of_loop
 from fastread._rows.table_rows import TableRows
 from fastread._trainers.keras_fit import FitFollower
 from fastread.tf._cardinality import with_cardinality
@@ -33,8 +32,9 @@ def dataset(loader: Loader, *, reshuffle_each_iteration: bool = True) -> Any:
     here wherever the dataset needs that. It is an upper bound for an iterator that is resumed, or
     that skips bad rows.
 
-    A `map` or `collate` goes through Python, and so do images with `device="gpu"`, which are
-    copied back to the host. For those, use `fr.tf.batches`.
+    A `map`, `collate` or `take(fn)` goes through Python, and so do images with `device="gpu"`,
+    which are copied back to the host. For those, use `fr.tf.batches`. After `set_source`, the
+    dataset raises, and must be built again.
 
     >>> source = fr.tfrecords("train.tfrecord", {"label": fr.Int64()})
     >>> batches = fr.tf.dataset(fr.Loader(source, 5, shuffle=True, drop_remainder=True))
@@ -42,7 +42,7 @@ def dataset(loader: Loader, *, reshuffle_each_iteration: bool = True) -> Any:
     (2, TensorShape([5]))
     """
     fresh = flag("reshuffle_each_iteration", reshuffle_each_iteration)
-    expect_loader(loader)._ranks.check(for_framework=True)
+    expect_loader(loader)._reading.ranks.check(for_framework=True)
     if any(callers("tensorflow.python.saved_model", "save_and_return_nodes")):
         _expect_exportable(loader, "a SavedModel")
     steps = _steps_if_counted(loader, fresh=fresh)
@@ -57,7 +57,13 @@ def dataset(loader: Loader, *, reshuffle_each_iteration: bool = True) -> Any:
         options = tf.data.Options()
         options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
         batches = batches.with_options(options)
-    return _LoaderDataset(batches, loader, FitFollower(loader, tf_data=True, fixed=not fresh))
+    if loader._reading.lists:  # Prefetching would call take's function before its epoch.
+        options = tf.data.Options()
+        options.experimental_optimization.inject_prefetch = False
+        batches = batches.with_options(options)
+    return _LoaderDataset(
+        batches, loader, FitFollower(loader, tf_data=True, fixed=not fresh), loader._id
+    )
 
 
 class _LoaderDataset(tf.data.Dataset):  # type: ignore[misc]
@@ -67,14 +73,15 @@ class _LoaderDataset(tf.data.Dataset):  # type: ignore[misc]
     batches one for one. Any other transformation gives an ordinary dataset.
     """
 
-    def __init__(self, batches: Any, loader: Loader, follower: FitFollower) -> None:
+    def __init__(self, batches: Any, loader: Loader, follower: FitFollower, loader_id: int) -> None:
         self._batches = batches
         # While the loader lives, the ops use its engine, which has its files open and counted.
-        self._loader = loader
+        self._loader, self._loader_id = loader, loader_id
         self._follower = follower
         super().__init__(batches._variant_tensor)
 
     def __iter__(self) -> Any:
+        _native.expect_more_passes(self._loader_id)
         self._follower.follow(self)
         return super().__iter__()
 
@@ -115,7 +122,7 @@ class _LoaderDataset(tf.data.Dataset):  # type: ignore[misc]
         return super()._trace_variant_creation()
 
     def _following(self, batches: Any) -> Any:
-        return _LoaderDataset(batches, self._loader, self._follower)
+        return _LoaderDataset(batches, self._loader, self._follower, self._loader_id)
 
     def _inputs(self) -> list[Any]:
         return [self._batches]
@@ -133,6 +140,8 @@ def _expect_exportable(loader: Loader, target: str) -> None:
 
 def _steps_if_counted(loader: Loader, *, fresh: bool) -> int | None:
     """Returns the steps in an epoch, or `None` if the dataset can do without counting the files."""
+    if not loader._reading.is_sized:
+        return None
     start, endless, plan = loader._upcoming(), loader.epochs is None, loader._plan
     by_index = not loader._engine().streams() and (plan["shuffle"] or endless or not fresh)
     # Keras takes the length of an uncounted dataset's first pass for that of all.
@@ -150,7 +159,7 @@ def _all_full(loader: Loader) -> bool:
 
 
 def _batches(loader: Loader, steps: int | None, *, fresh: bool) -> Any:
-    layout = loader._layout
+    layout = loader._reading.layout
     dtypes = output_dtypes(layout)
     skips = loader._plan["on_error"] == "skip"
     rows = loader.batch_size if _all_full(loader) else None
@@ -162,7 +171,7 @@ def _batches(loader: Loader, steps: int | None, *, fresh: bool) -> Any:
         return collated_batches(loader, fresh=fresh)
     if layout.mapped:
         return mapped_batches(loader, rows, fresh=fresh)
-    if layout.gpu_images:
+    if layout.gpu_images or loader._reading.lists:
         return map_in_order(flat_outputs(loader, dtypes, fresh=fresh), batch)
     dataset_ops = DatasetOps(loader, steps)
     if steps is None or loader._engine().streams():
@@ -182,7 +191,7 @@ def _sized(batches: Any, loader: Loader, steps: int | None, *, fresh: bool) -> A
     elif fresh:
         count = len(loader)
     else:
-        first, stop = steps_of_loop(loader, loader._upcoming())
+        first, stop = loader._reading.steps_of_loop(loader._upcoming())
         count = stop - first
     if fresh:
         return with_cardinality(batches, count)

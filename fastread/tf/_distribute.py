@@ -30,7 +30,7 @@ def distribute(loader: Loader, strategy: Any, *, reshuffle_each_iteration: bool 
                 "this strategy's workers do not step together; give each a Loader with shard="
             )
         if context.num_input_pipelines > 1:
-            loader._ranks.compare(context.input_pipeline_id, context.num_input_pipelines)
+            loader._reading.ranks.compare(context.input_pipeline_id, context.num_input_pipelines)
         threads = -(-(loader._plan["threads"] or _native.usable_cpus()) // own)
         datasets = [
             dataset(

@@ -7,7 +7,6 @@ from typing import Any
 from fastread._layout.graph_columns import columns_for_graph
 from fastread._loading.grouping import order_for_graph
 from fastread._loading.loader import Loader
-from fastread._loading.steps import steps_of_loop
 from fastread._plan import encode_plan
 from fastread.tf._in_order import map_in_order, no_autograph
 from fastread.tf._library import ops, tf
@@ -36,9 +35,9 @@ class DatasetOps:
             "epochs_done": start.epochs_done,
             "whole_only": int(steps is None and loader.epochs is not None),
         }
-        sources = [row_set.node_for_graph for row_set in loader._row_sets]
+        sources = [row_set.node_for_graph for row_set in loader._reading.row_sets]
         rows = None if steps is None else len(loader.source)
-        columns = columns_for_graph(loader._plan["columns"], loader._row_sets)
+        columns = columns_for_graph(loader._plan["columns"], loader._reading.row_sets)
         order = order_for_graph(loader._plan["order"])
         plan = encode_plan(
             {**loader._plan, "source": sources, "columns": columns, "order": order, "rows": rows}
@@ -60,7 +59,7 @@ class DatasetOps:
 
     def indexed_fixed(self, dtypes: list[Any], batch: Any) -> Any:
         """Returns a dataset of `batch(*outputs)`, by step number."""
-        numbers = tf.data.Dataset.range(*steps_of_loop(self._loader, self._start))
+        numbers = tf.data.Dataset.range(*self._loader._reading.steps_of_loop(self._start))
         done = self._start.epochs_done if self._carries else 0
         attributes = {**self._reading, "dtypes": dtypes, "epochs_done": done}
         return map_in_order(numbers, lambda step: batch(*ops.fastread_batch_at(step, **attributes)))

@@ -1,4 +1,4 @@
-"""A dataset for the loaders that need Python: those with a map, a collate or GPU images."""
+"""A dataset for the loaders that need Python: with a map, a collate, take(fn) or GPU images."""
 
 import functools
 from collections.abc import Iterator
@@ -9,10 +9,13 @@ import numpy as np
 from fastread import _native
 from fastread._base.numbers import cast_exactly
 from fastread._base.ragged import Ragged
+from fastread._layout.layout import Layout
 from fastread._layout.nests import map_tree, tuple_like
+from fastread._loading.grouping import NO_GROUPING
 from fastread._loading.loader import Loader
 from fastread._plan.position import Position
 from fastread._stages.collated import array_batch
+from fastread._stages.iterator import Begun, Build, LoopIterator
 from fastread._stages.loop_progress import LoopProgress
 from fastread.tf._batches import to_tensor
 from fastread.tf._library import tf
@@ -20,12 +23,14 @@ from fastread.tf._library import tf
 
 def flat_outputs(loader: Loader, dtypes: list[Any], *, fresh: bool) -> Any:
     """Returns a dataset of the engine's outputs, with GPU images copied back to the host."""
-    if loader._decoders is not None:
-        loader._decoders.check()
+    if loader._reading.decoders is not None:
+        loader._reading.decoders.check()
     signature = tuple(tf.TensorSpec(None, dtype) for dtype in dtypes)
-    return _generator_dataset(
-        loader, lambda outputs: tuple(map(np.asarray, outputs)), signature, fresh
-    )
+    return _generator_dataset(loader, _flat_arrays, signature, fresh)
+
+
+def _flat_arrays(_: Layout, outputs: list[Any]) -> tuple[Any, ...]:
+    return tuple(map(np.asarray, outputs))
 
 
 def mapped_batches(loader: Loader, rows: int | None, *, fresh: bool) -> Any:
@@ -33,7 +38,7 @@ def mapped_batches(loader: Loader, rows: int | None, *, fresh: bool) -> Any:
 
     def shape_of(path: tuple[Any, ...], levels: int, values: Any) -> list[int | None]:
         cell = list(values.shape[1:])
-        if cell and path in loader._layout.padded_after_map:
+        if cell and path in loader._reading.layout.padded_after_map:
             cell[0] = None
         return [rows, *[None] * levels, *cell]
 
@@ -56,7 +61,10 @@ def _probed_dataset(
     loader: Loader, caller: str, batch_size: int, shape_of: Any, *, fresh: bool
 ) -> Any:
     """Returns a dataset with the structure and types of a first batch of `batch_size` rows."""
+    # The rows beneath a take(fn) serve as well as its own, and call no function.
+    beneath = loader._reading.lists and {"source": loader.source._with_order(None), **NO_GROUPING}
     probe = loader._copy(
+        **(beneath or {}),
         batch_size=batch_size,
         shard=(0, 1),
         shuffle=False,
@@ -66,7 +74,7 @@ def _probed_dataset(
         remainder=None,
     )
     with probe:
-        first = next(probe._begin(lambda outputs: array_batch(probe._layout, outputs)), None)
+        first = next(probe._begin(array_batch), None)
     if first is None:
         raise ValueError(f"{caller} needs a good row, to show what its function gives")
 
@@ -83,8 +91,8 @@ def _probed_dataset(
 
     signature, cast = spec((), first), functools.partial(_cast_to_spec, caller)
 
-    def build(outputs: Any) -> Any:
-        tensors = map_tree(to_tensor, array_batch(loader._layout, outputs))
+    def build(layout: Layout, outputs: Any) -> Any:
+        tensors = map_tree(to_tensor, array_batch(layout, outputs))
         return tf.nest.map_structure(cast, signature, tensors)
 
     return _generator_dataset(loader, build, signature, fresh)
@@ -104,20 +112,20 @@ def _cast_to_spec(caller: str, spec: Any, tensor: Any) -> Any:
     )
 
 
-def _generator_dataset(loader: Loader, build: Any, signature: Any, fresh: bool) -> Any:
-    built_at = loader._upcoming()
+def _generator_dataset(loader: Loader, build: Build, signature: Any, fresh: bool) -> Any:
+    reading, loader_id, built_at = loader._reading, loader._id, loader._upcoming()
     whole_only = loader.epochs is not None and not loader.source._reader.counted()
 
-    def begin(_: Any) -> tuple[_native.Loop, LoopProgress]:
+    def begin(_: Any) -> Begun:
         if fresh:
-            start = Position(*_native.begin_pass(loader._id, built_at, loader.epochs))
+            start = Position(*_native.begin_pass(loader_id, built_at, reading.epochs))
             if whole_only:
                 _native.expect_whole_pass(start)
         else:
-            _native.note_fixed_pass(loader._id, start := built_at)
-        return loader._loop_at(start, stops_at_last_batch=True), LoopProgress(start)
+            _native.note_fixed_pass(loader_id, start := built_at)
+        return reading.begin(LoopProgress(start), stops_at_last_batch=True)
 
     def generate() -> Iterator[Any]:
-        yield from loader._iterator(begin, build)
+        yield from LoopIterator(begin, build)
 
     return tf.data.Dataset.from_generator(generate, output_signature=signature)

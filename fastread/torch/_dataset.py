@@ -12,9 +12,9 @@ from fastread._base.checks import flag
 from fastread._base.numbers import is_narrow_float
 from fastread._base.ragged import Ragged
 from fastread._base.redaction import redacts_errors
+from fastread._layout.layout import Layout
 from fastread._layout.nests import map_tree
 from fastread._loading.loader import Loader, expect_loader
-from fastread._loading.state import to_state
 from fastread._plan.position import Position
 from fastread._stages.collated import with_converted
 from fastread._trainers import torch_loops
@@ -86,7 +86,7 @@ class Dataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
         """Returns the loader's position, which Lightning saves in its checkpoints."""
         state = self.loader.state_dict()
         if self._before_latest is not None and torch_loops.lightning_holds_a_batch():
-            return to_state(self.loader._wrap_loop(self._before_latest), self.loader._order())
+            return self.loader._state_at(self._before_latest, unseen=1)
         return state
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
@@ -94,9 +94,8 @@ class Dataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
         self.loader.load_state_dict(state)
         self._follower.note_move_by_trainer()
 
-    def _batch(self, outputs: Any) -> Any:
+    def _batch(self, layout: Layout, outputs: Any) -> Any:
         self._before_latest = self.loader._cursor.latest().position()
-        layout = self.loader._layout
         if layout.collate:
             return with_converted(self._collated_value, layout.batch(outputs))
         return map_tree(self._tensor, layout.batch(outputs))

@@ -29,10 +29,10 @@ def test_a_batch_that_an_interrupt_keeps_from_the_caller_comes_after_a_resume(so
     loader, later = (fr.Loader(source, 4, shuffle=True) for _ in range(2))
     calls = itertools.count()
 
-    def interrupt(outputs):
+    def interrupt(layout, outputs):
         if next(calls) == 2:
             raise KeyboardInterrupt
-        return source._layout.batch(outputs)
+        return layout.batch(outputs)
 
     seen = []
     with pytest.raises(KeyboardInterrupt):

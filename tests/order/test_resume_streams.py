@@ -221,7 +221,9 @@ def test_plans_and_pickles_that_record_no_interleave_have_16(forty):
     assert rows_of(older) == forty.rows
 
     loader = forty()
-    loader._handle = EngineHandle({**loader._plan, "interleave": None}, source._reader, None)
+    loader._reading.handle = EngineHandle(
+        {**loader._plan, "interleave": None}, source._reader, None
+    )
     assert rows_of(loader) == forty.rows
 
 
