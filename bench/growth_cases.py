@@ -137,6 +137,13 @@ def array_file(count: int, group: int, filler: int = 0) -> str:
     return path
 
 
+def changed_sources(count: int) -> None:
+    loader = fr.Loader(source := numbers(4), 4)
+    for _ in range(count):
+        loader.set_source(source.with_features(N))
+        deque(loader, 0)
+
+
 def tar(count: int) -> str:
     if not os.path.exists(path := f"samples-{count}.tar"):
         with tarfile.open(path, "w") as archive:
@@ -523,6 +530,23 @@ def add_view_cases() -> None:
         BOTH,
     )
     case("sample", 50_000, "rows", numbers, lambda s: epoch(s.sample(np.ones(len(s)))))
+    case("take(fn)", 50_000, "rows", numbers, lambda s: epoch(s.take(lambda *_: range(len(s)))))
+    case(
+        "take(fn), epochs",
+        100,
+        "epochs",
+        int,
+        lambda n: epoch(numbers(4).take(lambda *_: [1]), epochs=n),
+    )
+    case("set_source", 100, "sources", int, changed_sources)
+    case(
+        "batch(step)",
+        10**9,
+        "steps",
+        int,
+        lambda n: fr.Loader(numbers(4), 2, shuffle=True).batch(n),
+        BOTH,
+    )
     case("filter", 50_000, "rows", numbers, lambda s: s.filter(N, lambda n: n % 2 == 0))
     case(
         "group_by",

@@ -185,3 +185,8 @@ def grouped(rows, values, run, block, key):
             for part, i in itertools.product(range(parts), range(length)):
                 out.append(each[(part ^ swaps) * length + (i + shift) % length])
     return out
+
+
+def drawn_list(_epoch, rng):
+    """A function for take(fn), which a stored pickle names. NumPy never changes the raw bits."""
+    return rng.bit_generator.random_raw(5) % 6

@@ -11,13 +11,14 @@ class ListedOrder final : public Order {
  public:
   explicit ListedOrder(const PlanNode& plan)
       : size_(plan.count("rows")), base_rows_(plan.count("base_rows")) {
-    plan.expect_fields("rows base_rows shared");
-    if (!plan.has("shared")) return;
-    list_ = SharedValues::find(plan.integer("shared"));
-    if (!list_ || (list_->dtype() != DType::kUint32 && list_->dtype() != DType::kUint64) ||
-        list_->bytes().size() / size_of(list_->dtype()) != size_) {
-      throw_bad_plan("shared");
-    }
+    plan.expect_fields("rows base_rows dtype values shared");
+    if (!plan.has("dtype")) return;
+    const DType dtype = dtype_named(plan.text("dtype"));
+    if (dtype != DType::kUint32 && dtype != DType::kUint64) throw_bad_plan("dtype");
+    list_ = plan.has("shared") ? SharedValues::find(plan.integer("shared"))
+                               : std::make_shared<PlanValues>(plan, "values", dtype);
+    if (!list_ || list_->dtype() != dtype || list_->bytes().size() / size_of(dtype) != size_)
+      throw_bad_plan("values");
   }
 
   uint64_t size(uint64_t source_rows) const override {
@@ -26,13 +27,13 @@ class ListedOrder final : public Order {
   }
 
   void rows(const Epoch& epoch, uint64_t first, std::span<uint64_t> out) const override {
-    if (!list_) throw_bad_plan("shared");
+    if (!list_) throw_bad_plan("values");
     places_->rows({size_, epoch.seed, epoch.number, epoch.shuffle}, first, out);
     const uint8_t* list = list_->bytes().data();
     const bool narrow = list_->dtype() == DType::kUint32;
     for (uint64_t& row : out) {
       row = narrow ? load<uint32_t>(list + 4 * row) : load<uint64_t>(list + 8 * row);
-      if (row >= base_rows_) throw_bad_plan("shared");
+      if (row >= base_rows_) throw_bad_plan("values");
     }
   }
 

@@ -450,7 +450,7 @@ class Loader(Pickled):
     def _restore(
         self, position: Position, set_step: int | None, step: int | None, listed: RowList | None
     ) -> None:
-        """Moves to a saved position. `set_step` is its number if the method of that name gave it."""
+        """Moves to a saved position. `set_step` is its number, if that method chose it."""
         if self._reading.lists is not None and listed is not None:
             self._reading.lists.expect(position.epoch, listed)
         self._move_to(position, set_step)

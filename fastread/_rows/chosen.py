@@ -61,7 +61,8 @@ class Chosen(Order, kind="chosen"):
 
     def node_of(self, listed: RowList) -> Node:
         """Returns the plan's order for an epoch that has this list."""
-        return {**self.node, "rows": listed.rows, "shared": listed.numbers}
+        dtype = listed.numbers and listed.numbers.array.dtype.name
+        return {**self.node, "rows": listed.rows, "dtype": dtype, "shared": listed.numbers}
 
     def call(self, seed: int, epoch: int) -> RowList:
         """Calls the function, and checks its list."""

@@ -486,6 +486,11 @@ def plans(data):
     made["captioned"]["source"] = [captioned._row_sets[0].node_for_graph]
     image = fr.Loader(records("gzip", features=IMAGE), 16, shuffle=True)._plan
     made["gpu"] = {**image, "columns": [{**image["columns"][0], "kind": "gpu_image"}]}
+    listed = {"kind": "list", "rows": 40, "base_rows": 2 * ROWS, "dtype": "uint32"}
+    listed["values"] = (np.arange(40, dtype="<u4") * 7 % (2 * ROWS)).tobytes()
+    made["listed"] = {**made["joined"], "order": listed}
+    origins = [*made["packed"]["columns"], {"kind": "provenance"}]
+    made["origins"] = {**made["packed"], "columns": origins}
     made["partitions"] = {**made["shuffled"], "columns": PARTITIONS}
     return {name: encode_plan(plan) for name, plan in made.items()}
 

@@ -10,6 +10,7 @@ import data_provider
 import disk_images
 import full_recipe
 import image_pairs
+import metric_learning
 import multi_crop
 import numpy as np
 import pytest
@@ -152,6 +153,15 @@ def test_each_runs_with_no_flags(program, output, capsys):
 
 def last_percentage(capsys):
     return float(re.findall(r"([\d.]+)%", capsys.readouterr().out)[-1])
+
+
+def test_metric_learning_mines_once_an_epoch_with_the_model_as_it_is_then(monkeypatch, capsys):
+    monkeypatch.setattr(metric_learning, "mine", mine := Mock(wraps=metric_learning.mine))
+    metric_learning.main([])
+    output = capsys.readouterr().out
+    losses = [float(loss) for loss in re.findall(r"loss ([\d.]+)", output)]
+    assert (losses[-1] < losses[0] / 2, output.endswith(" 100.0%\n")) == (True, True)
+    assert len({call.args[0].tobytes() for call in mine.call_args_list}) == mine.call_count == 4
 
 
 def test_keras_learns_and_resumes_to_the_same_weights(tmp_path, capsys):

@@ -38,6 +38,10 @@ assert "shard='auto'" in refusal()
 assert "same seed" in refusal(shard="auto", seed=torch.distributed.get_rank())
 assert "another order" in refusal(source.take([torch.distributed.get_rank(), 9]), shard="auto")
 assert refusal(shard=(0, 1)) is refusal(shard="auto", seed=5) is None
+own = source.take(lambda *_: [torch.distributed.get_rank(), 9])
+assert "other indices for epoch 0" in refusal(own, shard="auto")
+drawn = source.take(lambda _, rng: rng.permutation(9))
+assert refusal(own, shard=(0, 1)) is refusal(drawn, shard="auto") is None
 
 # Accelerate splits whatever it is given among the ranks, in one of two ways.
 for dispatch in (True, False):
