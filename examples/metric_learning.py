@@ -1,6 +1,7 @@
 """Learns an embedding from triplets, which are mined with the model at the start of each epoch."""
 
 import argparse
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -57,8 +58,10 @@ def main(argv: list[str] | None = None) -> None:
 
         args.folder = samples.image_folder(240)
 
-    pixels = {"dtype": "float32", "mean": fr.IMAGENET_MEAN, "std": fr.IMAGENET_STD, "layout": "CHW"}
-    photos = fr.image_folder(args.folder, fr.Image(args.size, crop="center", **pixels))
+    image = fr.Image(
+        args.size, dtype="float32", mean=fr.IMAGENET_MEAN, std=fr.IMAGENET_STD, layout="CHW"
+    )
+    photos = fr.image_folder(args.folder, image)
     held = np.arange(len(photos)) % 5 == 0
     gallery, queries = photos.take(np.flatnonzero(~held)), photos.take(np.flatnonzero(held))
     torch.manual_seed(0)
@@ -69,7 +72,7 @@ def main(argv: list[str] | None = None) -> None:
         """The loader calls this when an epoch begins, so it sees the model as trained so far."""
         return mine(embed_all(model, gallery), gallery.labels, rng).ravel()
 
-    augmented = fr.Image(args.size, crop="random", area=(0.6, 1), flip=True, **pixels)
+    augmented = replace(image, crop="random", area=(0.6, 1), flip=True)
     # A triplet is three rows in a row, so the loader must not shuffle them.
     loader = fr.Loader(gallery.with_features(augmented).take(mined), 3 * args.triplets)
     for epoch in range(args.epochs):

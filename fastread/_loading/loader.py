@@ -254,15 +254,18 @@ class Loader(Pickled):
         loaders = (self, *self._replicas.values())
         read = [each._id for each in loaders if _native.datasets_have_read(each._id, False)]
         passes_end = max((Position(*_native.next_pass(each)) for each in read), default=start)
-        self._reading, position = next_reading(old, _expect_source(source), group_by, passes_end)
-        for each in (old, *(replica._reading for replica in self._replicas.values())):
-            _native.end_passes(each.handle.id)
-            each.stop()
-        self._replicas = {}
+        new, position = next_reading(old, _expect_source(source), group_by, passes_end)
+        for replica in self._replicas.values():
+            replica.set_source(source, group_by=new.options["group_by"])
+        self._reading = new
+        _native.end_passes(old.handle.id)
+        old.stop()
         if read and self.epochs is not None:
             self._history.add_passes(old, start, passes_end)
         if position != start:
             self._cursor.move_to(position, None)
+            for replica in self._replicas.values():
+                self._move_replica(replica)
         elif not self._cursor.has_loop_under_way():
             self._cursor.announce_loop()
         self._history.note_new_source()
@@ -413,12 +416,12 @@ class Loader(Pickled):
         """Returns the copy that reads a shard for fr.tf.distribute. It moves with this loader."""
         if (rank, world, threads) not in self._replicas:
             replica = self._copy(shard=(rank, world), threads=threads)
-            own, theirs = self._reading, replica._reading
-            # `distribute` has compared the workers already.
-            theirs.ranks.disagreement, theirs.ranks.place = "", own.ranks.place
-            theirs.lists = own.lists
+            replica._reading.lists = self._reading.lists
             self._move_replica(replica)
             self._replicas[rank, world, threads] = replica
+        own, theirs = self._reading, self._replicas[rank, world, threads]._reading
+        # `distribute` has compared the workers already.
+        theirs.ranks.disagreement, theirs.ranks.place, theirs.lists = "", own.ranks.place, own.lists
         return self._replicas[rank, world, threads]
 
     def _move_replica(self, replica: Loader) -> None:
@@ -462,7 +465,7 @@ class Loader(Pickled):
     def _find(self, step: int) -> Step:
         step = whole_number("step", step, 0, 2**62)
         position = self._wrap_loop(self._cursor.latest().position())
-        return find_step(self._history, step, self._reading_at(position), position)
+        return find_step(self._history, step, self._reading_at(position), position, self._reading)
 
     def _wrap_loop(self, position: Position) -> Position:
         """Returns the position, as the start of a new loop if it lies past the end of its own."""

@@ -61,7 +61,7 @@ class Reading:
         if layout.gpu_images:
             self.decoders = decoders_for(source._layout, self.batch_size, self.plan["threads"])
         self.fallback = source._fallback_reader
-        earlier = counted_with and counted_with.engine()
+        earlier = None if counted_with is None else counted_with.engine()
         self.handle = EngineHandle(self.plan, self.reader, self.fallback, earlier)
         if self.plan["world"] > 1:
             self.expect_split(Position())

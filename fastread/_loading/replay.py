@@ -9,7 +9,13 @@ from fastread._base.redaction import redacted
 from fastread._layout.layout import Layout
 from fastread._loading.history import History, Stretch
 from fastread._loading.reading import Reading
-from fastread._loading.steps import advanced, position_after, position_in_lists, step_at
+from fastread._loading.steps import (
+    advanced,
+    position_after,
+    position_in_lists,
+    step_at,
+    steps_between,
+)
 from fastread._plan.position import Position
 from fastread._rows.chosen import RowList
 from fastread._stages.iterator import Begun, LoopIterator
@@ -53,12 +59,21 @@ class Step(NamedTuple):
     start: Position
 
 
-def find_step(history: History, step: int, reading: Reading, position: Position) -> Step:
-    """Finds a step, for a loader that would go on from `position` with `reading`."""
+def find_step(
+    history: History, step: int, reading: Reading, position: Position, next_reading: Reading
+) -> Step:
+    """Finds a step, for a loader whose loop would go on from `position` with `reading`.
+
+    Its later loops have `next_reading`.
+    """
     if stretch := history.stretch_of(step):
         return _in_stretch(stretch, step)
-    if step >= history.step:
-        return _after(reading, position, step - history.step)
+    if (ahead := step - history.step) >= 0:
+        if next_reading is not reading and reading.epochs is not None:
+            end = Position(position.epoch - position.epochs_done + reading.epochs)
+            if ahead >= (left := steps_between(reading, position, end)):
+                return _after(next_reading, end, ahead - left)
+        return _after(reading, position, ahead)
     known = history.step
     if later := history.stretch_after(step):
         reading, position, known = _reading_of(later, step), later.start, later.steps.start

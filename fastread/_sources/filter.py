@@ -16,7 +16,7 @@ from fastread._base.progress_bar import progress_bar
 from fastread._features.table import Table
 from fastread._layout.binding import BoundFeature
 from fastread._layout.filter_features import bind_for_filter
-from fastread._layout.layout import row_sets_of
+from fastread._layout.layout import Layout, row_sets_of
 from fastread._layout.nests import map_tree
 from fastread._plan import encode_plan
 from fastread._plan.position import Position
@@ -26,7 +26,7 @@ from fastread._rows.record_kind import WHOLE_FILE
 from fastread._rows.row_numbers import expect_room_for_rows
 from fastread._rows.row_set import RowSet
 from fastread._rows.view import View
-from fastread._stages.iterator import LoopIterator
+from fastread._stages.iterator import Begun, LoopIterator
 from fastread._stages.loop_progress import LoopProgress
 
 if TYPE_CHECKING:
@@ -118,13 +118,8 @@ def _read(source: Source, rows: int) -> _Batches:
         return
     size, layout = _batch_size(source), source._layout
     engine = _engine(source, batch_size=size)
-    batches = LoopIterator(
-        lambda _: (_native.Loop(engine, (0, 0), 1), LoopProgress(Position())),
-        layout,
-        layout.batch,
-        decoders=None,
-        threads=None,
-    )
+    begun = Begun(_native.Loop(engine, (0, 0), 1), LoopProgress(Position()), layout, None, None)
+    batches = LoopIterator(lambda _: begun, Layout.batch)
     try:
         for number, batch in enumerate(batches):
             yield batch, min(size, rows - number * size)

@@ -48,6 +48,7 @@ def test_a_loop_under_way_keeps_its_source_and_its_states(source):
         later = fr.Loader(source, 4, epochs=2)
         later.load_state_dict(loader.state_dict())
         seen.append(batch)
+        assert (loader.batch(5).tolist(), loader.batch(6)["n"].tolist()) == ([8, 9], [1, 2])
         assert rows_of([*seen, *later]) == [*range(10)] * 2
     later = fr.Loader(other, 4, epochs=2)
     later.load_state_dict(loader.state_dict())

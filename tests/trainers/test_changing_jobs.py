@@ -60,6 +60,14 @@ def test_a_tf_dataset_must_be_built_again_for_a_new_source_and_the_epochs_count_
         assert rows_of(map(loader.batch, range(8))) == rows_of(delivered)
 
 
+def test_the_replicas_of_a_strategy_count_on_with_a_new_source(source):
+    loader, strategy = fr.Loader(source, 4), tf.distribute.get_strategy()
+    assert rows_of(fr.tf.distribute(loader, strategy)) == rolled(0)
+    loader.set_source(source.take(rolled))
+    assert rows_of(fr.tf.distribute(loader, strategy)) == rolled(1)
+    assert loader.stats()["rows"] == 20
+
+
 def test_a_keras_dataset_follows_from_one_fit_to_the_next(source):
     loader = fr.Loader(source, 4)
     dataset = fr.keras.dataset(loader)
