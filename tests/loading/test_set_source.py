@@ -83,12 +83,12 @@ def test_a_restored_position_holds_for_the_same_rows_and_refuses_others(tmp_path
 def test_a_state_after_a_break_and_a_change_is_of_the_new_source(source):
     loader = fr.Loader(source, 4)
     next(iter(loader))
-    loader.set_source(source.take([6, 7]))
+    loader.set_source(source.take(range(5)))
     with pytest.raises(ValueError, match="set_source"):
         fr.Loader(source, 4).load_state_dict(loader.state_dict())
-    later = fr.Loader(source.take([6, 7]), 4)
+    later = fr.Loader(source.take(range(5)), 4)
     later.load_state_dict(loader.state_dict())
-    assert (later.epoch, later.step, rows_of(later)) == (1, 1, [6, 7])
+    assert (later.epoch, later.step, rows_of(later)) == (1, 1, [0, 1, 2, 3, 4])
 
 
 def test_a_source_that_does_not_suit_leaves_the_loader_as_it_was(source):

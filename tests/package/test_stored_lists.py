@@ -13,7 +13,7 @@ from support import FIXTURES, fixture_scratch
 
 import fastread as fr
 
-REST = [[0, 0], [0]]  # Of epoch 1, after one batch.
+REST = [[2, 5], [5]]  # Of epoch 1, after one batch.
 
 
 def make_loader():
