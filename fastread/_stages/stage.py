@@ -67,6 +67,9 @@ class StagedLoop:
     def next(self) -> Any:
         """Returns the next batch, or `None` at the end."""
         with self._lock:
+            if self._taken:
+                # Asking the engine ends the consumer's time, which must leave out the wait below.
+                self._loop.take_ahead(0)
             while self._start_jobs():
                 began = time.perf_counter_ns()
                 batch = self._stage.finish(self._jobs.popleft(), self._loop.remake_front)
