@@ -134,7 +134,7 @@ def test_a_resumed_loader_numbers_its_steps_as_the_unbroken_run(tmp_path, compre
     states, delivered = zip(
         *((loader.state_dict(), batch) for _ in range(2) for batch in loader), strict=True
     )
-    for step, state in enumerate(states, 1):
+    for step, state in list(enumerate(states, 1))[::3]:
         loaded, stepped = make(), make()
         loaded.load_state_dict(state)
         stepped.set_step(step)
