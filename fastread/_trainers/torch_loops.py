@@ -87,6 +87,8 @@ def _start_for(loader: Loader, place: TrainerPosition) -> Position:
     upcoming, first_epoch = loader._upcoming(), place.epoch * (loader.epochs or 0)
     if not (first_epoch or place.batches):
         return upcoming
+    if not loader._reading.is_sized and upcoming != Position():
+        return upcoming  # Only a state tells where epochs of any length have ended.
     # A state knows the very row, even if the batch size or the number of ranks has changed.
     restored = upcoming.row or upcoming.epochs_done
     if restored and (place.batches or upcoming.epoch - upcoming.epochs_done == first_epoch):
@@ -139,6 +141,9 @@ def _lightning_place(dataset: object, *, endless: bool) -> TrainerPosition | Non
     done = fit.epoch_loop.batch_progress
     if endless:
         return TrainerPosition(fit._data_fetcher, 0, done.total.processed)
+    if fit._data_fetcher.length is None and done.is_last_batch:
+        # With no length, Lightning reads before it has counted the restored epoch as over.
+        return TrainerPosition(fit._data_fetcher, fit.epoch_progress.current.started)
     # Under max_steps, `processed` and so `current_epoch` skip one at a resume between epochs.
     epoch = fit.epoch_progress.current.completed
     batches = done.current.completed

@@ -73,8 +73,11 @@ class Dataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
 
     @property
     def sampler(self) -> "Dataset | None":
-        """Lightning resumes between epochs only by calling `set_epoch` on the sampler."""
-        return self if self.loader.epochs == 1 else None
+        """Lightning resumes between epochs only by calling `set_epoch` on the sampler.
+
+        With no length, it does so after it has read the first batch, which is too late.
+        """
+        return self if self.loader.epochs == 1 and self.loader._reading.is_sized else None
 
     def set_epoch(self, epoch: int) -> None:
         """Picks the epoch at which the next loop starts; see `Loader.set_epoch`."""

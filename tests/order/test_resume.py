@@ -158,7 +158,7 @@ def test_a_state_from_other_data_or_another_order_is_refused(tmp_path):
             loader = fr.Loader(**{"source": source, "batch_size": 4, "shuffle": True, **given})
             with pytest.raises(ValueError, match=message):
                 loader.load_state_dict(state)
-    broken = {"not a fastread state": {}, "later release": {**state, "version": 3}}
+    broken = {"not a fastread state": {}, "later release": {**state, "version": 4}}
     for message, wrong in {**broken, "damaged": {**state, "row": -1}}.items():
         with pytest.raises(ValueError, match=message):
             fr.Loader(source, 4, shuffle=True).load_state_dict(wrong)

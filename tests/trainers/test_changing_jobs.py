@@ -77,7 +77,7 @@ def test_a_keras_dataset_follows_from_one_fit_to_the_next(source):
 
 
 @pytest.mark.parametrize("rows", [None, 10])
-@pytest.mark.parametrize(("every", "kills"), [(None, [4]), (2, [5, 3])])
+@pytest.mark.parametrize(("every", "kills"), [(None, [4, 4]), (2, [2, 3, 3]), (1, [3, 1, 2])])
 def test_lightning_resumes_within_and_between_lists(source, tmp_path, rows, every, kills):
     def fit(model):
         dataset = fr.torch.dataset(fr.Loader(source.take(rolled, rows=rows), 4))
