@@ -23,6 +23,8 @@ class TrainerPosition(NamedTuple):
     epoch: int
     batches: int = 0
     """How many of the epoch's batches it counts as done, and will not skip by itself."""
+    state: Any = None
+    """A state of the loader that the trainer has restored, and will not pass on."""
 
 
 class TrainerFollower:
@@ -59,9 +61,11 @@ class TrainerFollower:
         self._run = weakref.ref(place.run)
         if self._loader._cursor.moves != self._moves:
             return
-        if (start := _start_for(self._loader, place)) != self._loader._upcoming():
+        if place.state is not None:
+            self._loader.load_state_dict(place.state)
+        elif (start := _start_for(self._loader, place)) != self._loader._upcoming():
             self._loader._move_to(start)
-            self._moves = self._loader._cursor.moves
+        self._moves = self._loader._cursor.moves
 
     def _expect_same_length(self, run: Any) -> None:
         """Raises ValueError if `set_source` has changed a length that the trainer counts on."""
@@ -141,9 +145,12 @@ def _lightning_place(dataset: object, *, endless: bool) -> TrainerPosition | Non
     done = fit.epoch_loop.batch_progress
     if endless:
         return TrainerPosition(fit._data_fetcher, 0, done.total.processed)
-    if fit._data_fetcher.length is None and done.is_last_batch:
-        # With no length, Lightning reads before it has counted the restored epoch as over.
-        return TrainerPosition(fit._data_fetcher, fit.epoch_progress.current.started)
+    if fit._data_fetcher.length is None:  # Its counts cannot tell where epochs of any length end.
+        unused = getattr(fit, "_combined_loader_states_to_load", ())
+        if len(unused) == 1 and fit._combined_loader.flattened == [dataset]:
+            return TrainerPosition(fit._data_fetcher, 0, state=unused[0])
+        if done.is_last_batch:  # It reads before it has counted the restored epoch as over.
+            return TrainerPosition(fit._data_fetcher, fit.epoch_progress.current.started)
     # Under max_steps, `processed` and so `current_epoch` skip one at a resume between epochs.
     epoch = fit.epoch_progress.current.completed
     batches = done.current.completed
