@@ -84,7 +84,8 @@ def test_lightning_resumes_within_and_between_lists(source, tmp_path, rows, ever
         options = {"every_n_train_steps": every, "enable_version_counter": False}
         saver = ModelCheckpoint(tmp_path / "saved", "last", **options)
         saved = next(tmp_path.glob("saved/*.ckpt"), None)
-        trainer(max_epochs=4, callbacks=[saver]).fit(model, dataset, ckpt_path=saved)
+        # With no length, Lightning does not count an epoch that follows a resume at a last batch.
+        trainer(max_epochs=4, max_steps=12, callbacks=[saver]).fit(model, dataset, ckpt_path=saved)
         return model.trained
 
     for batches in kills:
