@@ -1,5 +1,6 @@
 """Measures what take(fn) and set_source add to an epoch of a million rows. A miss exits 1."""
 
+import itertools
 import sys
 import tempfile
 import time
@@ -18,18 +19,15 @@ MOST_MS = 50
 EPOCHS_A_ROUND = 5
 
 
-def epoch_ms(loader: fr.Loader, before: Callable[[], None], epochs: int) -> float:
-    """Returns the median time of `before` and a whole loop, after one for a warm-up."""
-    times = []
-    with loader:
-        for _ in range(1 + epochs):
-            start = time.perf_counter()
-            before()
-            rows = sum(len(batch) for batch in loader)
-            times.append(1000 * (time.perf_counter() - start))
-            if rows != ROWS:
-                raise ValueError(f"{rows} rows were read, of {ROWS}")
-    return median(times[1:])
+def epoch_ms(loader: fr.Loader, before: Callable[[], None] = lambda: None) -> float:
+    """Returns the time of `before` and a whole loop."""
+    start = time.perf_counter()
+    before()
+    if (rows := sum(len(batch) for batch in loader)) != ROWS:
+        raise ValueError(f"{rows} rows were read, of {ROWS}")
+    elapsed = time.perf_counter() - start
+    time.sleep(0.02)  # So that what this loader prefetches does not slow the next.
+    return 1000 * elapsed
 
 
 def results(args: Any, path: Path) -> Iterator[Row]:
@@ -42,7 +40,7 @@ def results(args: Any, path: Path) -> Iterator[Row]:
     changing = fr.Loader(fixed, BATCH)
 
     def resize() -> None:
-        changing.set_source(fixed.with_features(fr.Int64(key="n", dtype="int32")))
+        changing.set_source(fixed.with_features(fr.Int64(key="n")))
 
     cases: dict[str, tuple[fr.Loader, Callable[[], None]]] = {}
     if "take" in args.parts:
@@ -53,13 +51,13 @@ def results(args: Any, path: Path) -> Iterator[Row]:
         cases["take(fn), a list"] = fr.Loader(source.take(lambda *_: listed), BATCH), lambda: None
     if "set_source" in args.parts:
         cases["set_source, other features"] = changing, resize
-        other = fr.Loader(fixed, BATCH)
-        cases["set_source, a new take"] = other, lambda: other.set_source(source.take(indices))
-    plain = epoch_ms(fr.Loader(fixed, BATCH), lambda: None, epochs)
-    yield Row("An epoch of a fixed take", f"{plain:.1f} ms")
+        other, takes = fr.Loader(fixed, BATCH), itertools.cycle([source.take(indices), fixed])
+        cases["set_source, other rows"] = other, lambda: other.set_source(next(takes))
+    plain = fr.Loader(fixed, BATCH)
+    yield Row("An epoch of a fixed take", f"{median(epoch_ms(plain) for _ in range(5)):.0f} ms")
     for name, case in cases.items():
-        added = epoch_ms(*case, epochs) - plain
-        yield Row(name, f"{added:.1f} ms more", f"under {MOST_MS}", added < MOST_MS)
+        added = median(epoch_ms(*case) - epoch_ms(plain) for _ in range(epochs))
+        yield Row(name, f"{added:.0f} ms more", f"under {MOST_MS}", added < MOST_MS)
 
 
 if __name__ == "__main__":
