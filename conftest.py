@@ -47,6 +47,12 @@ def _docstring_examples(request, doctest_namespace, monkeypatch):
     for name in ("pets/cat/1.bmp", "pets/cat/2.bmp", "pets/dog/1.bmp"):
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         PIL.Image.new("RGB", (16, 12), "orange").save(name)
+    coco = {
+        "images": [{"id": 7, "file_name": "cat/1.bmp"}, {"id": 42, "file_name": "dog/1.bmp"}],
+        "annotations": [{"id": 1, "image_id": 42, "category_id": 18, "bbox": [2, 1, 8, 6]}],
+        "categories": [{"id": 17, "name": "cat"}, {"id": 18, "name": "dog"}],
+    }
+    Path("pets.json").write_text(json.dumps(coco))
     with fr.Writer("train.tfrecord") as writer:
         for n in range(10):
             row = {"label": n, "score": n / 2, "name": f"row {n}", "tokens": list(range(n % 3))}

@@ -10,6 +10,7 @@ from pathlib import Path
 from bench import report
 from bench.array_records import ARRAY_RECORD_WORKLOADS
 from bench.check import check
+from bench.detection import DETECTION
 from bench.floor import floor_rate
 from bench.measure import Run, in_fresh_process, measure
 from bench.packs import PACK_WORKLOADS
@@ -26,6 +27,7 @@ USUAL = {
     **RECIPE_WORKLOADS,
     **PACK_WORKLOADS,
     **ARRAY_RECORD_WORKLOADS,
+    DETECTION.name: DETECTION,
 }
 WORKLOADS = {**USUAL, **SCHEMA_WORKLOADS}
 _PHOTO_PEERS = ("nvidia", "nvidia.dali", "torch", "spdl")

@@ -19,6 +19,7 @@ import numpy as np
 import PIL.Image
 
 import fastread as fr
+from bench.detection import write_coco
 from fastread._cli.main import main
 
 Call = Callable[[], object]
@@ -343,9 +344,16 @@ def shuffled_again(source: fr.Source) -> None:
     drain(fr.tf.dataset(fr.Loader(source, 1024)).apply(shuffle))
 
 
+def coco_file(count: int) -> Path:
+    Path("coco.png").write_bytes(picture())
+    write_coco(path := Path(f"coco-{count}.json"), [("coco.png", 8, 8)] * count)
+    return path
+
+
 def add_source_cases() -> None:
     ragged, image = fr.Int64((None,), key="tokens"), fr.Image(4)
     case("tfrecords, an epoch", 50_000, "rows", rows, lambda p: epoch(fr.tfrecords(p, N)), "memory")
+    case("coco", 2000, "images", coco_file, lambda path: epoch(fr.coco(path, "", image)))
     case("tfrecords, shuffled", 50_000, "rows", numbers, lambda s: epoch(s, shuffle=True))
     case(
         "tfrecords, gzip", 5000, "rows", lambda n: fr.tfrecords(rows(n, ".gz"), N), epoch, "memory"

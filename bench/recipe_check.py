@@ -69,6 +69,10 @@ def survey(batches: Iterable[dict[str, Any]]) -> Survey:
     types, traces = {}, defaultdict(list)
     for batch in itertools.islice(batches, _BATCHES):
         for key, entry in batch.items():
+            if key == "found":
+                for name, value in _box_traces(entry):
+                    traces[f"the boxes' {name}"].append(value)
+                continue
             entry = entry.as_array() if hasattr(entry, "as_array") else entry  # DALI's batch.
             array = np.stack(entry, 1) if isinstance(entry, list) else np.asarray(entry)
             types[key] = (str(array.dtype), array.shape)
@@ -100,6 +104,18 @@ def differences(one: Survey, other: Survey) -> list[str]:
 def _survey_side(workload: Recipe, side: str) -> Survey:
     import_framework(workload, side)
     return survey(sides_of(workload)[side](workload, None))
+
+
+def _box_traces(found: Any) -> Iterator[tuple[str, float]]:
+    """Yields each trace's name and sum. `found` is a dict of `Ragged`, or a list of dicts."""
+    if isinstance(found, list):
+        boxes = np.concatenate([row.get("boxes", np.zeros((0, 4))) for row in found])
+    else:
+        boxes = np.asarray(found["boxes"].values)
+    yield "number", len(boxes)
+    yield "widths", (boxes[:, 2] - boxes[:, 0]).sum()
+    yield "heights", (boxes[:, 3] - boxes[:, 1]).sum()
+    yield "clipping", (boxes[:, :2] == 0).sum()
 
 
 def _label_traces(labels: NDArray[Any]) -> Iterator[tuple[str, NDArray[Any]]]:

@@ -10,6 +10,7 @@ from typing import Any
 
 import fastread as fr
 from bench import array_records, image_peers, packs, python_peers, token_peers
+from bench.detection import Detection
 from bench.photos import PhotoWorkload
 from bench.recipes import Cifar, TarRecipe, TorchRecipe
 from bench.workloads import SHARDS, Workload
@@ -36,8 +37,10 @@ def fastread_torch(workload: Workload, epochs: int | None) -> Any:
 
 def with_torchvision(form: str, workload: Workload, epochs: int | None) -> Any:
     """A DataLoader with torchvision's transforms. Call `import_framework` first."""
-    from bench import torchvision_peers
+    from bench import detection_peers, torchvision_peers
 
+    if isinstance(workload, Detection):
+        return detection_peers.batches(workload, epochs, form)
     assert isinstance(workload, TorchRecipe)
     if isinstance(workload, TarRecipe):
         return torchvision_peers.tar_batches(workload, epochs, tuned=form == "tuned")
@@ -98,7 +101,7 @@ def import_framework(workload: Workload, side: str) -> None:
     """Imports what a side needs, into a fresh process, before its time or memory is counted."""
     if side in TORCHVISION_PEERS:
         sys.path.insert(0, str(torchvision_folder()))
-        importlib.import_module("bench.torchvision_peers")
+        importlib.import_module("bench.detection_peers")
     elif side == GRAIN or side in DATASETS_PEERS:
         importlib.import_module("torch")
         importlib.import_module("grain" if side == GRAIN else "datasets")

@@ -23,7 +23,7 @@ Step = Callable[[Any], Any]
 
 _MIXUP_ALPHA, _CUTMIX_ALPHA = 0.8, 1.0
 _NORMALISE = v2.Normalize(fr.IMAGENET_MEAN, fr.IMAGENET_STD, inplace=True)
-_TO_FLOATS = [v2.ToImage(), v2.ToDtype(torch.float32), _NORMALISE]
+TO_FLOATS = [v2.ToImage(), v2.ToDtype(torch.float32), _NORMALISE]
 _ERASE = v2.RandomErasing(0.25, inplace=True)
 _MIX = v2.RandomChoice(
     [
@@ -58,27 +58,33 @@ FORMS = {
 def batches(workload: TorchRecipe, epochs: int | None, form: Form) -> Iterator[dict[str, Any]]:
     """Gives fastread's entries, but the local views as a list, since stacking them is a copy."""
     collate = torch.utils.data.default_collate
+    mixes_in_workers = workload.mixup is not None and not form.tuned
+    in_workers = (lambda rows: _mixed(collate(rows))) if mixes_in_workers else collate
+    loader = data_loader(_Rows(workload, form), workload, epochs, in_workers)
+    finish = _finished_views if workload.mixup is None else _finished_and_mixed
+    yield from map(finish, loader) if form.tuned else loader
+
+
+def data_loader(rows: Any, workload: TorchRecipe, epochs: int | None, collate: Step) -> Any:
+    """Returns a shuffled DataLoader whose workers go on from one epoch to the next."""
     passes = itertools.islice(itertools.count(), epochs)
     order = (random.sample(range(workload.records), workload.records) for _ in passes)
-    mixes_in_workers = workload.mixup is not None and not form.tuned
-    loader = torch.utils.data.DataLoader(
-        _Rows(workload, form),
+    torch.set_num_threads(1)  # The workers have the cores.
+    return torch.utils.data.DataLoader(
+        rows,
         workload.batch_size,
         sampler=itertools.chain.from_iterable(order),
         num_workers=len(os.sched_getaffinity(0)),
-        collate_fn=(lambda rows: _mixed(collate(rows))) if mixes_in_workers else collate,
+        collate_fn=collate,
         multiprocessing_context="fork",
     )
-    torch.set_num_threads(1)  # The workers have the cores.
-    finish = _finished_views if workload.mixup is None else _finished_and_mixed
-    yield from map(finish, loader) if form.tuned else loader
 
 
 def tar_batches(workload: TarRecipe, epochs: int | None, tuned: bool) -> Iterator[dict[str, Any]]:
     """The webdataset library, with Pillow as its manual has it, or else as the tuned form."""
     import webdataset
 
-    steps = [v2.RandomResizedCrop(224), v2.RandomHorizontalFlip(), *([] if tuned else _TO_FLOATS)]
+    steps = [v2.RandomResizedCrop(224), v2.RandomHorizontalFlip(), *([] if tuned else TO_FLOATS)]
     augment = v2.Compose(steps)
 
     def row_of(sample: dict[str, Any]) -> tuple[Any, int]:
@@ -97,7 +103,7 @@ def tar_batches(workload: TarRecipe, epochs: int | None, tuned: bool) -> Iterato
     )
     torch.set_num_threads(1)  # The workers have the cores.
     for images, labels in loader:
-        yield {"image": _normalised(images) if tuned else images, "label": labels}
+        yield {"image": normalised(images) if tuned else images, "label": labels}
 
 
 class _Rows:
@@ -105,7 +111,7 @@ class _Rows:
         self._paths, self._decode = workload.photo_files(), form.decode
         self._labelled = workload.mixup is not None
         policy = v2.RandAugment(2, 9, interpolation=v2.InterpolationMode.BILINEAR)
-        last = [] if form.tuned else [*_TO_FLOATS, _ERASE]
+        last = [] if form.tuned else [*TO_FLOATS, _ERASE]
         self._recipe = v2.Compose([*_cropped(224, (0.08, 1)), policy, *last])
         self._first = _dino_view(form, 224, (0.4, 1), blur=1)
         self._second = _dino_view(form, 224, (0.4, 1), blur=0.1, solarize=0.2)
@@ -136,7 +142,7 @@ def _dino_view(
         v2.RandomApply([v2.GaussianBlur(9, (0.1, 2.0))], blur),
         *([v2.RandomSolarize(128, solarize)] if solarize else []),
     ]
-    return v2.Compose(steps if form.tuned else [*steps, *_TO_FLOATS])
+    return v2.Compose(steps if form.tuned else [*steps, *TO_FLOATS])
 
 
 def _mixed(batch: dict[str, Any]) -> dict[str, Any]:
@@ -144,7 +150,7 @@ def _mixed(batch: dict[str, Any]) -> dict[str, Any]:
     return {"image": images, "label": targets}
 
 
-def _normalised(pixels: Any) -> Any:
+def normalised(pixels: Any) -> Any:
     """An image at a time, so that it stays in the cache. NumPy asks the kernel for huge pages."""
     images = torch.from_numpy(np.empty(pixels.shape, np.float32))
     for source, image in zip(pixels, images, strict=True):
@@ -153,13 +159,13 @@ def _normalised(pixels: Any) -> Any:
 
 
 def _finished_views(batch: dict[str, Any]) -> dict[str, Any]:
-    large = {key: _normalised(batch[key]) for key in ("first", "second")}
-    return {**large, "local": list(map(_normalised, batch["local"]))}
+    large = {key: normalised(batch[key]) for key in ("first", "second")}
+    return {**large, "local": list(map(normalised, batch["local"]))}
 
 
 def _finished_and_mixed(batch: dict[str, Any]) -> dict[str, Any]:
     """Does what `_ERASE` and `_MIX` do, with no copy of the batch."""
-    images = _normalised(batch["image"])
+    images = normalised(batch["image"])
     for image in images:
         _ERASE(image)
     pairs = zip(images, [*images[1:], images[0].clone()], strict=True)

@@ -2,6 +2,7 @@
 
 import atexit
 import io
+import json
 import shutil
 import tempfile
 from pathlib import Path
@@ -58,6 +59,31 @@ def image_folder(count: int) -> Path:
         folder.mkdir(exist_ok=True)
         (folder / f"{number:04}.jpg").write_bytes(jpeg(number))
     return root
+
+
+def coco_folder(count: int, first: int = 0) -> tuple[Path, Path]:
+    """Returns a COCO file and its images, which differ in size and have up to two discs each."""
+    folder, images = scratch_folder(), []
+    annotations: list[dict[str, Any]] = []
+    for number in range(first, first + count):
+        rng = np.random.default_rng(number)
+        width, height = rng.integers(56, 65, 2).tolist()
+        image = Image.fromarray(rng.integers(100, 156, (height, width, 3), dtype=np.uint8))
+        for left in (0, width // 2)[: rng.choice(3, p=(0.1, 0.4, 0.5))]:
+            side, color = int(rng.integers(18, 28)), int(rng.integers(3))
+            x, y = rng.integers((left, 0), (left + width // 2 - side, height - side)).tolist()
+            outline = (x, y, x + side - 1, y + side - 1)
+            ImageDraw.Draw(image).ellipse(outline, list(COLORS.values())[color])
+            ids = {"id": len(annotations) + 1, "image_id": number, "category_id": 10 * color + 10}
+            annotations.append({**ids, "bbox": [x, y, side, side], "area": side**2, "iscrowd": 0})
+        image.save(folder / f"{number}.jpg", quality=90)
+        images.append(
+            {"id": number, "file_name": f"{number}.jpg", "width": width, "height": height}
+        )
+    categories = [{"id": 10 * n + 10, "name": name} for n, name in enumerate(COLORS)]
+    lists = {"images": images, "annotations": annotations, "categories": categories}
+    (folder / "instances.json").write_text(json.dumps({"info": {}, **lists}))
+    return folder / "instances.json", folder
 
 
 def pattern(number: int, size: int = 64) -> Image.Image:

@@ -45,6 +45,7 @@ from fastread._old_pickles import register_old_modules
 from fastread._pickles import reduced
 from fastread._rows.damage import Damage
 from fastread._sources.array_records import array_records
+from fastread._sources.coco import Coco, coco
 from fastread._sources.concat import concat
 from fastread._sources.counts import count
 from fastread._sources.files import ImageFolder, files, image_folder
@@ -67,6 +68,7 @@ __all__ = [
     "Boxes",
     "Bytes",
     "Category",
+    "Coco",
     "Damage",
     "DataError",
     "DataWarning",
@@ -100,6 +102,7 @@ __all__ = [
     "array_records",
     "aug",
     "build_info",
+    "coco",
     "concat",
     "count",
     "files",

@@ -41,6 +41,8 @@ def entries() -> Iterator[str]:
     made_for_the_user = (
         fr.Source,
         fr.ImageFolder,
+        fr.coco,
+        fr.Coco,
         fr.GpuArray,
         fr.Feature,
         fr.aug.Step,

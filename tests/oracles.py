@@ -4,6 +4,7 @@ Neither package's `__init__` is run. torchvision's fails unless its compiled ope
 build of PyTorch, and timm's loads every model. The transforms are plain Python.
 """
 
+import contextlib
 import functools
 import importlib
 import importlib.util
@@ -23,12 +24,20 @@ def _installed(name):
 @functools.cache
 def torchvision_v2():
     """Returns `torchvision.transforms.v2`."""
+    with bare_torchvision():
+        return importlib.import_module("torchvision.transforms.v2")
+
+
+@contextlib.contextmanager
+def bare_torchvision():
+    """Lets torchvision's modules be imported. They have no compiled operators."""
     package = ModuleType("torchvision")
     package.__path__ = [str(_installed("torchvision"))]
+    package._is_tracing = lambda: False  # The detectors ask.
     before = _take_torchvision_modules()
     sys.modules["torchvision"] = package
     try:
-        return importlib.import_module("torchvision.transforms.v2")
+        yield
     finally:
         # Other libraries would take the bare package for a whole torchvision.
         _take_torchvision_modules()

@@ -1,117 +1,14 @@
 // The boxes that are left once the row's image is framed. A Boxes feature has one such column for
 // the corners, one for each label, and with max_boxes one for the count.
-#include <cmath>
+#include <cstring>
 
 #include "columns/decoder.h"
+#include "columns/stored_boxes.h"
 #include "columns/value_column.h"
 #include "image/boxes.h"
 
 namespace fastread {
 namespace {
-
-// How far a box may stick out of its image, as a fraction of the side. Annotations often stick out
-// a little; one that goes further was probably stored in pixels, and is refused.
-constexpr float kMostOutside = 0.5;
-
-// Reads boxes that are stored as one list or as a list for each side, under any of several keys.
-class StoredBoxes {
- public:
-  StoredBoxes(const PlanNode& plan, WantedKeys& keys) : required_(plan.flag("required")) {
-    for (const std::string_view key : plan.texts("keys")) {
-      Keys& own = keys_.emplace_back();
-      own.names[0] = key;
-      for (size_t side = 0; side < 4; ++side) own.names[1 + side] = concat(key, '/', kSides[side]);
-      for (size_t i = 0; i < own.names.size(); ++i) own.slots[i] = keys.slot(own.names[i]);
-    }
-    if (keys_.empty()) throw_bad_plan("keys");
-    if (!required_) return;
-    WantedKeys::Requirement any;
-    for (const Keys& own : keys_) {
-      for (const std::string& name : own.names) any.push_back({name});
-    }
-    keys.require(any);
-  }
-
-  const std::string& key() const { return keys_.front().names[0]; }
-
-  std::vector<Box> read(const Tile& tile, size_t row) const {
-    for (const Keys& keys : keys_) {
-      std::vector<float> corners = floats(tile, row, keys, 0);
-      if (corners.size() % 4 != 0) {
-        throw Fault(concat("has ", corners.size(), " values, not four for each box; check the key"),
-                    keys.names[0]);
-      }
-      if (corners.empty()) corners = interleaved(tile, row, keys);
-      if (!corners.empty()) return checked(corners, keys.names[0]);
-    }
-    return {};
-  }
-
- private:
-  static constexpr std::array kSides{"ymin", "xmin", "ymax", "xmax"};
-  // The key that holds four floats for each box, and then the key of each side alone.
-  struct Keys {
-    std::array<std::string, 5> names;
-    std::array<size_t, 5> slots;
-  };
-
-  std::vector<float> floats(const Tile& tile, size_t row, const Keys& keys, size_t which) const {
-    const Value stored = tile.value(row, keys.slots[which]);
-    // A table refuses the name of a struct, whose fields may yet be the four sides.
-    const bool has_sides = which == 0 && tile.value(row, keys.slots[1]).is_typed();
-    if (!stored.present() && !has_sides) expect_no_nulls(stored, keys.names[which], required_);
-    if (const ShapedValue* shaped = stored.shaped(); shaped != nullptr && shaped->dims.size() > 1 &&
-                                                     shaped->dims[0] != 0 &&
-                                                     shaped->dims.back() != (which == 0 ? 4 : 1))
-      throw Fault("has a list that is not one box; store four values for each", keys.names[which]);
-    const Value value = read_as(stored, ValueKind::kFloat, keys.names[which]);
-    std::vector<float> values(count_values(value));
-    if (values.empty()) return values;
-    if (value.kind() != ValueKind::kFloat) {
-      throw Fault(
-          concat("holds ", name_of(value.kind()), " values, but boxes are floats; check the key"),
-          keys.names[which]);
-    }
-    read_values(value, std::span(values));
-    return values;
-  }
-
-  std::vector<float> interleaved(const Tile& tile, size_t row, const Keys& keys) const {
-    std::vector<float> corners;
-    for (size_t side = 0; side < 4; ++side) {
-      const std::vector<float> values = floats(tile, row, keys, 1 + side);
-      if (side == 0) corners.resize(4 * values.size());
-      if (4 * values.size() != corners.size()) {
-        throw Fault(concat("has ", values.size(), " values, but ", quote(keys.names[1]), " has ",
-                           corners.size() / 4, "; write one of each for every box"),
-                    keys.names[1 + side]);
-      }
-      for (size_t i = 0; i < values.size(); ++i) corners[4 * i + side] = values[i];
-    }
-    return corners;
-  }
-
-  static std::vector<Box> checked(std::span<const float> corners, const std::string& key) {
-    std::vector<Box> boxes;
-    for (; !corners.empty(); corners = corners.subspan(4)) {
-      const auto [top, left, bottom, right] =
-          std::tie(corners[0], corners[1], corners[2], corners[3]);
-      const bool sound = top <= bottom && left <= right && std::min(top, left) >= -kMostOutside &&
-                         std::max(bottom, right) <= 1 + kMostOutside;
-      if (!sound) {
-        throw Fault(
-            concat("has the box (ymin ", top, ", xmin ", left, ", ymax ", bottom, ", xmax ", right,
-                   "); store fractions of the image's size, with each min below its max"),
-            key);
-      }
-      boxes.push_back({{left, right}, {top, bottom}});
-    }
-    return boxes;
-  }
-
-  bool required_;
-  std::vector<Keys> keys_;
-};
 
 class BoxesColumn final : public Column {
  public:
@@ -122,7 +19,7 @@ class BoxesColumn final : public Column {
         most_(plan.optional_count("max_boxes", 1)),
         counts_(plan.flag("count")),
         truncate_(plan.flag("truncate")),
-        upright_(plan.optional_flag("upright")),
+        keep_empty_(plan.flag("keep_empty")),
         x_first_(plan.flag("x_first")),
         in_pixels_(plan.flag("in_pixels")) {
     if (counts_ && !most_) throw_bad_plan("count");
@@ -191,7 +88,7 @@ class BoxesColumn final : public Column {
   // The corners or the label of each box that is kept.
   std::vector<uint8_t> kept_items(const Tile& tile, size_t row, const FramedImage& image,
                                   ColumnContext& context) const {
-    const std::vector<Box> boxes = stored_.read(tile, row);
+    const std::vector<Box> boxes = stored_.read(tile, row, image);
     std::vector<uint8_t> items(boxes.size() * item_bytes());
     if (label_) {
       const Value labels = tile.value(row, label_slot_);
@@ -200,11 +97,9 @@ class BoxesColumn final : public Column {
                             boxes.size(), " boxes; check both keys"));
       }
     }
-    const int orientation = boxes.empty() ? 1 : orientation_for(image);
     size_t kept = 0;
     for (size_t i = 0; i < boxes.size(); ++i) {
-      std::optional<Box> box = framed_box(upright_box(boxes[i], orientation), image.framing);
-      if (box) box = warped_box(*box, image.framing.size, image.warps);
+      const std::optional<Box> box = moved_box(boxes[i], image.framing, image.warps, keep_empty_);
       if (!box) continue;
       uint8_t* to = &items[kept++ * item_bytes()];
       if (label_) {
@@ -220,14 +115,6 @@ class BoxesColumn final : public Column {
     }
     items.resize(std::min<size_t>(kept, most_.value_or(kept)) * item_bytes());
     return items;
-  }
-
-  int orientation_for(const FramedImage& image) const {
-    try {
-      return image.orientation_of_annotation(upright_, "Boxes");
-    } catch (const Fault& fault) {
-      throw fault.under(stored_.key());
-    }
   }
 
   Corners corners_of(Box box, Size size) const {
@@ -247,7 +134,7 @@ class BoxesColumn final : public Column {
   std::optional<uint64_t> most_;
   bool counts_;
   bool truncate_;
-  std::optional<bool> upright_;
+  bool keep_empty_;
   bool x_first_;
   bool in_pixels_;
   std::optional<Decoder> label_;
@@ -258,7 +145,8 @@ class BoxesColumn final : public Column {
 const ColumnKind kBoxesColumn(
     "boxes",
     {construct_column<BoxesColumn>,
-     "keys required follows copies max_boxes truncate upright x_first in_pixels count label pad"});
+     "keys required follows copies max_boxes truncate upright x_first in_pixels count label pad "
+     "stored stored_pixels keep_empty size_key resized"});
 
 }  // namespace
 }  // namespace fastread

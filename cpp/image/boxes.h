@@ -10,12 +10,12 @@ namespace fastread {
 // Converts a box from fractions of the stored image to fractions of the upright image.
 Box upright_box(Box stored, int orientation);
 
-// Converts a box from fractions of the upright image to fractions of the result, clipped to the
-// crop. Returns nothing if no area is left.
-std::optional<Box> framed_box(Box upright, const Framing& framing);
-
-// The smallest box around what the warps leave of `box`, in an image of `size`. Both boxes are in
-// fractions. Returns nothing if no area is left.
-std::optional<Box> warped_box(Box box, Size size, std::span<const Affine> warps);
+// Converts a box from fractions of the upright image to fractions of the result: clipped to the
+// crop, and then the smallest box around what the warps leave. Returns nothing if no area is left.
+//
+// With `keep_empty`, a box that has no area within the image to begin with is returned, unless the
+// crop or a warp leaves its place out.
+std::optional<Box> moved_box(Box upright, const Framing& framing, std::span<const Affine> warps,
+                             bool keep_empty);
 
 }  // namespace fastread

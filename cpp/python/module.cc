@@ -92,4 +92,5 @@ PYBIND11_MODULE(_native, module) {
   bind_features(module);
   bind_writer(module);
   bind_table(module);
+  bind_coco(module);
 }

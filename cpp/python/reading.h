@@ -9,5 +9,6 @@ void bind_reader(pybind11::module_& module);
 void bind_loader(pybind11::module_& module);
 void bind_features(pybind11::module_& module);
 void bind_table(pybind11::module_& module);
+void bind_coco(pybind11::module_& module);
 
 }  // namespace fastread

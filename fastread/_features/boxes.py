@@ -14,6 +14,7 @@ from fastread._features.value_lists import Bytes, Float, Int64, ValueList
 from fastread._plan.leaf import Leaf
 
 USUAL_KEYS = ("image/object/bbox", "objects/bbox")
+_STORED_FORMS = ("yxyx", "xyxy", "xywh", "cxcywh")
 
 
 @dataclass(frozen=True, repr=False)
@@ -21,9 +22,8 @@ class Boxes(Annotation):
     """Detection boxes, as a dict of `"boxes"`, any labels, and with `max_boxes` their `"count"`.
 
     They follow the row's `Image` through orientation, crop, flip and warps, for each of its copies,
-    and are clipped. One with no area left is dropped with its labels. Each is stored as fractions
-    of the image: as four floats (ymin, xmin, ymax, xmax) under `key`, or under `key/xmin` and its
-    kin.
+    and are clipped. One with no area left is dropped with its labels. Each is stored as four
+    numbers under `key`, or under `key/ymin`, `key/xmin`, `key/ymax` and `key/xmax`.
 
     Args:
         labels: The key of an int64 for each box, which comes as `"labels"`; a feature such as
@@ -33,6 +33,12 @@ class Boxes(Annotation):
         truncate: Whether boxes past `max_boxes` are dropped. Otherwise they are an error.
         order: `"yxyx"` or `"xyxy"`, for the result.
         normalized: Whether the result is in fractions of the output image, or in its pixels.
+        stored: What the four numbers under `key` are: `"yxyx"` or `"xyxy"` for two corners,
+            `"xywh"` for the top left corner and the size, or `"cxcywh"` for the center and size.
+        stored_pixels: Whether the stored numbers are pixels of the image that they were drawn on,
+            and not fractions of it.
+        keep_empty: Whether a box that is stored with no area is kept while it is in view. By
+            default only `coco` keeps those.
         view: The view of the image to follow, if the row's images differ.
         upright: Whether they were drawn on the image as shown, after EXIF orientation, and not on
             its stored pixels. It is needed if any image is turned.
@@ -53,17 +59,24 @@ class Boxes(Annotation):
     truncate: bool = False
     order: str = "yxyx"
     normalized: bool = True
+    stored: str = "yxyx"
+    stored_pixels: bool = False
+    keep_empty: bool | None = None
     default: Any = None
 
     @redacts_errors
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._check_flags("truncate", "normalized")
+        self._check_flags("truncate", "normalized", "stored_pixels")
+        if self.keep_empty is not None:
+            self._check_flags("keep_empty")
         self._check_empty_default()
         if self.max_boxes is not None:
             self._set_field("max_boxes", whole_number("max_boxes", self.max_boxes, 1, 2**24))
         if self.order not in ("yxyx", "xyxy"):
             raise ValueError(f"order must be 'yxyx' or 'xyxy', not {self.order!r}")
+        if self.stored not in _STORED_FORMS:
+            raise ValueError(f"stored must be one of {_STORED_FORMS}, not {self.stored!r}")
         self._label_features()
 
     def _label_features(self) -> dict[str, ValueList]:
@@ -91,6 +104,14 @@ class Boxes(Annotation):
             features[name] = feature
         return features
 
+    def _stored_fields(self) -> dict[str, Any]:
+        """Returns the fields of the plan that say how the boxes are stored."""
+        return {
+            "stored": None if self.stored == "yxyx" else self.stored,
+            "stored_pixels": self.stored_pixels or None,
+            "keep_empty": self.keep_empty or None,
+        }
+
     def _leaves(self, context: Context) -> dict[str, Leaf]:
         context.expect_keys(self, "store the boxes in TFRecords")
         usual_keys = [key for key in (context.dict_key, *USUAL_KEYS) if key is not None]
@@ -107,6 +128,7 @@ class Boxes(Annotation):
             "required": self.default is None,
             "x_first": self.order == "xyxy",
             "in_pixels": not self.normalized,
+            **self._stored_fields(),
         }
 
         def leaf(dtype: str, item: tuple[int, ...], **fields: Any) -> Leaf:

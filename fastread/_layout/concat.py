@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from fastread._base.redaction import redacted
+from fastread._features.coco_boxes import CocoBoxes
 from fastread._features.table import Table
 from fastread._layout.binding import Binder, BoundFeature, rebind
 from fastread._layout.nests import MappedTree, tuple_like
@@ -91,7 +92,7 @@ def _merged(nodes: Sequence[Any], join: _Join) -> Any:
         return tuple_like(first, [_merged(each, join) for each in zip(*nodes, strict=True)])
     (feature, names), *later = (variant for node in nodes for variant in node.variants)
     bound = BoundFeature(feature, names, join(tuple(node.row_set for node in nodes)), tuple(later))
-    _expect_same_classes([f.classes for f in bound.features if isinstance(f, Table)])
+    _expect_same_classes([f.classes for f in bound.features if isinstance(f, Table | CocoBoxes)])
     return bound
 
 
@@ -113,8 +114,8 @@ def _expect_same_classes(lists: list[tuple[str, ...]]) -> None:
         for label, (own, other) in enumerate(zip(classes, longest, strict=False)):
             if own != other:
                 raise ValueError(
-                    f"label {label} is {own!r} in one image folder of this concat and {other!r} in "
-                    "another; give each image_folder the same classes= list"
+                    f"label {label} is {own!r} in one source of this concat and {other!r} in "
+                    "another; give each image_folder or coco the same classes= list"
                 )
 
 

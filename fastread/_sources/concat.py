@@ -8,6 +8,7 @@ import numpy as np
 from fastread._base.redaction import redacts_errors
 from fastread._layout.concat import ConcatBinder, concat_trees
 from fastread._layout.layout import row_sets_of
+from fastread._sources.coco import Coco
 from fastread._sources.files import ImageFolder
 from fastread._sources.source import Source
 from fastread._sources.tfds import TfdsSource
@@ -44,8 +45,9 @@ def joined(sources: Sequence[Source], **own: Any) -> Source:
     binder = None if mapped else ConcatBinder(binders, row_sets_of(tree)[0])
     attributes = _folder_attributes(sources)
     kind: type[Source] = ImageFolder if attributes else Source
-    if isinstance(sources[0], TfdsSource) and (shared := sources[0]._shared_with(list(sources))):
-        kind, attributes = TfdsSource, shared
+    first = sources[0]
+    if isinstance(first, TfdsSource | Coco) and (shared := first._shared_with(list(sources))):
+        kind, attributes = type(first), shared
     return kind._from_tree(binder, tree, sources[0].features, {**attributes, **own})
 
 

@@ -263,6 +263,19 @@ def document(n):
     return json.dumps({"n": n, "meta": meta, "boxes": boxes}).encode()
 
 
+def coco_document(count):
+    """Its images are scaled copies of one that EXIF turns."""
+    size = {"width": 54, "height": "80"}
+    images = [{"id": n, "file_name": "baseline.jpg", **size} for n in range(count)]
+    box = {"segmentation": [[0.5, float("nan")]], "category_id": "é", "iscrowd": True}
+    annotations = [
+        {"id": n, "image_id": n // 3 * 2.0, "bbox": [n, 2.5, n % 2 * 30, "9e0"], **box}
+        for n in range(count)
+    ]
+    lists = {"images": images, "annotations": annotations, "categories": [{"id": "é", "name": "a"}]}
+    return json.dumps(lists).encode()
+
+
 def shard(rows, kind=tarfile.PAX_FORMAT, folder="", **more):
     with tarfile.open(fileobj=(out := io.BytesIO()), mode="w", format=kind) as archive:
         for n in range(rows):
@@ -424,6 +437,9 @@ def plans(data):
     info["splits"][0]["filepathTemplate"] = "tensors"
     (data / "dataset_info.json").write_text(json.dumps(info))
     sliced = fr.tfds(data, "a[3:]+a[:50%]", TENSORS)
+    (data / "coco.json").write_bytes(coco_document(ROWS))
+    warped = fr.Image(12, crop="random", augment=[fr.aug.Rotate((-30, 30))])
+    detection = fr.coco(data / "coco.json", data.parent / "image", warped, resized=True)
     shuffle = {"shuffle": True}
     table = embedded_table()
     cases = {
@@ -474,6 +490,7 @@ def plans(data):
             fr.array_records(arrayed, VALUES, salvage=True),
             {**shuffle, "window": 9, "shard": (1, 2)},
         ),
+        "coco": (detection, shuffle),
         "table": (table.take(range(ROWS)), shuffle),
         "table_packs": (table.select({"tokens": "tokens"}).pack(2, split=True), shuffle),
         "urls": (fr.files([URL] * ROWS, IMAGE, http=fr.Http(connections=4)), shuffle),
@@ -547,6 +564,7 @@ def main(folder):
     save("tar", shards())
     save("riegeli", riegeli_descriptions(folder / "data/scratch"))
     save("array", arrays())
+    save("coco", {"one": coco_document(1), "four": b"\xef\xbb\xbf" + coco_document(4)})
     save("arrow", {str(n): np.random.default_rng(n).bytes(400) for n in range(20)})
     save("example", {str(n): record(n, **annotations() if n == 2 else {}) for n in (0, 2, 7, 60)})
     save("plans", plans(folder / "data"))

@@ -62,6 +62,7 @@ CPP_LAYERS = [
     "pack",
     "formats/*",
     "writing",
+    "coco",
     "python",
     "tf",
 ]

@@ -3,21 +3,11 @@
 
 #ifdef FASTREAD_HAS_RAPIDJSON
 
-// RapidJSON 1.1 adds to a null pointer, and only compares the result, to see that its stack is
-// empty. Clang's sanitizer would stop there.
-#ifdef __clang__
-#pragma clang attribute push(__attribute__((no_sanitize("pointer-overflow"))), apply_to = function)
-#endif
-#include <rapidjson/error/en.h>
-#include <rapidjson/reader.h>
-#ifdef __clang__
-#pragma clang attribute pop
-#endif
-
 #include <array>
 #include <cstddef>
 
 #include "base/text.h"
+#include "values/rapid_json.h"
 
 namespace fastread {
 namespace {
@@ -132,10 +122,8 @@ void read_json(Bytes document, Arena& arena, DocumentVisitor& visitor) {
   if (!result.IsError() && start + stream.Tell() != size)
     result.Set(rapidjson::kParseErrorDocumentRootNotSingular, stream.Tell());
   if (!result.IsError()) return;
-  std::string problem = lower_case(rapidjson::GetParseError_En(result.Code()));
-  if (problem.ends_with('.')) problem.pop_back();
-  throw Fault(concat("is not valid JSON at its byte ", start + result.Offset(), " (", problem,
-                     "); fix it, or read the whole member with Bytes()"));
+  throw Fault(concat("is not valid JSON at its byte ", start + result.Offset(), " (",
+                     json_problem(result), "); fix it, or read the whole member with Bytes()"));
 }
 
 }  // namespace fastread
