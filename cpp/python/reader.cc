@@ -94,18 +94,45 @@ py::list damage_of(const Source& source) {
   return spans;
 }
 
-py::list glimpse(const Source& source, size_t count) {
-  const RecordSource& records = records_of(source);
+py::list glimpses_to_python(const std::vector<Glimpses>& records) {
   py::list found;
-  for (const auto& record : result_without_gil([&](const Poll& poll) {
-         return glimpse_records(records.files(poll)[0], count, poll);
-       })) {
+  for (const Glimpses& record : records) {
     py::dict features;
     for (const auto& [key, own] : record)
       features[py::bytes(key)] = py::make_tuple(name_of(own.kind), own.count, py::bytes(own.head));
     found.append(features);
   }
   return found;
+}
+
+py::list glimpse(const Source& source, size_t count) {
+  const RecordSource& records = records_of(source);
+  return glimpses_to_python(result_without_gil(
+      [&](const Poll& poll) { return glimpse_records(records.files(poll)[0], count, poll); }));
+}
+
+py::list glimpse_all(const Source& source, uint64_t samples) {
+  const RecordSource& records = records_of(source);
+  return glimpses_to_python(result_without_gil(
+      [&](const Poll& poll) { return glimpse_sample(records.files(poll).all(), samples, poll); }));
+}
+
+// The start of the first file, after decompression.
+py::bytes first_bytes(const Source& source, size_t size) {
+  const RecordSource& records = records_of(source);
+  return result_without_gil([&](const Poll& poll) {
+    const RecordFile& file = records.files(poll)[0];
+    std::vector<uint8_t> start(size);
+    size_t filled = 0;
+    try {
+      const std::unique_ptr<ByteStream> stream = file.stream(0, UINT64_MAX, poll);
+      for (size_t got = 1; got != 0 && filled < size; filled += got)
+        got = stream->read(std::span(start).subspan(filled));
+    } catch (const Fault& fault) {
+      throw fault.at({file.name()});
+    }
+    return std::string(as_text(start).substr(0, filled));
+  });
 }
 
 // One run of check_records(), whose progress another thread may read.
@@ -157,6 +184,8 @@ void bind_reader(py::module_& module) {
       .def("fingerprint", fingerprint_of)
       .def("damage", damage_of)
       .def("glimpse", glimpse)
+      .def("glimpse_sample", glimpse_all)
+      .def("first_bytes", first_bytes)
       .def("take_warnings", warnings_of)
       .def("progress", [](const Source& self) { return records_of(self).progress(); })
       .def("survey", [](const Source& self, uint64_t samples) {

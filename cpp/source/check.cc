@@ -8,8 +8,9 @@ namespace {
 // Threads that wait for slow storage need no core.
 constexpr size_t kLeastFilesCheckedAtOnce = 8;
 
-CheckResult check_file(const RecordFile& file, size_t number, std::atomic<uint64_t>& bytes_read,
+CheckResult check_file(const RecordSource& source, size_t number, std::atomic<uint64_t>& bytes_read,
                        const Poll& poll) {
+  const RecordFile& file = source.files(poll)[number];
   CheckResult result;
   uint64_t unreported = 0;
   try {
@@ -29,6 +30,7 @@ CheckResult check_file(const RecordFile& file, size_t number, std::atomic<uint64
       poll();
     }
     file.storage().expect_unchanged();
+    source.expect_count(number, result.sound_records + result.faults.size());
   } catch (const DataError& damage) {
     result.faults.push_back(damage);
   } catch (const Fault& changed) {
@@ -47,7 +49,7 @@ CheckResult check_records(const RecordSource& source, std::atomic<uint64_t>& byt
   const size_t threads =
       std::min(std::max(usable_cpus(), kLeastFilesCheckedAtOnce), files.most_streams());
   parallel_for(files.size(), threads, poll, [&](size_t file, const Poll& task_poll) {
-    results[file] = check_file(files[file], file, bytes_read, task_poll);
+    results[file] = check_file(source, file, bytes_read, task_poll);
   });
   CheckResult all;
   for (CheckResult& own : results) {

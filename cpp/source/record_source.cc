@@ -162,15 +162,17 @@ const RowIndex& RecordSource::index(const Poll& poll) const {
   return *index_.peek();
 }
 
+void RecordSource::expect_count(size_t file, uint64_t records) const {
+  if (!given_counts_.empty() && std::cmp_not_equal(records, given_counts_[file]))
+    throw wrong_count(opened()[file], static_cast<uint64_t>(given_counts_[file]), cuts_);
+}
+
 std::unique_ptr<RowIndex> RecordSource::scan_files(const Poll& poll) const {
   const FileSet& set = files(poll);
   scanned_bytes_ = 0;
   std::vector<FileIndex> found =
       index_files(set.all(), {.depth = set.scan_depth(), .bytes_done = &scanned_bytes_}, poll);
-  for (size_t i = 0; i < given_counts_.size(); ++i) {
-    if (std::cmp_not_equal(found[i].records(), given_counts_[i]))
-      throw wrong_count(set[i], static_cast<uint64_t>(given_counts_[i]), cuts_);
-  }
+  for (size_t i = 0; i < found.size(); ++i) expect_count(i, found[i].records());
   return std::make_unique<RowIndex>(set, cuts_, std::move(found));
 }
 

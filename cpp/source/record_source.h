@@ -22,6 +22,8 @@ class RecordSource final : public Source, public RecordStore {
   const RowIndex& counts(const Poll& poll) const;
   // counts(), or null if that would need a scan.
   const RowIndex* known_counts() const;
+  // Throws DataError if the plan gives another count for this file, which must be open.
+  void expect_count(size_t file, uint64_t records) const;
   // Whether some records are not rows. Only counts() can then tell which to read.
   bool is_cut() const { return !cuts_.slices.empty(); }
   // Whether the index costs so little, and saves so much, that even a read in order should have it.

@@ -1,11 +1,12 @@
 #include "source/survey.h"
 
 #include <algorithm>
+#include <array>
+#include <functional>
 #include <unordered_map>
 
 #include "formats/record_stream.h"
 #include "values/example.h"
-#include "values/example_map.h"
 
 namespace fastread {
 namespace {
@@ -13,6 +14,7 @@ namespace {
 constexpr size_t kFilesAtOnce = 16;
 constexpr uint64_t kMostBytes = 512 * kMiB;
 constexpr size_t kGlimpseBytes = 256;
+constexpr size_t kMostGlimpses = 500000;
 
 void note(KeySurvey& survey, std::string_view key, Value feature) {
   if (feature.kind() != ValueKind::kNone) {
@@ -70,10 +72,12 @@ class KeyTally {
   std::string key_;  // Kept, so that looking a key up allocates nothing.
 };
 
-void note_record(KeyTally& features, KeyTally& lists, const Container& container,
-                 const RecordRef& record) {
-  container.verify(record.bytes(), {});
-  const Bytes payload = container.payload(record.bytes(), record.offset).value_or(Bytes());
+Bytes verified_payload(const RecordFile& file, const RecordRef& record) {
+  file.container().verify(record.bytes(), {});
+  return file.container().payload(record.bytes(), record.offset).value_or(Bytes());
+}
+
+void note_record(KeyTally& features, KeyTally& lists, Bytes payload) {
   for_each_entry(payload, kFeaturesField, [&](Bytes entry) {
     expect_map_entry(entry);
     features.set(key_of(entry), Value::from_entry(entry));
@@ -86,45 +90,52 @@ void note_record(KeyTally& features, KeyTally& lists, const Container& container
   });
 }
 
-std::map<std::string, Glimpse> glimpse(const Container& container, const RecordRef& record) {
-  container.verify(record.bytes(), {});
-  const ExampleMap example(container.payload(record.bytes(), record.offset).value_or(Bytes()));
-  std::map<std::string, Glimpse> glimpses;
-  for (const auto& [key, feature] : example.features) {
-    std::string_view first;
-    if (feature.kind() == ValueKind::kBytes) read_values(feature, std::span(&first, 1));
-    glimpses[std::string(key)] = {feature.kind(), count_values(feature),
-                                  std::string(first.substr(0, kGlimpseBytes))};
-  }
-  return glimpses;
-}
-
-}  // namespace
-
-std::vector<std::map<std::string, Glimpse>> glimpse_records(const RecordFile& file, size_t records,
-                                                            const Poll& poll) {
-  std::vector<std::map<std::string, Glimpse>> found;
-  try {
-    for (RecordStream stream(file, 0, poll); found.size() < records; poll()) {
-      OwnedRecord record;
-      if (!stream.read(record)) break;
-      found.push_back(glimpse(file.container(), record.ref()));
+Glimpse glimpse_of(Value value) {
+  std::string_view first;
+  if (value.kind() == ValueKind::kBytes) read_values(value, std::span(&first, 1));
+  Glimpse glimpse{value.kind(), count_values(value), std::string(first.substr(0, kGlimpseBytes))};
+  if (value.form() != Value::Form::kText) return glimpse;
+  for (const ValueKind kind : {ValueKind::kInt64, ValueKind::kFloat}) {
+    try {
+      const size_t count = count_values(read_as(value, kind, ""));
+      if (count != 0) return {kind, count, glimpse.head};
+    } catch (const Fault&) {  // NOLINT(bugprone-empty-catch): the text is not of this kind.
     }
-  } catch (const Fault&) {
-    return found;
-  } catch (const DataError&) {
-    return found;
   }
-  return found;
+  return glimpse;
 }
 
-Survey survey_records(std::span<const RecordFile* const> files, uint64_t samples,
-                      const Poll& poll) {
-  Survey survey;
-  KeyTally features;
-  KeyTally lists;
+Glimpses glimpse(const ValueFormat& format, Bytes payload) {
+  KeyListing listing;
+  format.list_keys(payload, listing);
+  for (;;) {
+    const KeySet keys{KeyTable({listing.values.begin(), listing.values.end()}), KeyTable({})};
+    std::vector<Value> values(keys.values.size() + 1);
+    std::array<Value, 1> sequences;
+    const std::unique_ptr<ValueParser> parser = format.make_parser(keys);
+    try {
+      parser->parse(payload, {values, sequences});
+    } catch (const Fault& fault) {
+      // Such as a JSON list of mixed types, or the fields of a member that is not valid JSON.
+      const std::string key = fault.key().value_or("");
+      const auto is_field = [&](const std::string& other) { return other.starts_with(key + "/"); };
+      if (std::erase_if(listing.values, is_field) == 0 && listing.values.erase(key) == 0) throw;
+      continue;
+    }
+    Glimpses glimpses;
+    for (size_t slot = 0; slot < keys.values.size(); ++slot)
+      glimpses[keys.values.keys()[slot]] = glimpse_of(values[slot]);
+    return glimpses;
+  }
+}
+
+// Calls `visit(file, payload)` for up to `samples` records from the starts of the files, until it
+// returns false.
+void visit_sample(std::span<const RecordFile* const> files, uint64_t samples, const Poll& poll,
+                  const std::function<bool(const RecordFile&, Bytes)>& visit) {
+  uint64_t records = 0;
   uint64_t bytes = 0;
-  const auto wants_more = [&] { return survey.records < samples && bytes < kMostBytes; };
+  const auto wants_more = [&] { return records < samples && bytes < kMostBytes; };
   // Each round takes every `stride`th file and reads them in turn; small files need more rounds.
   const size_t stride = ceil_div(files.size(), kFilesAtOnce);
   for (size_t first = 0; first < stride && wants_more(); ++first) {
@@ -140,17 +151,59 @@ Survey survey_records(std::span<const RecordFile* const> files, uint64_t samples
           stream.reset();
           continue;
         }
+        const RecordFile& file = *files[record.ref().file];
         try {
-          note_record(features, lists, files[record.ref().file]->container(), record.ref());
+          if (!visit(file, verified_payload(file, record.ref()))) return;
         } catch (const Fault& fault) {
-          throw fault.at(files[record.ref().file]->place(record.ref().offset, record.ref().number));
+          throw fault.at(file.place(record.ref().offset, record.ref().number));
         }
         bytes += record.ref().size;
-        ++survey.records;
+        ++records;
       }
       std::erase(streams, nullptr);
     }
   }
+}
+
+}  // namespace
+
+std::vector<Glimpses> glimpse_records(const RecordFile& file, size_t records, const Poll& poll) {
+  std::vector<Glimpses> found;
+  try {
+    for (RecordStream stream(file, 0, poll); found.size() < records; poll()) {
+      OwnedRecord record;
+      if (!stream.read(record)) break;
+      found.push_back(glimpse(file.container().values(), verified_payload(file, record.ref())));
+    }
+  } catch (const Fault&) {
+    return found;
+  } catch (const DataError&) {
+    return found;
+  }
+  return found;
+}
+
+std::vector<Glimpses> glimpse_sample(std::span<const RecordFile* const> files, uint64_t samples,
+                                     const Poll& poll) {
+  std::vector<Glimpses> found;
+  size_t values = 0;
+  visit_sample(files, samples, poll, [&](const RecordFile& file, Bytes payload) {
+    values += found.emplace_back(glimpse(file.container().values(), payload)).size();
+    return values < kMostGlimpses;
+  });
+  return found;
+}
+
+Survey survey_records(std::span<const RecordFile* const> files, uint64_t samples,
+                      const Poll& poll) {
+  Survey survey;
+  KeyTally features;
+  KeyTally lists;
+  visit_sample(files, samples, poll, [&](const RecordFile& /*file*/, Bytes payload) {
+    note_record(features, lists, payload);
+    ++survey.records;
+    return true;
+  });
   survey.features = features.sorted();
   survey.lists = lists.sorted();
   for (auto& [key, feature] : survey.features) {

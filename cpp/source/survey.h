@@ -1,4 +1,4 @@
-// infer_features: which keys a sample of Examples has, and what they hold.
+// infer_features: which keys a sample of records has, and what they hold.
 #pragma once
 
 #include <map>
@@ -29,16 +29,21 @@ struct Survey {
 // Example, or a key that holds two kinds, throws DataError.
 Survey survey_records(std::span<const RecordFile* const> files, uint64_t samples, const Poll& poll);
 
-// The start of one feature of an Example.
+// The start of one value of a record. Text that can be read as numbers counts as those numbers.
 struct Glimpse {
   ValueKind kind = ValueKind::kNone;
   size_t count = 0;
   std::string head;  // The first bytes of the first string: enough to tell an image's format.
 };
 
-// For each of a file's first `records`, its features by key. It stops early at a record that is
-// damaged or is no Example.
-std::vector<std::map<std::string, Glimpse>> glimpse_records(const RecordFile& file, size_t records,
-                                                            const Poll& poll);
+// The values of one record, by key. Those that no feature can read are left out.
+using Glimpses = std::map<std::string, Glimpse>;
+
+// For each of a file's first `records`. It stops early at a record that is damaged or malformed.
+std::vector<Glimpses> glimpse_records(const RecordFile& file, size_t records, const Poll& poll);
+
+// For each of the records that survey_records() would read. Damage throws DataError.
+std::vector<Glimpses> glimpse_sample(std::span<const RecordFile* const> files, uint64_t samples,
+                                     const Poll& poll);
 
 }  // namespace fastread

@@ -9,11 +9,13 @@ from typing import Any
 
 import fastread as fr
 from fastread._base.progress_bar import progress_bar
-from fastread._cli.data import add_paths, files_of, first_examples, image_formats, images_of
+from fastread._cli.data import add_paths, images_of, open_data
 from fastread._cli.output import add_json_flag, at_least_one, print_json, print_table
-from fastread._cli.recipe import load_recipe, loader_of, split_recipe
+from fastread._cli.recipe import Recipe, load_recipe, loader_of, split_recipe
 from fastread._features.sequence import image_of
 from fastread._layout.nests import map_tree
+
+_SAMPLES = 10_000
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,9 +34,15 @@ def run(args: argparse.Namespace) -> int:
     if not 0 < args.seconds < 1e6:
         raise ValueError(f"--seconds must be over 0, not {args.seconds}")
     spec, paths = split_recipe(args.paths)
-    recipe = _source_of(paths, args.size or 224) if spec is None else load_recipe(spec)
-    if isinstance(recipe, fr.Image) or (spec and (paths or args.size)):
-        raise ValueError(f"{spec} must be a source or a loader, with no other path and no --size")
+    recipe: Recipe
+    if spec is None:
+        recipe, has_peer = _source_of(paths, args.split, args.size or 224)
+    else:
+        recipe, has_peer = load_recipe(spec), False
+    if isinstance(recipe, fr.Image) or (spec and (paths or args.size or args.split)):
+        raise ValueError(
+            f"{spec} must be a source or a loader, with no other path, --size or --split"
+        )
     options = {name: value for name in ("window", "threads") if (value := getattr(args, name))}
     if isinstance(recipe, fr.Loader):
         source, size = recipe.source, args.batch_size or recipe.batch_size
@@ -44,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
     with loader_of(recipe, size, epochs=None, **options) as loader:
         rates = {"fastread": _rate("fastread", map(_rows_in, loader), args.seconds)}
         stats = loader.stats()
-    local = spec is None and not any("://" in path for path in source.paths)
+    local = has_peer and not any("://" in path for path in source.paths)
     if not args.no_tf and local and find_spec("tensorflow") is not None:
         rates["tf.data"] = _rate("tf.data", _tf_batch_sizes(source, size), args.seconds)
 
@@ -63,14 +71,14 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _source_of(paths: list[str], size: int) -> fr.Source:
-    """Reads every key, and resizes the images."""
+def _source_of(paths: list[str], split: str | None, size: int) -> tuple[fr.Source, bool]:
+    """Returns a source of every key, with images resized, and whether tf.data can do the same."""
     if files := images_of(paths):
-        return fr.files(files, {"image": fr.Image(size)})
-    files = files_of(paths)
-    features = fr.infer_features(files)
-    images = [key for key in image_formats(first_examples(files)) if features[key] == fr.Bytes()]
-    return fr.tfrecords(files, features | dict.fromkeys(images, fr.Image(size)))
+        return fr.files(files, {"image": fr.Image(size)}), True
+    data = open_data(paths, split)
+    features = data.features_to_batch(data.survey(_SAMPLES), size, annotations=False)
+    source = data.source(features or fr.Record())
+    return source, bool(features) and data.is_read_by_tensorflow()
 
 
 def _has_images(source: fr.Source) -> bool:

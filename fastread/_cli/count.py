@@ -3,10 +3,8 @@
 import argparse
 
 from fastread._base.redaction import redacted
-from fastread._cli.data import add_paths, files_of
+from fastread._cli.data import add_paths, open_data
 from fastread._cli.output import add_json_flag, print_json
-from fastread._net.network import Network
-from fastread._sources.counts import count_each
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -16,8 +14,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    files = files_of(args.paths)
-    counts = count_each(files, Network(None), sidecar=args.sidecar)
+    data = open_data(args.paths, args.split, all_splits=True)
+    files, counts = data.files, data.counts(sidecar=args.sidecar)
     if args.json:
         each = [{"path": redacted(f), "records": n} for f, n in zip(files, counts, strict=True)]
         print_json({"records": sum(counts), "files": each})

@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-import fastread as fr
 from fastread import _native
-from fastread._cli.data import add_paths, features_of, files_of
+from fastread._cli.data import add_paths, open_data
 from fastread._cli.output import at_least_one, print_json
 
 _MOST_BYTES = 256
@@ -23,26 +22,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    sources = (fr.tfrecords(path, fr.Record()) for path in files_of(args.paths))
-    for record in itertools.islice(itertools.chain.from_iterable(sources), args.n):
-        try:
-            features, lists = features_of(record)
-        except ValueError:
-            features, lists = {}, {}
-        shown = {"features": features, "feature_lists": lists} if lists else features
-        print_json(_plain(shown if shown or not record else {"record": record}, args.full))
+    rows = open_data(args.paths, args.split).plain_rows(args.n)
+    for row in itertools.islice(rows, args.n):
+        print_json(_plain(row, args.full))
     return 0
 
 
 def _plain(value: Any, full: bool) -> Any:
     if isinstance(value, dict):
         return {key: _plain(child, full) for key, child in value.items()}
-    if isinstance(value, list):
+    if isinstance(value, np.ndarray | np.generic):
+        return _plain(value.tolist(), full)
+    if isinstance(value, list | tuple):
         return [_plain(child, full) for child in value]
-    if isinstance(value, float):  # The shortest form that is this float32.
-        return float(str(np.float32(value))) if math.isfinite(value) else str(value)
+    if isinstance(value, float):
+        return _shortest(value) if math.isfinite(value) else str(value)
     if not isinstance(value, bytes):
-        return value
+        return value if isinstance(value, int | str | None) else str(value)
     try:
         if b"\0" not in value:
             return value.decode()
@@ -52,3 +48,10 @@ def _plain(value: Any, full: bool) -> Any:
     if full or len(value) <= _MOST_BYTES:
         about["base64"] = base64.b64encode(value).decode()
     return {key: entry for key, entry in about.items() if entry is not None}
+
+
+def _shortest(value: float) -> float:
+    """Returns a float32 in its shortest form, and any other number as it is."""
+    with np.errstate(over="ignore"):
+        single = np.float32(value)
+    return float(str(single)) if float(single) == value else value

@@ -1,21 +1,14 @@
-"""Shows the files, what each key holds, and the features that read them."""
+"""Shows the files, what each key holds, and the code that reads them."""
 
 import argparse
 from typing import Any
 
 import fastread as fr
-from fastread._base.progress_bar import progress_bar
 from fastread._base.redaction import redacted
-from fastread._cli.data import (
-    add_paths,
-    clip_formats,
-    files_of,
-    first_examples,
-    image_formats,
-    looks_like_mask,
-)
+from fastread._cli.data import add_paths, open_data
+from fastread._cli.data.base import Data
 from fastread._cli.output import add_json_flag, at_least_one, print_json, print_table
-from fastread._sources.infer import features_from
+from fastread._sources.infer import key_name
 
 _FILES_SHOWN = 20
 
@@ -29,7 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    report = _report(files_of(args.paths), args.samples, count=not args.no_count)
+    report = _report(open_data(args.paths, args.split), args.samples, count=not args.no_count)
     if args.json:
         print_json(report)
         return 0
@@ -39,57 +32,55 @@ def run(args: argparse.Namespace) -> int:
     print_table([name.title() for name in columns], list(rows)[:_FILES_SHOWN])
     shown = f", of which {_FILES_SHOWN} are shown" if len(files) > _FILES_SHOWN else ""
     records = f"{report['records']:,} records in " if counted else ""
-    print(f"{records}{len(files):,} files{shown}\n")
+    print(f"{records}{len(files):,} files{shown} ({report['container']})\n")
+    if splits := report.get("splits"):
+        print_table(["Split", "Records"], ([name, rows or ""] for name, rows in splits.items()))
+        print()
     if not report["keys"]:
         print("There is no Example feature here. Read other kinds of record with fr.Record().")
-        return 0
-    print_table(["Key", "Type", "Values", "Present", "Image"], map(_row, report["keys"]))
-    print(f"From {report['sampled']:,} records.\n\n{report['features']}")
+    else:
+        print_table(["Key", "Type", "Values", "Present", "Image"], map(_row, report["keys"]))
+        print(f"From {report['sampled']:,} records.")
+    print(f"\n{report['code']}")
     return 0
 
 
-def _report(paths: list[str], samples: int, *, count: bool) -> dict[str, Any]:
-    native = fr.tfrecords(paths, fr.Record())._row_sets[0].native
-    with progress_bar("Counting records", native.progress):
-        counts = native.counts() if count else None
-    sampled, keys, list_keys = native.survey(samples)
-    examples = first_examples(paths)
-    formats, clips = image_formats(examples), clip_formats(paths, examples)
-    features = features_from(keys, list_keys)
-    has_image = not all(map(looks_like_mask, formats))
-    for key in formats:
-        if features.get(key) == fr.Bytes():
-            features[key] = fr.Mask() if has_image and looks_like_mask(key) else fr.Image(224)
-    features |= {key: fr.Sequence(fr.Image(224)) for key in clips if key in features}
-    formats = clips | formats
-    lines = "".join(f"    {key!r}: {feature!r},\n" for key, feature in features.items())
+def _report(data: Data, samples: int, *, count: bool) -> dict[str, Any]:
+    files = data.file_facts(count=count)
+    counts = [file.records for file in files if file.records is not None]
+    surveyed, formats = data.survey(samples), data.clip_formats | data.image_formats
+    features = data.features_to_batch(surveyed, 224, annotations=True) or fr.Record()
+    features_code = f"features = {_as_code(features)}"
     return {
-        "files": [
-            {
-                "path": redacted(path),
-                "compression": compression,
-                "bytes": size,
-                "records": None if counts is None else counts[n],
-            }
-            for n, (path, (size, compression)) in enumerate(zip(paths, native.files(), strict=True))
-        ],
-        "records": None if counts is None else sum(counts),
-        "sampled": sampled,
+        "container": data.description,
+        "files": [{**file._asdict(), "path": redacted(file.path)} for file in files],
+        "records": sum(counts) if len(counts) == len(files) else None,
+        **data.notes(),
+        "sampled": surveyed.records,
         "keys": [
             {
-                "key": (name := key.decode("utf-8", "surrogateescape")),
+                "key": key_name(key),
                 "type": kind or None,
-                "sequence": entries is list_keys,
+                "sequence": entries is surveyed.list_keys,
                 "fewest": fewest,
                 "most": most,
-                "present": present / sampled,
-                "image_formats": formats.get(name, []),
+                "present": present / surveyed.records,
+                "image_formats": formats.get(key_name(key), []),
             }
-            for entries in (keys, list_keys)
+            for entries in (surveyed.keys, surveyed.list_keys)
             for key, (kind, fewest, most, present) in entries.items()
         ],
-        "features": f"features = {{\n{lines}}}",
+        "features": features_code,
+        "code": f"import fastread as fr\n\n{features_code}\n{data.code()}",
     }
+
+
+def _as_code(features: Any, indent: str = "") -> str:
+    if not isinstance(features, dict):
+        return repr(features)
+    inner = f"{indent}    "
+    lines = (f"{inner}{name!r}: {_as_code(own, inner)},\n" for name, own in features.items())
+    return f"{{\n{''.join(lines)}{indent}}}"
 
 
 def _row(key: dict[str, Any]) -> list[str]:

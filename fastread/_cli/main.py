@@ -1,4 +1,4 @@
-"""Looks inside TFRecords and image folders, checks them, packs them and times them."""
+"""Looks inside training data, checks it, packs it and times it."""
 
 import argparse
 import io

@@ -8,15 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import fastread as fr
-from fastread._cli.data import (
-    add_paths,
-    clip_formats,
-    files_of,
-    first_examples,
-    image_formats,
-    images_of,
-    looks_like_mask,
-)
+from fastread._cli.data import add_paths, images_of, open_data
+from fastread._cli.data.base import Data, looks_like_mask
 from fastread._cli.output import at_least_one, safe
 from fastread._cli.recipe import load_recipe, loader_of, split_recipe
 from fastread._cli.scenes import BACKGROUND, SceneReader
@@ -29,12 +22,13 @@ _AUGMENTATIONS = {
 }
 _IMAGE_FLAGS = ("size", "resize", "crop", "flip", "augment", "copies", "frames")
 _DATA_FLAGS = (
-    *("image", "label", "mask", "boxes", "box_labels"),
+    *("split", "image", "label", "mask", "boxes", "box_labels"),
     *("masks", "upright", "mask_channel", "mask_threshold"),
 )
 # Mixup draws once for a batch, so small batches show more of what it does.
 _MIXED_BATCH_SIZE = 4
 _USUAL_FRAMES = 8
+_LABEL_ENDINGS = ("label", "text", "class", "caption", "cls", "txt")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -124,7 +118,7 @@ def _image_from_flags(args: argparse.Namespace) -> fr.Image:
 def _from_paths(paths: list[str], image: fr.Image, args: argparse.Namespace) -> fr.Source:
     if files := images_of(paths):
         return _from_files(files, replace(image, key=None), args)
-    return _from_records(files_of(paths), image, args)
+    return _from_rows(open_data(paths, args.split), image, args)
 
 
 def _mask(args: argparse.Namespace, key: str | None) -> fr.Mask:
@@ -142,10 +136,8 @@ def _from_files(files: list[str], image: fr.Image, args: argparse.Namespace) -> 
     return fr.zip(source, own).select({"image": "0/image", "label": "0/label", "mask": 1})
 
 
-def _from_records(files: list[str], image: fr.Image, args: argparse.Namespace) -> fr.Source:
-    examples = first_examples(files)
-    kinds = {key: own.kind for e in examples for key, own in e.items() if own.values}
-    pictures, clips = image_formats(examples), clip_formats(files, examples)
+def _from_rows(data: Data, image: fr.Image, args: argparse.Namespace) -> fr.Source:
+    kinds, pictures, clips = data.kinds(), data.image_formats, data.clip_formats
     kinds |= dict.fromkeys(clips, "Bytes")
 
     def find(given: str | None, fits: Any) -> str | None:
@@ -157,12 +149,10 @@ def _from_records(files: list[str], image: fr.Image, args: argparse.Namespace) -
         return given or min(filter(fits, kinds), key=lambda k: kinds[k] != "Bytes", default=None)
 
     def is_label(key: str) -> bool:
-        return key not in pictures | clips and key.rpartition("/")[2].endswith(
-            ("label", "text", "class")
-        )
+        return key not in pictures | clips and key.endswith(_LABEL_ENDINGS)
 
     def values(key: str) -> Any:
-        return getattr(fr, kinds[key])((None,), key=key)
+        return getattr(fr, kinds[key])((None,), key=key, default=())
 
     given = args.image or (image.key and os.fsdecode(image.key))
     wanted = clips if (image.frames and clips) or not pictures else pictures
@@ -184,4 +174,4 @@ def _from_records(files: list[str], image: fr.Image, args: argparse.Namespace) -
         features["boxes"] = fr.Boxes(
             key=key, labels=labels, order="xyxy", normalized=False, upright=args.upright
         )
-    return fr.tfrecords(files, features)
+    return data.source(features)

@@ -1,6 +1,7 @@
 """Checks every checksum, and with --images decodes every image. It exits with 1 at a fault."""
 
 import argparse
+import contextlib
 from dataclasses import replace
 from typing import Any
 
@@ -8,20 +9,14 @@ import fastread as fr
 from fastread import _native
 from fastread._base.progress_bar import progress_bar
 from fastread._base.redaction import redacted
-from fastread._cli.data import (
-    MEMORY,
-    add_paths,
-    clip_formats,
-    files_of,
-    first_examples,
-    image_formats,
-    images_of,
-)
+from fastread._cli.data import MEMORY, add_paths, images_of, open_data
+from fastread._cli.data.base import Data
+from fastread._cli.data.records import RecordData
+from fastread._cli.data.tables import TableData, parts_of
 from fastread._cli.output import add_json_flag, note, print_json, safe
 from fastread._cli.repair import destinations, repair
 from fastread._layout.binding import FeatureBinder
-from fastread._net.network import Network
-from fastread._rows.file_sets import FileSet, record_files
+from fastread._rows.file_sets import FileSet
 
 # A JPEG is decoded down to the bottom of its crop, and with no crop that is all of it. With
 # alpha, no sound image is refused.
@@ -47,13 +42,24 @@ def run(args: argparse.Namespace) -> int:
             raise ValueError("--repair is for TFRecords; for images, use pack --skip-bad")
         what, good = "images", _decode(fr.files(files, _IMAGE), 256, ("rows", len(files)), faults)
     else:
-        files = files_of(args.paths)
-        images = _images_in(files, args.key) if args.images or args.key else ()
-        records = _opened(files, faults)
-        readable = [] if records is None or args.repair is None else records.paths
-        targets = destinations(readable, args.repair) if readable else []
-        what, good = "records", 0 if records is None else _check_records(records, images, faults)
-        repaired = repair(readable, targets, images)
+        data = open_data(args.paths, args.split, all_splits=True, on_cut_tar=faults.append)
+        what, files = "records", data.files
+        images = _images_in(data, args.key) if args.images or args.key else ()
+        if args.repair is not None and not (
+            isinstance(data, RecordData) and data.container == "tfrecords"
+        ):
+            raise ValueError(
+                f"--repair writes TFRecords, and this is {data.description}; to read what is "
+                "sound in tars or ArrayRecord files, pass salvage=True to their function"
+            )
+        if isinstance(data, RecordData):
+            records = _opened(data, faults)
+            readable = [] if records is None or args.repair is None else records.paths
+            targets = destinations(readable, args.repair) if readable else []
+            good = 0 if records is None else _check_records(records, images, faults)
+            repaired = repair(readable, targets, images)
+        elif isinstance(data, TableData):
+            good = _check_tables(data, images, faults)
     place = {redacted(path): number for number, path in enumerate(files)}
     faults.sort(key=lambda fault: (place.get(fault.path or "", -1), fault.offset or 0))
     if args.json:
@@ -69,12 +75,13 @@ def run(args: argparse.Namespace) -> int:
     return 1 if faults else 0
 
 
-def _images_in(files: list[str], keys: list[str] | None) -> tuple[fr.Feature, ...]:
+def _images_in(data: Data, keys: list[str] | None) -> tuple[fr.Feature, ...]:
     """Returns a feature that decodes each of the keys, or by default each single image."""
-    examples = first_examples(files)
-    clips = clip_formats(files, examples)
+    clips = data.clip_formats
     if not keys:
-        keys = [key for key in image_formats(examples) if key not in clips]
+        keys = [key for key in data.image_formats if key not in clips]
+        if len(keys) == 1 and isinstance(data, RecordData) and data.container == "webdataset":
+            keys = [f"{keys[0]};jpg;jpeg;png;webp"]  # Later samples may have another format.
         # A sound list may have images of several sizes, which a clip may not.
         for key in clips:
             note(f"{key!r} holds lists of images; to check each as a clip, name it with --key")
@@ -93,15 +100,16 @@ def _show_repairs(repaired: list[dict[str, Any]], folder: str) -> None:
     print(safe(f"wrote {records:,} sound records to {len(repaired):,} files in {folder}"))
 
 
-def _opened(files: list[str], faults: list[fr.DataError]) -> FileSet | None:
+def _opened(data: RecordData, faults: list[fr.DataError]) -> FileSet | None:
     """Returns the records of the files that can be opened, and adds the others to `faults`."""
-    network = Network(None)
+    files = data.files
 
     def open_all(paths: list[str]) -> FileSet | fr.DataError:
-        # fr.tfrecords would refuse the whole list for one broken link.
-        records = record_files("tfrecords", paths, network, verify=True)
         try:
+            records = data.records_of(paths)
             records.native.files()
+        except FileNotFoundError as error:  # A shard that a TFDS folder lacks.
+            return fr.DataError(str(error), redacted(paths[0]))
         except fr.DataError as fault:
             return fault
         return records
@@ -146,15 +154,43 @@ def _check_records(
     return sound
 
 
-def _decode(
-    source: fr.Source, batch_size: int, work: tuple[str, int], faults: list[fr.DataError]
+def _check_tables(
+    data: TableData, images: tuple[fr.Feature, ...], faults: list[fr.DataError]
 ) -> int:
-    """Returns the number of sound rows. `work` is a statistic for progress, and its end."""
+    """Returns the number of sound rows."""
+    sound = files_done = 0
+    with progress_bar("Checking", lambda: (files_done, len(data.files))):
+        for table in data.tables:
+            try:
+                first_row = 0
+                for rows, part in parts_of(table):
+                    found: list[fr.DataError] = []
+                    sound += _decode(fr.table(part, images), 1, None, found) if images else rows
+                    faults += (_in_file(fault, table.path, first_row) for fault in found)
+                    first_row += rows
+            except fr.DataError as fault:
+                faults.append(fault)
+            files_done += 1
+    return sound
+
+
+def _in_file(fault: fr.DataError, path: str, first_row: int) -> fr.DataError:
+    """Returns the fault of a part of a table as a fault of the file."""
+    row = first_row + (fault.index or 0)
+    problem = str(fault).split(": ", 2)[-1]
+    return fr.DataError(f"{path}: row {row}: {problem}", path, None, row, fault.key)
+
+
+def _decode(
+    source: fr.Source, batch_size: int, work: tuple[str, int] | None, faults: list[fr.DataError]
+) -> int:
+    """Returns the number of sound rows. `work` is a statistic for a bar, and its end."""
     loader = fr.Loader(source, batch_size, memory=MEMORY, on_error="skip", max_errors=None)
     engine = loader._engine()
     engine.keep_all_errors()
     loop = _native.Loop(engine, (0, 0), 1)  # Unlike an iterator, it goes on after a damaged file.
-    with loader, progress_bar("Checking", lambda: (loader.stats()[work[0]], work[1])):
+    bar = work and progress_bar("Checking", lambda: (loader.stats()[work[0]], work[1]))
+    with loader, bar or contextlib.nullcontext():
         while True:
             try:
                 if loop.next() is None:

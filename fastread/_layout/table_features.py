@@ -25,13 +25,14 @@ def default_features(
             continue
         if column.problem:
             raise ValueError(f"the column {name!r} {column.problem}, or {cure}")
-        features[name] = _own_feature(column.dtype, column.shape)
+        features[name] = own_feature(column.dtype, column.shape)
     return features
 
 
-def _own_feature(dtype: str, shape: tuple[int | None, ...]) -> Any:
+def own_feature(dtype: str, shape: tuple[int | None, ...]) -> Any:
+    """Returns the feature that reads a column as it is stored."""
     if None in shape[1:]:
-        return Sequence(_own_feature(dtype, shape[1:]))
+        return Sequence(own_feature(dtype, shape[1:]))
     if dtype == "bytes":
         return Bytes(shape)
     return Float(shape, dtype=dtype) if "float" in dtype else Int64(shape, dtype=dtype)

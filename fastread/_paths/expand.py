@@ -38,10 +38,11 @@ _IN_BUCKET = re.compile(r"(?P<bucket>(?:s3|gs)://[\w.-]+)(?:/(?P<name>.*))?", re
 _NAMES_AN_ENDING = re.compile(r"\.[^*?/]+$|(^|/)[^*?/[]+$")
 _FILES_TRIED_BELOW = 1000
 _MOST_SHARDS = 1_000_000
-_FILE_KINDS = {Wanted.RECORDS: "TFRecord file", Wanted.TARS: "tar archive"}
+_FILE_KINDS = {Wanted.RECORDS: "file of records", Wanted.TARS: "tar archive"}
 
 
-def _refuse(problem: str) -> NoReturn:
+def refuse(problem: str) -> NoReturn:
+    """The usual `on_problem`."""
     raise ValueError(problem)
 
 
@@ -49,7 +50,7 @@ def expand_paths(
     paths: Paths,
     network: Network,
     wanted: Wanted = Wanted.RECORDS,
-    on_problem: Callable[[str], None] = _refuse,
+    on_problem: Callable[[str], None] = refuse,
     *,
     each_alone: bool = False,
 ) -> list[str]:

@@ -63,6 +63,16 @@ def has_image_name(path: str) -> bool:
     return (path.partition("?")[0] if "://" in path else path).lower().endswith(_IMAGE_ENDINGS)
 
 
+def has_tar_name(path: str) -> bool:
+    """Says whether a path, or a URL before its query, ends like a tar's."""
+    return _TAR_NAME.search(path.partition("?")[0] if "://" in path else path) is not None
+
+
+def has_table_name(path: str) -> bool:
+    """Says whether a path ends like that of a Parquet, Arrow or NumPy file."""
+    return path.lower().endswith(_TABLE_ENDINGS)
+
+
 def is_image_file(path: str) -> bool:
     """Judges by the name, and for a local file also by its first bytes."""
     return has_image_name(path) or _native.image_format(_head(path)) is not None
@@ -110,8 +120,7 @@ def _lies_beside_records(path: str) -> bool:
 
 
 def _lies_beside_tars(path: str) -> bool:
-    is_table = path.lower().endswith(_TABLE_ENDINGS)
-    return is_table or _named_as_side_file(path) or has_image_name(path)
+    return has_table_name(path) or _named_as_side_file(path) or has_image_name(path)
 
 
 def _named_as_side_file(path: str) -> bool:

@@ -11,14 +11,17 @@ from fastread._base.checks import flag, whole_number
 from fastread._base.redaction import redacts_errors
 from fastread._net.http import Http
 from fastread._net.network import Network
-from fastread._paths.expand import Paths, expand_paths
+from fastread._paths.expand import Paths
 from fastread._rows.file_sets import record_files
+from fastread._sources.containers import find_records
 from fastread._writing.staged_file import StagedFile
 
 
 @redacts_errors
 def count(paths: Paths, *, sidecar: bool = False, http: Http | None = None) -> int:
-    """Returns the number of records in TFRecord files. It shows progress on a terminal.
+    """Returns the number of records in TFRecord files, ArrayRecord files or WebDataset tars.
+
+    Their content tells which they are. It shows progress on a terminal.
 
     Args:
         paths: As for `tfrecords`.
@@ -30,7 +33,8 @@ def count(paths: Paths, *, sidecar: bool = False, http: Http | None = None) -> i
     (10, '{"count": 10}\\n')
     """
     network, sidecar = Network(http), flag("sidecar", sidecar)
-    return sum(count_each(expand_paths(paths, network), network, sidecar=sidecar))
+    container, files = find_records(paths, network)
+    return sum(count_each(files, network, sidecar=sidecar, container=container))
 
 
 def given_counts(counts: object, files: int, *, or_else: str = "") -> list[int]:

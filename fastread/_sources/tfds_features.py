@@ -13,7 +13,7 @@ from fastread._features.value_lists import Float, Int64
 from fastread._layout.binding import dict_key_of
 from fastread._layout.nests import tuple_like
 from fastread._rows.file_sets import FileSet
-from fastread._sources.infer import features_from
+from fastread._sources.infer import survey
 from fastread._tfds.schema import Undescribed
 
 _SAMPLES = 10_000
@@ -71,7 +71,7 @@ class DefaultFeatures:
 
     @lazy
     def _sampled(self) -> dict[str, Any]:
-        return features_from(*self._files.native.survey(_SAMPLES)[1:])
+        return survey(self._files, _SAMPLES).features
 
 
 def _joined(key: str, name: str) -> str:

@@ -43,7 +43,7 @@ void touch(std::span<const Tensor> tensors) {
       continue;
     }
     kernels().crc32c({tensor.data<uint8_t>(), tensor.elements() * size_of(tensor.dtype)});
-    for (size_t i = 0; tensor.dtype == DType::kBytes && i < tensor.elements(); ++i)
+    for (size_t i = 0; is_string(tensor.dtype) && i < tensor.elements(); ++i)
       kernels().crc32c(as_bytes(tensor.data<std::string_view>()[i]));
   }
 }
