@@ -9,6 +9,7 @@ from pathlib import Path
 
 from bench import report
 from bench.array_records import ARRAY_RECORD_WORKLOADS
+from bench.captions import CAPTION_WORKLOADS
 from bench.check import check
 from bench.detection import DETECTION
 from bench.floor import floor_rate
@@ -25,6 +26,7 @@ USUAL = {
     **RECORD_WORKLOADS,
     **PHOTO_WORKLOADS,
     **RECIPE_WORKLOADS,
+    **CAPTION_WORKLOADS,
     **PACK_WORKLOADS,
     **ARRAY_RECORD_WORKLOADS,
     DETECTION.name: DETECTION,
@@ -63,6 +65,8 @@ def main() -> int:
     chosen = {name: WORKLOADS[name].shrunk(args.shrink) for name in args.workloads or USUAL}
     if {*PHOTO_WORKLOADS, "webdataset"} & chosen.keys() and not all(map(find_spec, _PHOTO_PEERS)):
         parser.error("the image workloads need DALI, PyTorch and SPDL as peers; run `make bench`")
+    if "captions" in chosen and not all(map(find_spec, ("tokenizers", "torch"))):
+        parser.error("captions needs tokenizers and PyTorch; run `make bench`")
     if "pack-whole" in chosen and not all(map(find_spec, ("grain", "torch"))):
         parser.error("pack-whole needs Grain and PyTorch as its peer; run `make bench`")
     if "array-records" in chosen and not all(map(find_spec, ("grain", "torch", "datasets"))):

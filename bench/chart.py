@@ -43,7 +43,9 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default="docs/ratios.svg")
     args = parser.parse_args()
     runs = (json.loads(path.read_text())["workloads"] for path in args.results)
-    args.out.write_text(chart({name: result for run in runs for name, result in run.items()}))
+    # The peer of `captions` is fastread itself, so its ratio says nothing about other readers.
+    drawn = {name: result for run in runs for name, result in run.items() if name != "captions"}
+    args.out.write_text(chart(drawn))
 
 
 if __name__ == "__main__":

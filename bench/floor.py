@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from bench.array_records import ArrayRecords
+from bench.captions import Captions
 from bench.packs import Packs
 from bench.photos import PhotoWorkload
 from bench.recipes import Recipe
@@ -18,7 +19,7 @@ def floor_rate(workload: Workload, seconds: float) -> float | None:
     """Returns rows a second, or None for a recipe, with no target, or if the probe is not built."""
     if (
         workload.target is None
-        or isinstance(workload, Recipe | Packs | ArrayRecords)
+        or isinstance(workload, Recipe | Captions | Packs | ArrayRecords)
         or (folder := _built()) is None
     ):
         return None

@@ -445,6 +445,14 @@ def add_source_cases() -> None:
         BOTH,
     )
     case(
+        "files, Text of a column",
+        5000,
+        "rows",
+        lambda n: (names(n), {"c": ["a café"] * n}),
+        lambda a: epoch(fr.files(a[0], fr.Text("c"), columns=a[1])),
+        BOTH,
+    )
+    case(
         "files, data: URLs",
         1000,
         "URLs",
@@ -583,6 +591,14 @@ def add_view_cases() -> None:
     case("pack, split", 50_000, "documents", documents, lambda s: epoch(s.pack(64, split=True)))
     case("pack, every length", 500, "lengths", every_length, lambda s: len(s.pack(8 * len(s))))
     case("pack, one document", 200_000, "tokens", one_document, lambda s: epoch(s.pack(256)))
+    case(
+        "collate",
+        5000,
+        "rows",
+        numbers,
+        lambda s: list(fr.Loader(s, len(s), collate=lambda rows, _: len(rows))),
+        BOTH,
+    )
     case("map", 500, "rows", numbers, lambda s: epoch(s.map(lambda n, _: n)), "memory")
     case("zip", 200, "sources", pieces, lambda each: epoch(fr.zip(*each)))
     case("concat", 300, "sources", pieces, lambda each: epoch(fr.concat(*each), shuffle=True))

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import fastread as fr
+from bench.captions import Captions
 from bench.recipes import TorchRecipe
 from bench.sides import DATASETS_WORKERS, GRAIN, TORCHVISION_PEERS, import_framework, sides_of
 from bench.workloads import Workload
@@ -18,6 +19,7 @@ from bench.workloads import Workload
 MB = 10**6
 _DEFAULT_WINDOW_ROWS = 100_000
 _RECIPE_TIME_FACTOR = 3  # The peers of the photo recipes give only a few batches a second.
+_COLLATED_AHEAD = 3  # The batches that collate= holds, which "batches_ahead" leaves out.
 _T = TypeVar("_T")
 
 
@@ -113,6 +115,7 @@ def _run(workload: Workload, side: str, seconds: float) -> tuple[Run, float]:
 def _in_flight_mb(workload: Workload, loader: fr.Loader, batch_bytes: int) -> float:
     stats = loader.stats()
     batches = stats["batches_ahead"] + 1  # The consumer holds one.
+    batches += _COLLATED_AHEAD if isinstance(workload, Captions) else 0
     total: float = batches * batch_bytes
     if workload.compression:
         held = min(_DEFAULT_WINDOW_ROWS, workload.records) + batches * workload.batch_size

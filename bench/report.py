@@ -79,11 +79,12 @@ def tables(results: dict[str, dict[str, Any]]) -> str:
             rate, cpu, peak, first = (figures[figure] for figure in _FIGURES)
             sides.append([name, side, f"{rate:,.0f}", f"{cpu:.2f}", f"{peak:.0f}", f"{first:.2f}"])
         ratio, floor = result["ratio"], result["floor_rows_per_second"]
+        digits = 2 if ratio["median"] < 1 else 1
         targets.append(
             [
                 name,
-                f"{ratio['median']:.1f}",
-                f"{ratio['min']:.1f} to {ratio['max']:.1f}",
+                f"{ratio['median']:.{digits}f}",
+                f"{ratio['min']:.{digits}f} to {ratio['max']:.{digits}f}",
                 f"{result['target']:g}" if result["target"] else "",
                 f"{floor:,.0f}" if floor else "",
                 f"{result['sides'][OURS]['rows_per_second'] / floor:.0%}" if floor else "",

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import fastread as fr
-from bench import array_records, image_peers, packs, python_peers, token_peers
+from bench import array_records, captions, image_peers, packs, python_peers, token_peers
 from bench.detection import Detection
 from bench.photos import PhotoWorkload
 from bench.recipes import Cifar, TarRecipe, TorchRecipe
@@ -105,7 +105,7 @@ def import_framework(workload: Workload, side: str) -> None:
     elif side == GRAIN or side in DATASETS_PEERS:
         importlib.import_module("torch")
         importlib.import_module("grain" if side == GRAIN else "datasets")
-    elif side in _FRAMEWORKS or sides_of(workload)[side] is fastread_torch:
+    elif side in _FRAMEWORKS or sides_of(workload)[side] in (fastread_torch, captions.in_torch):
         importlib.import_module(_FRAMEWORKS.get(side, "torch"))
     else:
         # TensorFlow starts its runtime at the first op, which no side should be charged for.
@@ -122,6 +122,9 @@ def sides_of(workload: Workload) -> dict[str, Side]:
         }
         peers |= {DALI: image_peers.dali_tars} if in_tars else {}
         return {OURS: fastread_torch, NUMPY: fastread_numpy, **peers}
+    if isinstance(workload, captions.Captions):
+        ours: dict[str, Side] = {OURS: captions.in_torch, NUMPY: captions.with_captions}
+        return {**ours, captions.IMAGES_ALONE: fastread_torch}
     if isinstance(workload, packs.Packs) and not workload.split:
         return {OURS: fastread_torch, NUMPY: fastread_numpy, GRAIN: packs.grain_first_fit}
     if isinstance(workload, array_records.ArrayRecords):

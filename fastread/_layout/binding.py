@@ -107,23 +107,14 @@ class FeatureBinder(Binder, kind="feature_binder"):
 
     def bind(self, features: Any) -> Any:
         binder = self.for_features(features)
-        named = set(named_columns(self.columns or (), keys_in(features)))
-        if added := {
-            name: each for name, each in (self.columns or {}).items() if name not in named
-        }:
-            if not isinstance(features, Mapping):
-                raise TypeError(
-                    f"columns that no feature names, such as {next(iter(added))!r}, are added to a "
-                    "dict of features; pass {'image': fr.Image(...)}, or leave them out"
-                )
-            if both := [name for name in added if name in features]:
-                raise ValueError(f"{both[0]!r} is both a feature and a column; rename one")
-            features = {**features, **added}
+        features = _with_added(features, self.columns) if self.columns else features
         return binder._bind(features if self.labels is None else (features, self.labels), ())
 
     def for_features(self, features: Any) -> "FeatureBinder":
         """Returns a binder in whose rows the features can read any `Table` that they name."""
-        tables = {n: each for n, each in (self.columns or {}).items() if isinstance(each, Table)}
+        if not self.columns:
+            return self
+        tables = {n: each for n, each in self.columns.items() if isinstance(each, Table)}
         named = {name: tables[name].values for name in named_columns(tables, keys_in(features))}
 
         def with_named(files: FileSet) -> FileSet:
@@ -146,6 +137,22 @@ class FeatureBinder(Binder, kind="feature_binder"):
         raise TypeError(
             f"expected a feature such as fr.Int64(), or a dict or tuple of them, not {node!r}{hint}"
         )
+
+
+def _with_added(features: Any, columns: Mapping[str, Any]) -> Any:
+    """Returns the features, with an entry for each column that none of them names."""
+    named = set(named_columns(columns, keys_in(features)))
+    added = {name: each for name, each in columns.items() if name not in named}
+    if not added:
+        return features
+    if not isinstance(features, Mapping):
+        raise TypeError(
+            f"columns that no feature names, such as {next(iter(added))!r}, are added to a dict "
+            "of features; pass {'image': fr.Image(...)}, or leave them out"
+        )
+    if both := [name for name in added if name in features]:
+        raise ValueError(f"{both[0]!r} is both a feature and a column; rename one")
+    return {**features, **added}
 
 
 def rebind(binders: Any, features: Any) -> Any:

@@ -35,7 +35,7 @@ def _next_value(values: Iterator[Any], _rng: Any) -> Any:
 class Collate(NamedTuple):
     """A loader's function that makes batches of rows, and how many threads call it."""
 
-    function: Callable[[list[Any], Any], Any]
+    function: Callable[[Any, Any], Any]
     threads: int
 
 
@@ -154,6 +154,17 @@ class Layout:
         for number, whole in self._rows_with_dims(outputs):
             leaves[number] = list(whole)
         return [self._nest(iter(values), None) for values in zip(*leaves, strict=True)]
+
+    def batch_of_rows(self, outputs: list[Any]) -> Any:
+        """Returns the arrays that `rows` are views of. A leaf read a row at a time gives a list."""
+        leaves = [
+            (_rows_of_leaf if isinstance(values, list) else _ragged)(values, levels)
+            for _, values, levels in self.split(outputs)
+        ]
+        for number, whole in self._rows_with_dims(outputs):
+            if isinstance(leaves[number], list):
+                leaves[number] = list(whole)
+        return self.nest(leaves)
 
     def row(self, outputs: list[Any]) -> Any:
         """Returns the first row of the engine's outputs."""

@@ -76,7 +76,7 @@ class Loader(Pickled):
         mixup: A `Mixup`, which mixes the images of each batch and turns the label into targets.
         collate: `collate(rows, rng)` makes each batch from a list of rows, in the background.
             Images with no `size` may then differ in size. `rng` depends only on the seed, the epoch
-            and the batch's position.
+            and the batch's position. `rows.batch` has the rows stacked, with no copy.
         collate_threads: How many threads call `collate` at once. With 1 the calls come in order, so
             a Hugging Face tokenizer is safe.
         group_by: A number for each row, such as `source.lengths(key)`. Rows of like values then
@@ -112,7 +112,7 @@ class Loader(Pickled):
         on_error: str = "raise",
         max_errors: int | float | None = 0.5,
         mixup: Mixup | None = None,
-        collate: Callable[[list[Any], Any], Any] | None = None,
+        collate: Callable[[Any, Any], Any] | None = None,
         collate_threads: int = 1,
         group_by: Any = None,
         group_rows: int = USUAL_GROUP_ROWS,

@@ -65,11 +65,8 @@ def _columns_of_frame(frame: Any) -> dict[Any, Any]:
 
 
 def _expect_length(name: Any, values: Any, files: int) -> None:
-    if (
-        isinstance(values, Mapping)
-        or not isinstance(values, Sized)
-        or not getattr(values, "ndim", 1)
-    ):
+    is_scalar = not isinstance(values, Sized) or not getattr(values, "ndim", 1)
+    if is_scalar or isinstance(values, Mapping):  # The table checks these.
         return
     count = len(values[: 2**62] if isinstance(values, range) else values)
     if count != files:

@@ -5,17 +5,19 @@ import functools
 import os
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 
 from fastread._base.checks import whole_number
+from fastread._base.lazy import lazy
 from fastread._base.notes import noted
 from fastread._layout.layout import Collate, Layout
 from fastread._stages.map_stage import MapStage
 from fastread._stages.pool_stage import PoolStage
+from fastread._stages.stacking import stack_rows
 from fastread._stages.stage import Outputs
 
 _MOST_THREADS = 256
@@ -42,6 +44,22 @@ def plan_collate(function: Any, threads: Any, layout: Layout, mixup: Any) -> Lay
     return layout.for_collate(Collate(function, threads), whole_outputs=mixed)
 
 
+class Rows(list[Any]):
+    """The list that the function is given. `batch` spares it stacking what is stacked already."""
+
+    def __init__(self, rows: Iterable[Any], make_batch: Callable[[], Any]) -> None:
+        super().__init__(rows)
+        self._make_batch = make_batch
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        return list, (list(self),)
+
+    @lazy
+    def batch(self) -> Any:
+        """The rows as the loader would batch them. Except after a map, nothing is copied."""
+        return self._make_batch()
+
+
 class CollateStage(PoolStage):
     """Gives a list that holds the function's result. With one thread, the calls come in order."""
 
@@ -61,10 +79,13 @@ class CollateStage(PoolStage):
         *columns, places, seeds = outputs
         runs = self._map.start_rows([*columns, places]) if self._map else None
 
-        def rows() -> list[Any]:
+        layout = self._layout
+
+        def rows() -> Rows:
             if runs is None:
-                return self._layout.rows(columns)
-            return [row.value for run in runs for row in run.result()]
+                return Rows(layout.rows(columns), lambda: layout.batch_of_rows(columns))
+            mapped = [row for run in runs for row in run.result()]
+            return Rows((row.value for row in mapped), lambda: stack_rows(layout, mapped))
 
         return self._pool.submit(self._collate, rows, int(seeds[0]), places[0].decode())
 

@@ -1,14 +1,20 @@
 """The examples that train on tokens and on hashed ids."""
 
+import csv
+import math
 import os
 import re
 import subprocess
 import sys
 
+import captions
 import language_model
+import pytest
 import recommender
 import samples
 from processes import free_port
+
+import fastread as fr
 
 
 def steps_in(output):
@@ -45,3 +51,17 @@ def test_the_recommender_learns_and_counts_each_held_out_row_once(capsys):
     rows, right = re.findall(r"of (\d+) held-out rows, ([\d.]+)%", capsys.readouterr().out)[-1]
     assert int(rows) == 1500
     assert float(right) > 85  # The price alone gets under 70% right.
+
+
+def test_the_caption_model_learns_from_a_csv_with_an_empty_cell(capsys):
+    path = captions.sample_csv(96)
+    with path.open(newline="") as file:
+        rows = list(csv.reader(file))
+    rows[6][1] = ""
+    with path.open("w", newline="", encoding="utf-8-sig") as file:  # As Excel saves it.
+        csv.writer(file).writerows(rows)
+    with pytest.warns(fr.DataWarning, match=r'/5\.jpg \(row 5\): "caption" is null'):
+        captions.main(["--csv", str(path)])
+    losses = list(map(float, re.findall(r"loss ([\d.]+)", capsys.readouterr().out)))
+    # Guessing among a batch of 16 gives log(16), and knowing only the colors about log(16 / 3).
+    assert losses[-1] < math.log(16 / 3) < losses[0]

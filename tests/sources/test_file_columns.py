@@ -1,5 +1,6 @@
 """files(columns=): features that read a column in place of the file."""
 
+import base64
 import gc
 import io
 import pickle
@@ -203,6 +204,13 @@ def test_it_joins_records_with_the_same_features():
     images, captions = fr.concat(files, fr.tfrecords(write("t", [record]), features))[[3, 0]]
     assert_same(images, PIXELS[[2, 0]])
     assert captions.tolist() == ["stored", "a dog"]
+
+
+def test_urls_have_columns_too():
+    urls = ["data:;base64," + base64.b64encode(Path(path).read_bytes()).decode() for path in PATHS]
+    source = fr.files(urls, FEATURES, columns=COLUMNS)
+    assert_right(*fr.Loader(source, 3))
+    assert source.lengths("tokens").tolist() == [2, 0, 1]
 
 
 def test_a_named_array_is_copied():

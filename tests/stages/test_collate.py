@@ -7,6 +7,7 @@ import threading
 import time
 import traceback
 
+import keras
 import numpy as np
 import PIL.Image
 import pytest
@@ -124,6 +125,21 @@ def test_a_row_is_what_indexing_gives(tmp_path):
     assert rows[0]["cut"].base is rows[4]["cut"].base is not None
 
 
+def test_rows_batch_has_the_rows_stacked_with_no_copy(tmp_path):
+    path = write(tmp_path / "t", [example(pair=[n, -n], ints=np.arange(n)) for n in range(3)])
+    features = {"pair": fr.Int64(2), "ints": fr.Int64((None,))}
+    source = fr.tfrecords(path, {**features, "padded": fr.Int64((None,), key="ints", pad=9)})
+    (rows,) = fr.Loader(source, 3, collate=lambda rows, _: rows)
+    assert rows.batch["pair"].tolist() == [[0, 0], [1, -1], [2, -2]]
+    assert np.shares_memory(rows.batch["pair"], rows[1]["pair"])
+    lists = [row.tolist() for row in rows.batch["padded"]]
+    assert rows.batch["ints"].to_list() == lists == [[], [0], [0, 1]]
+    assert type(pickle.loads(pickle.dumps(rows))) is list
+    mapped = source.map(lambda row, _: row["pair"] * 2)
+    (batch,) = fr.Loader(mapped, 3, collate=lambda rows, _: rows.batch)
+    assert batch.tolist() == [[0, 0], [2, -2], [4, -4]]
+
+
 @pytest.fixture
 def pictures(tmp_path):
     """Three files of different sizes."""
@@ -193,6 +209,17 @@ def test_tensorflow_gets_tensors_whose_sizes_may_vary(source):
         fr.tf.dataset(uneven)
 
 
+def test_keras_takes_collated_lists(source):
+    def collate(rows, _):
+        return [[float(row)] for row in rows], [[2.0 * row] for row in rows]
+
+    model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1, kernel_initializer="ones")])
+    model.compile("sgd", "mae", run_eagerly=True)
+    dataset = fr.keras.dataset(fr.Loader(source, 8, collate=collate))
+    assert model.evaluate(dataset, verbose=0) == pytest.approx(np.arange(40).mean())
+    assert next(dataset.get_numpy_iterator())[1].tolist() == [[2 * n] for n in range(8)]
+
+
 def test_calls_come_in_order_in_the_background_and_never_at_once_even_from_two_loaders(source):
     busy, calls = threading.Lock(), collections.defaultdict(list)
 
@@ -253,6 +280,22 @@ def test_closing_does_not_wait_for_the_function_or_give_it_a_short_batch(source)
     release.set()
     assert eventually(lambda: not any("collate" in each.name for each in threading.enumerate()))
     assert sizes == [4]
+
+
+def test_it_goes_with_replays_changing_rows_and_another_source(source):
+    chosen = source.take(lambda epoch, _: range(epoch, 9))
+    loader = fr.Loader(chosen, 4, collate=with_draw, epochs=2)
+    assert [rows for rows, _ in loader] == [
+        [0, 1, 2, 3],
+        [4, 5, 6, 7],
+        [8],
+        [1, 2, 3, 4],
+        [5, 6, 7, 8],
+    ]
+    loader = fr.Loader(source, 4, collate=with_draw)
+    assert loader.batch(11) == ([4, 5, 6, 7], draw_at(4, epoch=1))
+    loader.set_source(source.take([7, 3]))
+    assert list(loader) == [([7, 3], draw_at(0))]
 
 
 def test_what_cannot_work_is_refused(source, pictures):
