@@ -5,7 +5,6 @@ Every side gives int32 batches. Each peer runs in all its forms, and the best on
 """
 
 import functools
-import itertools
 import os
 import sys
 import tempfile
@@ -19,6 +18,7 @@ import numpy as np
 import fastread as fr
 from bench.comparison import Row, arguments, show
 from bench.measure import in_fresh_process, steady_rate
+from bench.token_peers import shuffled_batches
 
 ROWS, LENGTH, BATCH_SIZE, TARGET = 32_768, 2048, 256, 5
 CORES = len(os.sched_getaffinity(0))
@@ -49,34 +49,8 @@ def ours(data: Any) -> Any:
     return fr.torch.dataset(fr.Loader(source, BATCH_SIZE, shuffle=True, epochs=None))
 
 
-class _Batches:
-    """Fetches a whole batch in one call, and makes no Python object for a row."""
-
-    def __init__(self, data: Any) -> None:
-        self._data = data if isinstance(data, np.ndarray) else data.with_format("arrow")
-
-    def __getitem__(self, rows: Any) -> Any:
-        if isinstance(self._data, np.ndarray):
-            return self._data[rows].astype(np.int32)
-        lists = self._data[rows]["tokens"].combine_chunks()
-        return lists.flatten().to_numpy().reshape(-1, LENGTH)
-
-
-def _index_batches() -> Iterator[Any]:
-    for epoch in itertools.count():
-        yield from np.random.default_rng(epoch).permutation(ROWS).reshape(-1, BATCH_SIZE)
-
-
 def dataloader(workers: int, data: Any) -> Any:
-    import torch
-
-    return torch.utils.data.DataLoader(
-        _Batches(data),
-        batch_size=None,
-        sampler=_index_batches(),
-        num_workers=workers,
-        multiprocessing_context="fork" if workers else None,
-    )
+    return shuffled_batches(data, BATCH_SIZE, None, workers)
 
 
 def grain_rows(threads: int, data: Any) -> Any:

@@ -35,43 +35,56 @@ def grain_batches(
             batches = rows.batch(workload.batch_size, batch_fn=to_tokens)
             yield from batches.to_iter_dataset(grain.ReadOptions(0, 0))
 
-    return _widened(Batches(), workers)
+    return _widened(_dataloader(Batches(), workers))
 
 
 def datasets_loader(
     workload: Workload, epochs: int | None, *, in_workers: bool
 ) -> Iterator[dict[str, Any]]:
-    """A mapped Arrow file, read a whole batch at a time with no formatting of rows.
+    """Its tokens are not compressed, and have no checksum."""
+    workers = len(os.sched_getaffinity(0)) if in_workers else 0
+    return _widened(
+        shuffled_batches(_saved_dataset(workload), workload.batch_size, epochs, workers)
+    )
 
-    Its tokens are not compressed, and have no checksum.
+
+def shuffled_batches(data: Any, batch_size: int, epochs: int | None, workers: int) -> Any:
+    """A DataLoader of int32 batches from an array, or from the "tokens" of a `datasets.Dataset`.
+
+    It fetches a whole batch in one call, and makes no Python object for a row.
     """
-    dataset = _saved_dataset(workload).with_format("arrow")
+    mapped = data if isinstance(data, np.ndarray) else data.with_format("arrow")
 
     class Batches:
-        def __getitem__(self, rows: list[int]) -> Any:
-            tokens = dataset[rows]["tokens"].combine_chunks().flatten()
-            return tokens.to_numpy(zero_copy_only=False, writable=in_workers).reshape(len(rows), -1)
+        def __getitem__(self, rows: Any) -> Any:
+            if isinstance(mapped, np.ndarray):
+                return mapped[rows].astype(np.int32)
+            tokens = mapped[rows]["tokens"].combine_chunks().flatten()
+            return tokens.to_numpy(zero_copy_only=False, writable=workers > 0).reshape(
+                len(rows), -1
+            )
 
-    def batches_of_rows() -> Iterator[list[int]]:
+    def batches_of_rows() -> Iterator[Any]:
         rng = np.random.default_rng(0)
         for _ in itertools.islice(itertools.count(), epochs):
-            rows = rng.permutation(len(dataset)).tolist()
-            for first in range(0, len(rows), workload.batch_size):
-                yield rows[first : first + workload.batch_size]
+            rows = rng.permutation(len(data))
+            yield from np.split(rows, range(batch_size, len(rows), batch_size))
 
-    workers = len(os.sched_getaffinity(0)) if in_workers else 0
-    return _widened(Batches(), workers, sampler=batches_of_rows())
+    return _dataloader(Batches(), workers, sampler=batches_of_rows())
 
 
-def _widened(dataset: Any, workers: int, **options: Any) -> Iterator[dict[str, Any]]:
+def _dataloader(dataset: Any, workers: int, **options: Any) -> Any:
     import torch
 
     if workers:
         options |= {"num_workers": workers, "multiprocessing_context": "fork"}
     else:
         options |= {"collate_fn": np.asarray}  # No tensor has to be made for another process.
-    for tokens in torch.utils.data.DataLoader(dataset, batch_size=None, **options):
-        yield {"tokens": np.asarray(tokens).astype(np.int64)}
+    return torch.utils.data.DataLoader(dataset, batch_size=None, **options)
+
+
+def _widened(batches: Any) -> Iterator[dict[str, Any]]:
+    return ({"tokens": np.asarray(tokens).astype(np.int64)} for tokens in batches)
 
 
 def _saved_dataset(workload: Workload) -> Any:
