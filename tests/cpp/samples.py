@@ -500,7 +500,8 @@ def plans(data):
         plan = fr.Loader(source, 16, **more)._plan
         columns = columns_for_graph(plan["columns"], source._row_sets)
         made[name] = {**plan, "columns": columns, "order": order_for_graph(plan["order"])}
-    made["captioned"]["source"] = [captioned._row_sets[0].node_for_graph]
+    for name, source in {"captioned": captioned, "coco": detection}.items():
+        made[name]["source"] = [source._row_sets[0].node_for_graph]
     image = fr.Loader(records("gzip", features=IMAGE), 16, shuffle=True)._plan
     made["gpu"] = {**image, "columns": [{**image["columns"][0], "kind": "gpu_image"}]}
     listed = {"kind": "list", "rows": 40, "base_rows": 2 * ROWS, "dtype": "uint32"}
