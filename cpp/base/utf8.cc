@@ -26,7 +26,7 @@ size_t bytes_before_surrogate(std::string_view text) {
 size_t valid_utf8_bytes(std::string_view text) {
   if (is_ascii(text)) return text.size();
   using Utf8Codec = std::codecvt<char32_t, char8_t, std::mbstate_t>;
-  static const Utf8Codec& codec = std::use_facet<Utf8Codec>(std::locale::classic());
+  static const auto& codec = std::use_facet<Utf8Codec>(std::locale::classic());
   const auto* const begin = reinterpret_cast<const char8_t*>(std::to_address(text.begin()));
   const char8_t* next = begin;
   std::array<char32_t, 256> codes;

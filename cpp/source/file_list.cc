@@ -49,7 +49,10 @@ void FileList::prefetch(std::span<RecordRef> records, const Reserve& reserve) co
 void FileList::fetch(std::span<RecordRef> records, std::span<Bytes> payloads, ReadBuffers& buffers,
                      const Poll& poll) const {
   expect_intact(records);
-  if (unread_) return std::fill(payloads.begin(), payloads.end(), Bytes());
+  if (unread_) {
+    std::ranges::fill(payloads, Bytes());
+    return;
+  }
   for (size_t i = 0; i < records.size(); ++i) {
     RecordRef record = records[i];
     if (is_remote(record)) {
