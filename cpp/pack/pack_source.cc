@@ -76,6 +76,63 @@ class PackSource final : public Source, public ComposedStore {
     return Source::gather(rows, poll);
   }
 
+  const ValueFormat& format() const override { return record_; }
+
+  void prefetch(std::span<RecordRef> packs, const Reserve& reserve) const override {
+    for (RecordRef& pack : packs) {
+      try {
+        const Contents contents = contents_of(pack);
+        prefetch_short(pack, short_documents(contents), reserve);
+        prefetch_long(contents);
+      } catch (const Fault&) {  // NOLINT(bugprone-empty-catch): fetch() meets it again.
+      }
+    }
+  }
+
+  void fetch(std::span<RecordRef> packs, std::span<Bytes> payloads, ReadBuffers& buffers,
+             const Poll& poll) const override {
+    for (size_t i = 0; i < packs.size(); ++i) {
+      const MutableBytes record = buffers.take(record_.size());
+      const Contents contents = contents_of(packs[i]);
+      try {
+        write_pack(record, packs[i], contents, poll);
+      } catch (const BadDocument& bad) {
+        if (contents.pieces.size() == 1) throw;
+        throw BadDocument(
+            bad.error().after(concat("pack ", packs[i].number, ", with all its ",
+                                     contents.pieces.size(), " documents, is bad: ")));
+      }
+      payloads[i] = record;
+    }
+  }
+
+  void expect_unchanged(const Poll& poll) const override { reader_.expect_unchanged(poll); }
+  std::vector<std::string> take_warnings() const override { return reader_.take_warnings(); }
+  bool may_warn() const override {
+    return std::ranges::any_of(reader_.branches(), [](const Reader::Branch& branch) {
+      return std::ranges::any_of(branch.stores, &RecordStore::may_warn);
+    });
+  }
+
+  void for_each_part(const RecordRef& pack, const VisitPart& visit) const override {
+    for (const Piece& piece : contents_of(pack).pieces) {
+      const Documents document = one_document(piece.document);
+      visit(document.store(0, 0), document.record(0, 0));
+    }
+  }
+
+  uint64_t row_number(const RecordRef& pack) const override { return pack.number; }
+  std::string_view name(const RecordRef& /*pack*/) const override {
+    return reader_.branches()[0].stores[0]->name({});
+  }
+  Place place(const RecordRef& pack) const override {
+    return {std::string(name(pack)), std::nullopt, pack.number};
+  }
+  DataError error(const Fault& fault, const RecordRef& pack) const override {
+    const auto* bad = dynamic_cast<const BadDocument*>(&fault);
+    return bad != nullptr ? bad->error() : fault.at(place(pack));
+  }
+
  private:
   // Returns the documents' node, once each of its columns has proved to give a list of numbers.
   PlanNode checked_columns(const PlanNode& plan) const {
@@ -125,19 +182,6 @@ class PackSource final : public Source, public ComposedStore {
   }
   Documents one_document(uint64_t number) const { return {reader_, std::span(&number, 1)}; }
 
-  const ValueFormat& format() const override { return record_; }
-
-  void prefetch(std::span<RecordRef> packs, const Reserve& reserve) const override {
-    for (RecordRef& pack : packs) {
-      try {
-        const Contents contents = contents_of(pack);
-        prefetch_short(pack, short_documents(contents), reserve);
-        prefetch_long(contents);
-      } catch (const Fault&) {  // NOLINT(bugprone-empty-catch): fetch() meets it again.
-      }
-    }
-  }
-
   // If any document had to be read into memory, the pack's `data` points to the documents'
   // RecordRefs, and its `offset` is their number.
   void prefetch_short(RecordRef& pack, const Documents& documents, const Reserve& reserve) const {
@@ -168,23 +212,6 @@ class PackSource final : public Source, public ComposedStore {
         if (known->length(field) == contents.lengths[i])
           known->prefetch(one_document(piece.document), field, piece.first, contents.own_tokens(i));
       }
-    }
-  }
-
-  void fetch(std::span<RecordRef> packs, std::span<Bytes> payloads, ReadBuffers& buffers,
-             const Poll& poll) const override {
-    for (size_t i = 0; i < packs.size(); ++i) {
-      const MutableBytes record = buffers.take(record_.size());
-      const Contents contents = contents_of(packs[i]);
-      try {
-        write_pack(record, packs[i], contents, poll);
-      } catch (const BadDocument& bad) {
-        if (contents.pieces.size() == 1) throw;
-        throw BadDocument(
-            bad.error().after(concat("pack ", packs[i].number, ", with all its ",
-                                     contents.pieces.size(), " documents, is bad: ")));
-      }
-      payloads[i] = record;
     }
   }
 
@@ -238,33 +265,6 @@ class PackSource final : public Source, public ComposedStore {
     if (known.length(field) != length) throw built().lengths().reject(document.place(field, 0));
     const auto count = static_cast<uint32_t>(out.size() / record_.element_size(field));
     known.read(document, field, piece.first, count, out);
-  }
-
-  void expect_unchanged(const Poll& poll) const override { reader_.expect_unchanged(poll); }
-  std::vector<std::string> take_warnings() const override { return reader_.take_warnings(); }
-  bool may_warn() const override {
-    return std::ranges::any_of(reader_.branches(), [](const Reader::Branch& branch) {
-      return std::ranges::any_of(branch.stores, &RecordStore::may_warn);
-    });
-  }
-
-  void for_each_part(const RecordRef& pack, const VisitPart& visit) const override {
-    for (const Piece& piece : contents_of(pack).pieces) {
-      const Documents document = one_document(piece.document);
-      visit(document.store(0, 0), document.record(0, 0));
-    }
-  }
-
-  uint64_t row_number(const RecordRef& pack) const override { return pack.number; }
-  std::string_view name(const RecordRef& /*pack*/) const override {
-    return reader_.branches()[0].stores[0]->name({});
-  }
-  Place place(const RecordRef& pack) const override {
-    return {std::string(name(pack)), std::nullopt, pack.number};
-  }
-  DataError error(const Fault& fault, const RecordRef& pack) const override {
-    const auto* bad = dynamic_cast<const BadDocument*>(&fault);
-    return bad != nullptr ? bad->error() : fault.at(place(pack));
   }
 
   Reader reader_;                          // Decodes documents.

@@ -151,14 +151,16 @@ class History:
         self._stretches.append(Stretch(reading, start, anchor, begin, self._count.batches))
         self._latest = None
 
-    def note_new_source(self) -> None:
+    def note_new_source(self, old: Reading, new: Reading) -> None:
         """Lets the oldest sources go, so that a new one for each epoch takes bounded memory."""
         self._irregular = True
+        if _rows_of(old) == _rows_of(new):
+            return
         seen: set[tuple[int, ...]] = set()
         for stretch in reversed(self._stretches):
             if stretch.reading is None:
                 break
-            seen.add((id(stretch.reading.source._order), *map(id, stretch.reading.row_sets)))
+            seen.add(_rows_of(stretch.reading))
             if len(seen) > _MOST_ROW_SETS:
                 stretch.reading = stretch.listed = None
 
@@ -204,3 +206,8 @@ class History:
         stood = self._latest.position()
         broke_off = stood.row != 0 and position.epoch > stood.epoch
         return broke_off or self._latest.lost_steps
+
+
+def _rows_of(reading: Reading) -> tuple[int, ...]:
+    """Returns what a source has in common with those that differ only in their features."""
+    return id(reading.source._order), *map(id, reading.source._row_sets)

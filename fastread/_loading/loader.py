@@ -268,7 +268,7 @@ class Loader(Pickled):
                 self._move_replica(replica)
         elif not self._cursor.has_loop_under_way():
             self._cursor.announce_loop()
-        self._history.note_new_source()
+        self._history.note_new_source(old, new)
 
     @redacts_errors
     def batch(self, step: int) -> Any:

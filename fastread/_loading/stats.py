@@ -43,7 +43,7 @@ def _seconds(counters: list[dict[str, Any]]) -> dict[str, float]:
 def _start_of_recent_past(engine: dict[str, Any]) -> dict[str, Any]:
     """Returns one of the engine's snapshots of its counters."""
     snapshots: list[dict[str, Any]] = engine["snapshots"]
-    for snapshot in reversed(snapshots):
+    for snapshot in snapshots[::-1]:
         least = _FEW_BATCHES if snapshot["starts_epoch"] else _RECENT_BATCHES
         if engine["batches"] - snapshot["batches"] >= least:
             return snapshot

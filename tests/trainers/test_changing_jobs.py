@@ -85,7 +85,10 @@ def test_lightning_resumes_within_and_between_lists(source, tmp_path, rows, ever
         saver = ModelCheckpoint(tmp_path / "saved", "last", **options)
         saved = next(tmp_path.glob("saved/*.ckpt"), None)
         # With no length, Lightning does not count an epoch that follows a resume at a last batch.
-        trainer(max_epochs=4, max_steps=12, callbacks=[saver]).fit(model, dataset, ckpt_path=saved)
+        steps = 12 if rows is None and every == 1 else -1
+        trainer(max_epochs=4, max_steps=steps, callbacks=[saver]).fit(
+            model, dataset, ckpt_path=saved
+        )
         return model.trained
 
     for batches in kills:
