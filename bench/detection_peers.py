@@ -56,12 +56,14 @@ class _Tuned(_AsTensors):
     def __getitem__(self, row: int) -> Any:
         image, annotations = super().__getitem__(row)
         top, left, height, width = v2.RandomResizedCrop.get_params(image, AREA, _ASPECT)
-        image = v2.functional.resized_crop(image, top, left, height, width, [SIDE, SIDE])
+        image = image[:, top : top + height, left : left + width]
         boxes = np.array([each["bbox"] for each in annotations], np.float32).reshape(-1, 4)
         boxes[:, 2:] += boxes[:, :2]
         boxes = ((boxes - (left, top) * 2) * ((SIDE / width, SIDE / height) * 2)).clip(0, SIDE)
-        if random.random() < 0.5:
-            image = image.flip(-1)
+        flip = random.random() < 0.5
+        # Either copy is dense and channels-last, which resizes over twice as fast as a view.
+        image = v2.functional.resize(image.flip(-1) if flip else image.clone(), [SIDE, SIDE])
+        if flip:
             boxes[:, [0, 2]] = SIDE - boxes[:, [2, 0]]
         kept = (boxes[:, :2] < boxes[:, 2:]).all(1)
         labels = np.array([(each["category_id"], each["iscrowd"]) for each in annotations], int)

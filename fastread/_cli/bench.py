@@ -10,6 +10,7 @@ from typing import Any
 import fastread as fr
 from fastread._base.progress_bar import progress_bar
 from fastread._cli.data import add_paths, images_of, open_data
+from fastread._cli.data.coco import coco_at
 from fastread._cli.output import add_json_flag, at_least_one, print_json, print_table
 from fastread._cli.recipe import Recipe, load_recipe, loader_of, split_recipe
 from fastread._features.sequence import image_of
@@ -73,6 +74,8 @@ def run(args: argparse.Namespace) -> int:
 
 def _source_of(paths: list[str], split: str | None, size: int) -> tuple[fr.Source, bool]:
     """Returns a source of every key, with images resized, and whether tf.data can do the same."""
+    if coco := coco_at(paths, split):
+        return coco.with_boxes(fr.Image(size), fr.Boxes(upright=True)), False
     if files := images_of(paths):
         return fr.files(files, {"image": fr.Image(size)}), True
     data = open_data(paths, split)

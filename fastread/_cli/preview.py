@@ -10,6 +10,7 @@ from typing import Any
 import fastread as fr
 from fastread._cli.data import add_paths, images_of, open_data
 from fastread._cli.data.base import Data, looks_like_mask
+from fastread._cli.data.coco import coco_at
 from fastread._cli.output import at_least_one, safe
 from fastread._cli.recipe import load_recipe, loader_of, split_recipe
 from fastread._cli.scenes import BACKGROUND, SceneReader
@@ -116,6 +117,9 @@ def _image_from_flags(args: argparse.Namespace) -> fr.Image:
 
 
 def _from_paths(paths: list[str], image: fr.Image, args: argparse.Namespace) -> fr.Source:
+    if coco := coco_at(paths, args.split):
+        boxes = fr.Boxes(order="xyxy", normalized=False, upright=args.upright or None)
+        return coco.with_boxes(replace(image, key=None), boxes)
     if files := images_of(paths):
         return _from_files(files, replace(image, key=None), args)
     return _from_rows(open_data(paths, args.split), image, args)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 import fastread as fr
 from fastread._cli.output import safe
+from fastread._features.coco_boxes import CocoBoxes
 from fastread._features.sequence import image_of
 from fastread._features.table import Table
 from fastread._layout.binding import BoundFeature
@@ -64,6 +65,9 @@ class SceneReader:
                 self._annotations[image_followed_by(entry, 0, images)[0]].append(entry)
         # A list, since a label may be selected twice, with Mixup making targets of only one.
         self._labels = [(own, path) for own, path in entries if isinstance(own.feature, _LABELS)]
+        self._labels += [
+            (e, (*p, "image_id")) for e, p in entries if isinstance(e.feature, CocoBoxes)
+        ]
 
     @property
     def sizes_may_differ(self) -> bool:
@@ -120,6 +124,8 @@ def _entry_at(batch: Any, path: tuple[Any, ...]) -> Any:
 def _name(entry: BoundFeature, path: tuple[Any, ...]) -> str:
     if path and isinstance(path[-1], str):
         return safe(path[-1])
+    if isinstance(entry.feature, fr.Boxes):
+        return "boxes"
     return "label" if isinstance(entry.feature, Table) else type(entry.feature).__name__.lower()
 
 
@@ -156,7 +162,11 @@ def _copies(
                 classes = np.where(np.isin(classes, (255, padding)), 0, classes)
                 masks.append(np.broadcast_to(classes, frames.shape[:3]))
             else:
-                found = {name: own(column) for name, column in value.items()}
+                found = {
+                    name: own(column)
+                    for name, column in value.items()
+                    if name != "image_id" or not isinstance(feature, CocoBoxes)
+                }
                 boxes += _boxes(found, feature, *frames.shape[1:3])
         yield [Picture(pixels, [m[n] for m in masks], boxes) for n, pixels in enumerate(frames)]
 
@@ -178,14 +188,25 @@ def _boxes(found: dict[str, Any], feature: fr.Boxes, height: int, width: int) ->
     corners = corners[:, [1, 0, 3, 2]] if feature.order == "yxyx" else corners
     corners = corners * [width, height, width, height] if feature.normalized else corners
     labels = [own for name, own in found.items() if name not in ("boxes", "count")]
+    if isinstance(feature, CocoBoxes):
+        labels = [_class_names(feature, found["labels"], found["iscrowd"])]
     return [
         Box(left, top, right, bottom, " ".join(_text(own[number]) for own in labels))
         for number, (left, top, right, bottom) in enumerate(corners.tolist())
     ]
 
 
+def _class_names(feature: CocoBoxes, labels: NDArray[Any], crowds: NDArray[Any]) -> list[str]:
+    offset = getattr(feature.labels["labels"], "offset", 0) or 0
+    names = dict(enumerate(feature.classes, offset))
+    pairs = zip(labels.tolist(), crowds.tolist(), strict=True)
+    return [f"{names.get(label, label)}{' (crowd)' * (crowd == 1)}" for label, crowd in pairs]
+
+
 def _caption(feature: Any, value: Any) -> str:
     """Describes one row's label, by its class's name if it has one."""
+    if isinstance(feature, CocoBoxes):
+        return f"image {_text(value)}"
     names = feature.classes if isinstance(feature, Table) else ()
     stored = feature.values.dtype if isinstance(feature, Table) else getattr(feature, "dtype", "O")
     value = value.values if isinstance(value, fr.Ragged) else value

@@ -11,6 +11,7 @@ from fastread._base.progress_bar import progress_bar
 from fastread._base.redaction import redacted
 from fastread._cli.data import MEMORY, add_paths, images_of, open_data
 from fastread._cli.data.base import Data
+from fastread._cli.data.coco import coco_at
 from fastread._cli.data.records import RecordData
 from fastread._cli.data.tables import TableData, parts_of
 from fastread._cli.output import add_json_flag, note, print_json, safe
@@ -37,10 +38,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     faults: list[fr.DataError] = []
     repaired: list[dict[str, Any]] = []
-    if files := images_of(args.paths):
+    coco = coco_at(args.paths, args.split)
+    if coco or (files := images_of(args.paths)):
         if args.repair is not None:
             raise ValueError("--repair is for TFRecords; for images, use pack --skip-bad")
-        what, good = "images", _decode(fr.files(files, _IMAGE), 256, ("rows", len(files)), faults)
+        source = coco.with_boxes(_IMAGE, fr.Boxes()) if coco else fr.files(files, _IMAGE)
+        what, files = "images", source.paths
+        good = _decode(source, 256, ("rows", len(files)), faults)
     else:
         data = open_data(args.paths, args.split, all_splits=True, on_cut_tar=faults.append)
         what, files = "records", data.files

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import fastread as fr
 from fastread._cli.data.base import Data
+from fastread._cli.data.coco import coco_at
 from fastread._cli.data.records import RecordData
 from fastread._cli.data.tables import TableData
 from fastread._cli.data.tfds import TfdsData, dataset_at, dataset_below
@@ -31,10 +32,10 @@ def add_paths(
     more += "; or FILE.py:NAME, which runs the file for its source or loader" if recipes else ""
     about = (
         "files, globs, folders, name@N or URLs of TFRecords, WebDataset tars or ArrayRecord; a "
-        f"TFDS folder; or Parquet, Arrow, .npy or token files{more}"
+        f"TFDS or COCO folder; or Parquet, Arrow, .npy or token files{more}"
     )
     parser.add_argument("paths", nargs="+", metavar="PATH", help=about)
-    parser.add_argument("--split", help="of a TFDS folder, such as train or 'train[:10%%]'")
+    parser.add_argument("--split", help="of a TFDS or COCO folder: train, or 'train[:10%%]'")
 
 
 def open_data(
@@ -48,6 +49,8 @@ def open_data(
 
     With no `split`, a TFDS folder gives its training split, or with `all_splits` every split.
     """
+    if annotated := coco_at(specs, split):
+        return annotated
     network = Network(None)
     if len(specs) == 1 and (dataset := dataset_at(specs[0], network)):
         return TfdsData(dataset, split, network, all_splits=all_splits)
