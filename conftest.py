@@ -57,7 +57,7 @@ def _docstring_examples(request, doctest_namespace, monkeypatch):
         for n in range(10):
             row = {"label": n, "score": n / 2, "name": f"row {n}", "tokens": list(range(n % 3))}
             writer.write({**row, "pixels": bytes([n] * 4)})
-    if "tfds" in request.node.name:
+    if "tfds" in request.node.name.lower():
         _write_tfds_digits(Path("digits"))
 
 

@@ -11,6 +11,7 @@ namespace {
 constexpr size_t kTextBytes = 64;  // Enough to tell text from other bytes.
 constexpr std::string_view kUnpack = "unpack it first";
 constexpr std::string_view kConvert = "convert it, as with fr.Writer";
+constexpr std::string_view kReadArrow = "open it with pyarrow, and read that with fr.table";
 constexpr std::string_view kReadWhole = "read it with fr.files";
 
 struct Signature {
@@ -27,14 +28,14 @@ constexpr auto kSignatures = std::to_array<Signature>({
     {0, "\xfd\x37zXZ", "an XZ file", kUnpack},
     {0, "\x04\x22\x4d\x18", "an LZ4 file", kUnpack},
     {4, "1AY&SY", "a bzip2 file", kUnpack},
-    {0, "PAR1", "a Parquet file", kConvert},
-    {0, "ARROW1", "an Arrow file", kConvert},
-    {0, "\xff\xff\xff\xff", "an Arrow stream", kConvert},
+    {0, "PAR1", "a Parquet file", kReadArrow},
+    {0, "ARROW1", "an Arrow file", kReadArrow},
+    {0, "\xff\xff\xff\xff", "an Arrow stream", kReadArrow},
     {0, kRiegeliSignature, "an ArrayRecord or Riegeli file", "read it with fr.array_records"},
     {0, "Obj\1", "an Avro file", kConvert},
     {0, "\x89HDF\r\n", "an HDF5 file", kConvert},
     {0, "SQLite format", "an SQLite database", kConvert},
-    {0, "\x93NUMPY", "a NumPy .npy file", kConvert},
+    {0, "\x93NUMPY", "a NumPy .npy file", "open it with np.load, and read that with fr.table"},
     {0, "\xff\xd8\xff", "a JPEG image", kReadWhole},
     {0, "\x89PNG\r\n", "a PNG image", kReadWhole},
     {0, "RIFF", "a RIFF file, such as WebP or WAV", kReadWhole},

@@ -242,13 +242,13 @@ class Loader(Pickled):
             source: What to read. Its features and its length may differ.
             group_by: For a loader that groups, the new rows' values, unless the rows are the same.
 
-        >>> source = fr.tfrecords("train.tfrecord", fr.Image(8, key="image"))
-        >>> loader = fr.Loader(source, 10)
+        >>> source = fr.files("pets/*/*.bmp", fr.Image(8))
+        >>> loader = fr.Loader(source, 3)
         >>> for size in (8, 16):
-        ...     loader.set_source(source.with_features(fr.Image(size, key="image")))
+        ...     loader.set_source(source.with_features(fr.Image(size)))
         ...     print(loader.epoch, [batch.shape for batch in loader])
-        0 [(10, 8, 8, 3)]
-        1 [(10, 16, 16, 3)]
+        0 [(3, 8, 8, 3)]
+        1 [(3, 16, 16, 3)]
         """
         old, start = self._reading, self._upcoming()
         loaders = (self, *self._replicas.values())

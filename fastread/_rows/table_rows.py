@@ -1,6 +1,7 @@
 """The row set of a table: columns in memory, or mapped."""
 
 import hashlib
+import os
 import secrets
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
@@ -74,6 +75,11 @@ class TableRows(FileSet, kind="table_rows"):
             data = {name: data[name] for name in data.dtype.names}
         if _has_arrow_interface(data):
             return TableRows([{"arrow": data, "name": None}])
+        if isinstance(data, str | os.PathLike):
+            raise TypeError(
+                "a table takes data, not a path; open the file first, as with "
+                "pyarrow.parquet.read_table(path) or {'x': np.load(path, mmap_mode='r')}"
+            )
         if not isinstance(data, Mapping):
             cure = "data.collect()" if hasattr(data, "collect") else "{'x': data}"
             raise TypeError(

@@ -5,6 +5,7 @@ import re
 import tarfile
 from collections import Counter
 from collections.abc import Callable, Iterable
+from typing import TypeVar
 
 from fastread._errors import DataError
 from fastread._net.names import is_url
@@ -31,6 +32,7 @@ _SIGNATURES = {
 # A continuation marker, and the size of the schema that follows.
 _ARROW_STREAM = re.compile(rb"\xff{4}...\x00", re.DOTALL)
 _LOCAL_FILES_TRIED = 8
+_T = TypeVar("_T")
 
 
 def find_files(
@@ -39,12 +41,13 @@ def find_files(
     on_problem: Callable[[str], None] = refuse,
     *,
     each_alone: bool = False,
+    open_urls: bool = True,
 ) -> tuple[str, list[str]]:
     """Returns the container that `paths` are in, and the files that its function would read.
 
     The container is one of `RECORD_CONTAINERS`, or a format of tables such as "parquet". Files of
-    no known kind count as TFRecords, whose reader says what is wrong with them. The other arguments
-    are those of `expand_paths`.
+    no known kind count as TFRecords, whose reader says what is wrong with them. Without
+    `open_urls`, a URL is judged by its name. The other arguments are those of `expand_paths`.
     """
     if isinstance(paths, Iterable) and not isinstance(paths, str | bytes | set | frozenset):
         paths = list(paths)  # It may be expanded twice.
@@ -52,7 +55,10 @@ def find_files(
         paths = expand_shard_lists(paths)
     problems: list[str] = []
     files = expand_paths(paths, network, Wanted.RECORDS, problems.append, each_alone=each_alone)
-    container = _container_of_most(files, network)
+    if is_url(files[0]) and not open_urls:
+        container = "webdataset" if _mostly_tars(files) else "tfrecords"
+    else:
+        container = _container_of_most(files, network)
     if container == "megatron":  # The indexes pass for side files of the tokens.
         files = list(dict.fromkeys(map(_megatron_index, files)))
     if container == "webdataset":
@@ -108,9 +114,21 @@ def _megatron_index(path: str) -> str:
     return re.sub(r"\.bin$", ".idx", path)
 
 
-def find_records(paths: Paths, network: Network) -> tuple[str, list[str]]:
-    """Like `find_files`, but a table counts as TFRecords, whose reader names the way to read it."""
-    container, files = find_files(paths, network)
+def with_records(paths: Paths, network: Network, read: Callable[[str, list[str]], _T]) -> _T:
+    """Returns `read(container, files)`. A table counts as TFRecords, whose reader names its cure.
+
+    A URL's content is looked at only if its name has misled, since that takes more requests.
+    """
+    container, files = find_files(paths, network, open_urls=False)
     if container == "webdataset" and isinstance(paths, str | bytes | os.PathLike):
         expect_no_cut_shard(files, network)
-    return container if container in RECORD_CONTAINERS else "tfrecords", files
+    try:
+        return read(container if container in RECORD_CONTAINERS else "tfrecords", files)
+    except DataError as error:
+        if not is_url(files[0]) or error.offset != 0:
+            raise
+        if (
+            found := container_of(files[0], network)
+        ) == container or found not in RECORD_CONTAINERS:
+            raise
+    return read(found, files)

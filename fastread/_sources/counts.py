@@ -13,7 +13,7 @@ from fastread._net.http import Http
 from fastread._net.network import Network
 from fastread._paths.expand import Paths
 from fastread._rows.file_sets import record_files
-from fastread._sources.containers import find_records
+from fastread._sources.containers import with_records
 from fastread._writing.staged_file import StagedFile
 
 
@@ -33,8 +33,11 @@ def count(paths: Paths, *, sidecar: bool = False, http: Http | None = None) -> i
     (10, '{"count": 10}\\n')
     """
     network, sidecar = Network(http), flag("sidecar", sidecar)
-    container, files = find_records(paths, network)
-    return sum(count_each(files, network, sidecar=sidecar, container=container))
+
+    def total(container: str, files: list[str]) -> int:
+        return sum(count_each(files, network, sidecar=sidecar, container=container))
+
+    return with_records(paths, network, total)
 
 
 def given_counts(counts: object, files: int, *, or_else: str = "") -> list[int]:

@@ -13,7 +13,7 @@ from fastread._net.http import Http
 from fastread._net.network import Network
 from fastread._paths.expand import Paths
 from fastread._rows.file_sets import FileSet, record_files
-from fastread._sources.containers import find_records
+from fastread._sources.containers import with_records
 from fastread._sources.infer_members import array_features, survey_members, under_usual_keys
 
 _FEATURES: dict[str, type[ValueList]] = {"Int64": Int64, "Float": Float, "Bytes": Bytes, "": Bytes}
@@ -35,8 +35,11 @@ def infer_features(
     (fr.Int64(), fr.Int64(shape=(None,)))
     """
     samples, network = whole_number("samples", samples, 1), Network(http)
-    records = record_files(*find_records(paths, network), network)
-    return survey(records, samples).expect_features(records.paths[0])
+
+    def inferred(container: str, files: list[str]) -> dict[str, Feature]:
+        return survey(record_files(container, files, network), samples).expect_features(files[0])
+
+    return with_records(paths, network, inferred)
 
 
 @dataclass(frozen=True)

@@ -146,7 +146,7 @@ def _lightning_place(dataset: object, *, endless: bool) -> TrainerPosition | Non
     if endless:
         return TrainerPosition(fit._data_fetcher, 0, done.total.processed)
     if fit._data_fetcher.length is None:  # Its counts cannot tell where epochs of any length end.
-        unused = getattr(fit, "_combined_loader_states_to_load", [])
+        unused: list[Any] = getattr(fit, "_combined_loader_states_to_load", [])
         if len(unused) == 1 and fit._combined_loader.flattened == [dataset]:
             return TrainerPosition(fit._data_fetcher, 0, state=unused[0])
         if done.is_last_batch:  # It reads before it has counted the restored epoch as over.

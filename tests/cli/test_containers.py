@@ -225,6 +225,12 @@ def test_mistakes_with_other_containers_name_their_cure(command, tmp_path, monke
     parquet(tmp_path)
     assert "--split is for TFDS" in command("count", tmp_path, "--split", "train", status=2).err
     assert "salvage=True" in command("verify", tmp_path, "--repair", "out", status=2).err
+    with pytest.raises(fr.DataError, match=r"Parquet file.*read that with fr\.table"):
+        fr.count(tmp_path)
+    with pytest.raises(TypeError, match="open the file first"):
+        fr.table(tmp_path / "part0")
+    np.arange(1, 99, dtype="uint16").tofile(tokens := tmp_path.parent / f"{tmp_path.name}.bin")
+    assert "np.memmap" in command("inspect", tokens, status=2).err
     monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
     assert "pip install pyarrow" in command("inspect", tmp_path, status=2).err
 

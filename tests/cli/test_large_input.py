@@ -34,15 +34,15 @@ def test_a_command_holds_few_large_records(tmp_path, small_then_large, line, mos
 def test_verify_opens_each_file_a_few_times_however_many_links_are_broken(
     tmp_path, command, monkeypatch
 ):
-    from fastread._cli import verify
+    from fastread._cli.data import records
 
     (good,) = numbered(tmp_path, [2])
     (folder := tmp_path / "links").mkdir()
     for n in range(300):
         (folder / f"{n:03}").symlink_to("gone" if n % 3 == 0 and n > 100 else good)
-    opened, real = [], verify.record_files
+    opened, real = [], records.record_files
     monkeypatch.setattr(
-        verify,
+        records,
         "record_files",
         lambda kind, paths, *rest, **options: (
             opened.extend(paths) or real(kind, paths, *rest, **options)

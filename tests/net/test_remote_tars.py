@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from servers import Handler
 from support import rows_of
-from tars import CLS, COMPRESSORS, numbered_tars
+from tars import CLS, COMPRESSORS, numbered_members, numbered_tars, tar_of
 
 import fastread as fr
 
@@ -44,3 +44,11 @@ def test_remote_compressed_shards_are_read_and_salvaged(server, tmp_path, name):
     assert list(fr.webdataset(f"{server.url}/whole.tar", CLS)) == list(range(30))
     with pytest.warns(fr.DataWarning, match=f"{name} data is damaged"):
         assert list(fr.webdataset(f"{server.url}/cut.tar", CLS, salvage=True)) == list(range(11))
+
+
+def test_count_and_the_commands_tell_a_remote_tar_by_its_content(server, command):
+    content = tar_of(numbered_members(range(5)))
+    server.default = lambda handler: handler.serve(body=content)
+    assert fr.count(f"{server.url}/shard") == 5
+    assert fr.infer_features(f"{server.url}/shard")["cls"] == fr.Int64()
+    assert command("inspect", f"{server.url}/shard", "--json").json["container"] == "WebDataset"

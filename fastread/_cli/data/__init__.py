@@ -15,7 +15,7 @@ from fastread._cli.output import note
 from fastread._net.network import Network
 from fastread._paths.class_folders import list_images
 from fastread._paths.expand import expand_paths
-from fastread._paths.side_files import Wanted, is_image_file
+from fastread._paths.side_files import Wanted, begins_as_records, is_image_file
 from fastread._sources.containers import RECORD_CONTAINERS, container_of, find_files
 from fastread._sources.tar_ends import expect_no_cut_shard
 
@@ -67,9 +67,18 @@ def open_data(
             expect_no_cut_shard(files, network)
         except fr.DataError as fault:
             on_cut_tar(fault)
+    if container == "tfrecords" and _may_be_bare_tokens(files[0]):
+        note(
+            f"if {files[0]} holds bare tokens, as nanoGPT's files do, only you know their type; "
+            "read it with fr.table({'tokens': np.memmap(path, dtype, 'r')})"
+        )
     if container in RECORD_CONTAINERS:
         return RecordData(container, specs, files, network)
     return TableData(container, specs, files)
+
+
+def _may_be_bare_tokens(path: str) -> bool:
+    return path.endswith(".bin") and os.path.isfile(path) and not begins_as_records(path)
 
 
 def images_of(specs: list[str]) -> list[str]:
