@@ -26,8 +26,10 @@ void page_in(Bytes mapped) {
     madvise(const_cast<uint8_t*>(&pages[at]), std::min(kAdvisedAtOnce, pages.size() - at),
             MADV_WILLNEED);
   }
+  // The bytes before the range may belong to something else, so the first page is touched within
+  // it.
   for (size_t at = 0; at < pages.size(); at += page)
-    std::ignore = uint8_t{*static_cast<const volatile uint8_t*>(&pages[at])};
+    std::ignore = uint8_t{*static_cast<const volatile uint8_t*>(&pages[std::max(at, before)])};
 }
 
 }  // namespace fastread

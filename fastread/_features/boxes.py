@@ -113,7 +113,7 @@ class Boxes(Annotation):
         }
 
     def _leaves(self, context: Context) -> dict[str, Leaf]:
-        context.expect_keys(self, "store the boxes in TFRecords")
+        context.expect_keys(self, "give the boxes with columns=, and name that column")
         usual_keys = [key for key in (context.dict_key, *USUAL_KEYS) if key is not None]
         copies = context.image.copies
         each = (copies,) if copies else ()
