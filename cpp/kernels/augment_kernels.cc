@@ -416,8 +416,8 @@ const AugmentKernels& augment_kernels([[maybe_unused]] const Kernels& set) {
 #ifdef __x86_64__
   static constexpr AugmentKernels kAvx2 = compiled_for<Avx2>(avx2_look_up);
   static constexpr AugmentKernels kAvx512 = compiled_for<Avx512>(avx2_look_up);
-  if (&set == &kAvx2Kernels) return kAvx2;
-  if (&set == &kAvx512Kernels) return kAvx512;
+  if (set.name == "avx2") return kAvx2;
+  if (set.name == "avx512") return kAvx512;
 #endif
   static constexpr AugmentKernels kPortable = compiled_for<Portable>(look_up);
   return kPortable;

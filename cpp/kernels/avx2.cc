@@ -116,6 +116,10 @@ FASTREAD_AVX2 void floats_from_bytes(Bytes in, float* out, Scaling scaling, bool
   to_floats<NoCrc>(in, out, scaling, stream);
 }
 
+FASTREAD_AVX2 uint32_t stream_floats_with_crc(Bytes in, float* out, Scaling scaling) {
+  return to_floats<RunningCrc>(in, out, scaling, true).value();
+}
+
 FASTREAD_AVX2 void halves_from_floats(std::span<const float> in, uint16_t* out) {
   for (; in.size() >= 8; in = in.subspan(8), out += 8) {
     _mm_storeu_si128(reinterpret_cast<__m128i*>(out),
@@ -137,26 +141,26 @@ FASTREAD_AVX2 void stream_copy(Bytes in, uint8_t* out) {
 
 }  // namespace
 
-FASTREAD_AVX2 uint32_t avx2_stream_floats_with_crc(Bytes in, float* out, Scaling scaling) {
-  return to_floats<RunningCrc>(in, out, scaling, true).value();
+Kernels avx2_kernels() {
+  Kernels set = kPortableKernels;
+  set.name = "avx2";
+  set.crc32c = crc32c_x86;
+  set.crc32c_join = crc32c_join_x86;
+  set.count_varints = count_varints;
+  set.decode_varints = decode_varints;
+  set.floats_from_bytes = floats_from_bytes;
+  set.stream_floats_with_crc = stream_floats_with_crc;
+  set.halves_from_floats = halves_from_floats;
+  set.bfloats_from_floats = avx2_bfloats_from_floats;
+  set.halves_from_bytes = avx2_halves_from_bytes;
+  set.bfloats_from_bytes = avx2_bfloats_from_bytes;
+  set.mix_pair = avx2_mix_pair;
+  set.stream_copy = stream_copy;
+  set.blend_rows = avx2_blend_rows;
+  set.blend_columns = avx2_blend_columns;
+  set.split_channels = avx2_split_channels;
+  set.reverse_pixels = avx2_reverse_pixels;
+  return set;
 }
-
-constinit const Kernels kAvx2Kernels{"avx2",
-                                     crc32c_x86,
-                                     crc32c_join_x86,
-                                     count_varints,
-                                     decode_varints,
-                                     floats_from_bytes,
-                                     avx2_stream_floats_with_crc,
-                                     halves_from_floats,
-                                     avx2_bfloats_from_floats,
-                                     avx2_halves_from_bytes,
-                                     avx2_bfloats_from_bytes,
-                                     avx2_mix_pair,
-                                     stream_copy,
-                                     avx2_blend_rows,
-                                     avx2_blend_columns,
-                                     avx2_split_channels,
-                                     avx2_reverse_pixels};
 
 }  // namespace fastread

@@ -2,7 +2,6 @@
 // so that it is checked on CPUs that lack AVX-512.
 #ifndef FASTREAD_AVX512
 #include <immintrin.h>
-#define FASTREAD_AVX512 __attribute__((target("avx512f,avx512bw,bmi,bmi2,popcnt")))
 #endif
 
 #include "kernels/sets.h"
@@ -73,31 +72,15 @@ FASTREAD_AVX512 void floats_from_bytes(Bytes in, float* out, Scaling scaling, bo
   scalar_floats_from_bytes(in, out, scaling, i, in.size());
 }
 
-// halves_from_floats and stream_copy are bound by memory, so wider vectors would gain nothing.
-void halves_from_floats(std::span<const float> in, uint16_t* out) {
-  kAvx2Kernels.halves_from_floats(in, out);
-}
-
-void stream_copy(Bytes in, uint8_t* out) { kAvx2Kernels.stream_copy(in, out); }
-
 }  // namespace
 
-constinit const Kernels kAvx512Kernels{"avx512",
-                                       crc32c_x86,
-                                       crc32c_join_x86,
-                                       count_varints,
-                                       decode_varints,
-                                       floats_from_bytes,
-                                       avx2_stream_floats_with_crc,
-                                       halves_from_floats,
-                                       avx2_bfloats_from_floats,
-                                       avx2_halves_from_bytes,
-                                       avx2_bfloats_from_bytes,
-                                       avx2_mix_pair,
-                                       stream_copy,
-                                       avx2_blend_rows,
-                                       avx2_blend_columns,
-                                       avx2_split_channels,
-                                       avx2_reverse_pixels};
+Kernels avx512_kernels() {
+  Kernels set = avx2_kernels();
+  set.name = "avx512";
+  set.count_varints = count_varints;
+  set.decode_varints = decode_varints;
+  set.floats_from_bytes = floats_from_bytes;
+  return set;
+}
 
 }  // namespace fastread

@@ -29,9 +29,15 @@ std::vector<const Kernels*> supported_kernels() {
   // Every CPU with these also has F16C, which older compilers cannot ask about.
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") &&
       __builtin_cpu_supports("pclmul")) {
-    sets.push_back(&kAvx2Kernels);
-    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw")) {
-      sets.push_back(&kAvx512Kernels);
+    static const Kernels avx2 = avx2_kernels();
+    sets.push_back(&avx2);
+    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+        __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
+        __builtin_cpu_supports("avx512cd") && __builtin_cpu_supports("avx512vbmi") &&
+        __builtin_cpu_supports("avx512vbmi2") && __builtin_cpu_supports("avx512vnni") &&
+        __builtin_cpu_supports("vpclmulqdq")) {
+      static const Kernels avx512 = avx512_kernels();
+      sets.push_back(&avx512);
     }
   }
 #endif

@@ -144,22 +144,24 @@ void scalar_floats_from_bytes(Bytes in, float* out, Scaling scaling, size_t begi
   }
 }
 
-constinit const Kernels kPortableKernels{"portable",
-                                         crc32c,
-                                         crc32c_join,
-                                         count_varints,
-                                         decode_varints,
-                                         floats_from_bytes,
-                                         stream_floats_with_crc,
-                                         halves_from_floats,
-                                         bfloats_from_floats,
-                                         narrow_from_bytes<half_from_float>,
-                                         narrow_from_bytes<bfloat_from_float>,
-                                         plain_mix_pair,
-                                         copy_bytes,
-                                         blend_rows,
-                                         blend_columns,
-                                         plain_split_channels,
-                                         reverse_pixels};
+constinit const Kernels kPortableKernels{
+    .name = "portable",
+    .crc32c = crc32c,
+    .crc32c_join = crc32c_join,
+    .count_varints = count_varints,
+    .decode_varints = decode_varints,
+    .floats_from_bytes = floats_from_bytes,
+    .stream_floats_with_crc = stream_floats_with_crc,
+    .halves_from_floats = halves_from_floats,
+    .bfloats_from_floats = bfloats_from_floats,
+    .halves_from_bytes = narrow_from_bytes<half_from_float>,
+    .bfloats_from_bytes = narrow_from_bytes<bfloat_from_float>,
+    .mix_pair = plain_mix_pair,
+    .stream_copy = copy_bytes,
+    .blend_rows = blend_rows,
+    .blend_columns = blend_columns,
+    .split_channels = plain_split_channels,
+    .reverse_pixels = reverse_pixels,
+};
 
 }  // namespace fastread

@@ -9,20 +9,28 @@
 // Functions are marked one by one, not built with -mavx2, so that no inline function from a header
 // can come out with instructions that another CPU lacks.
 #define FASTREAD_AVX2 __attribute__((target("avx2,bmi,bmi2,f16c,popcnt")))
+#ifndef FASTREAD_AVX512  // The tests' emulation defines it as nothing.
+// Ice Lake, Zen 4 and later. Earlier CPUs slow their clocks for AVX-512, and use the AVX2 set.
+#define FASTREAD_AVX512                                                            \
+  __attribute__((                                                                  \
+      target("avx512f,avx512bw,avx512vl,avx512dq,avx512cd,avx512vbmi,avx512vbmi2," \
+             "avx512vnni,vpclmulqdq,pclmul,bmi,bmi2,f16c,popcnt")))
+#endif
 
 namespace fastread {
 
+// The portable set has every kernel. Each other set is a copy of the next slower one, in which it
+// replaces the kernels that it does faster.
 extern const Kernels kPortableKernels;
-extern const Kernels kAvx2Kernels;
-extern const Kernels kAvx512Kernels;
+Kernels avx2_kernels();
+Kernels avx512_kernels();
 
 // These need SSE4.2 and PCLMUL.
 uint32_t crc32c_x86(Bytes data);
 uint32_t crc32c_join_x86(uint32_t first, uint32_t second, uint64_t second_size);
 
 #ifdef __x86_64__
-// AVX2 kernels that the AVX-512 set uses too.
-FASTREAD_AVX2 uint32_t avx2_stream_floats_with_crc(Bytes in, float* out, Scaling scaling);
+// The AVX2 kernels that are defined outside avx2.cc.
 FASTREAD_AVX2 void avx2_bfloats_from_floats(std::span<const float> in, uint16_t* out);
 FASTREAD_AVX2 void avx2_halves_from_bytes(Bytes in, uint16_t* out, Scaling scaling, bool stream);
 FASTREAD_AVX2 void avx2_bfloats_from_bytes(Bytes in, uint16_t* out, Scaling scaling, bool stream);

@@ -42,6 +42,6 @@ void store_aligned(float* out, simde__m512 values) {
 #define _mm512_store_ps store_aligned
 
 #define FASTREAD_AVX512
-#define kAvx512Kernels kEmulatedAvx512Kernels
+#define avx512_kernels emulated_avx512_kernels
 #include "kernels/avx512.cc"
 #endif

@@ -9,7 +9,7 @@
 
 namespace fastread {
 
-extern const Kernels kEmulatedAvx512Kernels;
+Kernels emulated_avx512_kernels();
 
 namespace {
 
@@ -17,7 +17,8 @@ std::vector<const Kernels*> sets_to_test() {
   std::vector<const Kernels*> sets = supported_kernels();
 #ifdef __x86_64__
   // The emulation calls AVX2 kernels.
-  if (sets.size() > 1) sets.push_back(&kEmulatedAvx512Kernels);
+  static const Kernels emulated = emulated_avx512_kernels();
+  if (sets.size() > 1) sets.push_back(&emulated);
 #endif
   return sets;
 }
