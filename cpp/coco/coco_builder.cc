@@ -74,7 +74,7 @@ void CocoBuilder::add_image(const CocoEntry& entry) {
                   std::string(entry.fields[CocoEntry::kFileName].text_or_empty()),
                   std::string(entry.fields[CocoEntry::kUrl].text_or_empty())};
   if (image.file_name.empty() && image.url.empty())
-    refuse(entry.place, "has neither a \"file_name\" nor a \"coco_url\"; add its file's name");
+    refuse(entry.place, R"(has neither a "file_name" nor a "coco_url"; add its file's name)");
   if (image.file_name.find('\0') != kNowhere || image.url.find('\0') != kNowhere)
     refuse(entry.place, "has a zero byte in its file's name; correct the name");
   const int64_t width = whole_number(entry, CocoEntry::kWidth, "width");

@@ -39,7 +39,7 @@ StoredBoxes::StoredBoxes(const PlanNode& plan, WantedKeys& keys)
     if (form == kBoxForms.end()) throw_bad_plan("stored");
     form_ = static_cast<Form>(form - kBoxForms.begin());
   }
-  if (plan.has("size_key")) size_slot_ = keys.slot(std::string(plan.text("size_key")));
+  if (plan.has("size_key")) size_slot_ = keys.slot(plan.text("size_key"));
   for (const std::string_view key : plan.texts("keys")) {
     Keys& own = keys_.emplace_back();
     own.names[0] = key;
