@@ -6,6 +6,7 @@ import sys
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from bench import report
 from bench.array_records import ARRAY_RECORD_WORKLOADS
@@ -80,7 +81,15 @@ def main() -> int:
     if any(isinstance(workload, PhotoWorkload) for workload in chosen.values()):
         print(f"Photos: {about_photos}")
 
-    results = {}
+    results: dict[str, dict[str, Any]] = {}
+    document = {
+        "machine": report.machine(),
+        "rounds": args.rounds,
+        "seconds": args.seconds,
+        "shrink": args.shrink,
+        "photos": about_photos,
+        "workloads": results,
+    }
     for name, workload in chosen.items():
         if isinstance(workload, PhotoWorkload):
             workload = replace(workload, photos=photos)
@@ -99,15 +108,8 @@ def main() -> int:
                 runs[side].append(measure(workload, side, args.seconds))
             floors.append(floor_rate(workload, args.seconds / 2))
         results[name] = report.summarize(workload, runs, [rate for rate in floors if rate])
+        args.json.write_text(json.dumps(document, indent=2) + "\n")
 
-    settings = {
-        "rounds": args.rounds,
-        "seconds": args.seconds,
-        "shrink": args.shrink,
-        "photos": about_photos,
-    }
-    document = {"machine": report.machine(), **settings, "workloads": results}
-    args.json.write_text(json.dumps(document, indent=2) + "\n")
     print(report.tables(results))
     return 0 if all(result["met"] for result in results.values()) else 1
 

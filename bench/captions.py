@@ -21,7 +21,7 @@ class Captions(PhotoWorkload):
     """The photos' own files, over and over, each time with another caption."""
 
     def files(self) -> list[str]:
-        return list(map(str, self.photos))
+        return self.photo_files()
 
     def source(self, files: list[str] | None = None) -> fr.Source:
         """Returns the images alone."""

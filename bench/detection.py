@@ -1,6 +1,5 @@
 """The detection workload, and COCO files with made-up annotations."""
 
-import itertools
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -56,7 +55,7 @@ def _annotations(images: list[dict[str, Any]], rng: np.random.Generator) -> Iter
 
 @dataclass(frozen=True)
 class Detection(TorchRecipe):
-    """The photos' own files, over and over, as the images of a COCO file."""
+    """The photos as the images of a COCO file."""
 
     def files(self) -> list[str]:
         return [*Workload.files(self), *super().files()]
@@ -69,8 +68,8 @@ class Detection(TorchRecipe):
         return f"{self.name}-{super()._names()[0]}", ["instances.json"]
 
     def _write(self, paths: list[Path]) -> None:
-        images = [(str(path.resolve()), *PIL.Image.open(path).size) for path in self.photos]
-        write_coco(paths[0], itertools.islice(itertools.cycle(images), self.records))
+        images = [(path, *PIL.Image.open(path).size) for path in self.photo_files()]
+        write_coco(paths[0], images)
 
 
 DETECTION = Detection(

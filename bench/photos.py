@@ -4,12 +4,13 @@ import io
 import itertools
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import fastread as fr
-from bench.workloads import SHARDS, Row, Workload
+from bench.workloads import SHARDS, Row, Workload, written_once
 
 ENCODED, LABEL = "image/encoded", "image/class/label"
 SMALL_SIZE = (178, 218)  # Width and height.
@@ -33,7 +34,10 @@ def find_photos(folder: Path | None) -> tuple[tuple[Path, ...], str]:
 
 @dataclass(frozen=True)
 class PhotoWorkload(Workload):
-    """The photos over and over: as they are in TFRecords, or made small in files of their own."""
+    """The photos over and over: as they are in TFRecords, or made small in files of their own.
+
+    Each row's file is unlike all others, so nothing that is remembered of one serves another.
+    """
 
     in_folder: bool = False
     photos: tuple[Path, ...] = ()
@@ -47,19 +51,24 @@ class PhotoWorkload(Workload):
         """Returns a JPEG file for each row."""
         if self.in_folder:
             return self.files()
-        return list(map(str, itertools.islice(itertools.cycle(self.photos), self.records)))
+        label = f"photo-files-{self._tag()}"
+        return written_once(label, _jpeg_names(self.records), partial(_write_each, self._photos()))
+
+    def _tag(self) -> str:
+        which = repr([(path.name, path.stat().st_size) for path in self.photos])
+        return f"{self.records}-{zlib.crc32(which.encode()):x}"
 
     def _names(self) -> tuple[str, list[str]]:
-        which = zlib.crc32(
-            repr([(path.name, path.stat().st_size) for path in self.photos]).encode()
-        )
         if self.in_folder:
-            return f"small-{self.records}-{which:x}", [f"{n:05}.jpg" for n in range(self.records)]
-        return f"photos-{self.records}-{which:x}", [f"shard-{n}.tfrecord" for n in range(SHARDS)]
+            return f"small-photos-{self._tag()}", _jpeg_names(self.records)
+        return f"photo-records-{self._tag()}", [f"shard-{n}.tfrecord" for n in range(SHARDS)]
+
+    def _photos(self) -> Iterator[bytes]:
+        return numbered(path.read_bytes() for path in self.photos)
 
     def _rows(self) -> Iterator[Row]:
-        photos = itertools.islice(itertools.cycle(enumerate(self.photos)), self.distinct)
-        return ({ENCODED: [path.read_bytes()], LABEL: [label]} for label, path in photos)
+        for row, photo in zip(range(self.distinct), self._photos(), strict=False):
+            yield {ENCODED: [photo], LABEL: [row % len(self.photos)]}
 
     def _write(self, paths: list[Path]) -> None:
         if not self.in_folder:  # Without TensorFlow, which a GPU machine may lack.
@@ -69,9 +78,23 @@ class PhotoWorkload(Workload):
                     for row in rows[number :: len(paths)]:
                         writer.write(row)
             return
-        small = [_made_small(photo) for photo in self.photos[:256]]
-        for path, content in zip(paths, itertools.cycle(small)):
-            path.write_bytes(content)
+        _write_each(numbered(map(_made_small, self.photos[:256])), paths)
+
+
+def numbered(jpegs: Iterable[bytes]) -> Iterator[bytes]:
+    """Repeats the files for ever, each with its number in a comment before its scan."""
+    for number, jpeg in enumerate(itertools.cycle(jpegs)):
+        first_end = 4 + int.from_bytes(jpeg[4:6], "big")  # JFIF or EXIF must stay first.
+        yield jpeg[:first_end] + b"\xff\xfe\x00\x0c%010d" % number + jpeg[first_end:]
+
+
+def _jpeg_names(count: int) -> list[str]:
+    return [f"{n:05}.jpg" for n in range(count)]
+
+
+def _write_each(contents: Iterator[bytes], paths: list[Path]) -> None:
+    for path, content in zip(paths, contents, strict=False):
+        path.write_bytes(content)
 
 
 def _made_small(photo: Path) -> bytes:

@@ -25,10 +25,10 @@ class Recipe(PhotoWorkload):
 
 @dataclass(frozen=True)
 class TorchRecipe(Recipe):
-    """The photos' own files, over and over, for PyTorch. With `mixup`, each row has a label."""
+    """The photos as files, for PyTorch. With `mixup`, each row has a label."""
 
     def files(self) -> list[str]:
-        return list(map(str, self.photos))
+        return self.photo_files()
 
     def source(self, files: list[str] | None = None) -> fr.Source:
         labels = {"label": [row % CLASSES for row in range(self.records)]} if self.mixup else None
@@ -49,12 +49,12 @@ class TarRecipe(TorchRecipe):
         return f"{self.name}-{super()._names()[0]}", [f"shard-{n}.tar" for n in range(SHARDS)]
 
     def _write(self, paths: list[Path]) -> None:
-        photos = [photo.read_bytes() for photo in self.photos]
+        photos = list(itertools.islice(self._photos(), self.records))
         for number, path in enumerate(paths):
             with tarfile.open(path, "w") as shard:
                 for row in range(number, self.records, len(paths)):
-                    label = row % len(photos)
-                    for extension, content in {"cls": b"%d" % label, "jpg": photos[label]}.items():
+                    label = row % len(self.photos)
+                    for extension, content in {"cls": b"%d" % label, "jpg": photos[row]}.items():
                         info = tarfile.TarInfo(f"{row:06}.{extension}")
                         info.size = len(content)
                         shard.addfile(info, io.BytesIO(content))

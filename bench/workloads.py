@@ -17,6 +17,18 @@ Row = dict[str, Any]
 _LISTS = {bytes: "bytes_list", float: "float_list", int: "int64_list"}
 
 
+def written_once(label: str, names: list[str], write: Callable[[list[Path]], None]) -> list[str]:
+    """Returns the files of the data folder `label`, which `write` makes if it is not there."""
+    scratch = os.environ.get("FASTREAD_BENCH_DATA") or f"{tempfile.gettempdir()}/fastread-bench"
+    folder = Path(scratch, label)
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        partial = Path(tempfile.mkdtemp(dir=folder.parent))
+        write([partial / name for name in names])
+        partial.rename(folder)
+    return [str(folder / name) for name in names]
+
+
 @dataclass(frozen=True)
 class Workload:
     """`copies` times over the `distinct` rows that `make_row` draws, dealt into the shards."""
@@ -46,15 +58,7 @@ class Workload:
 
     def files(self) -> list[str]:
         """Returns the files, which are written on first use."""
-        scratch = os.environ.get("FASTREAD_BENCH_DATA") or f"{tempfile.gettempdir()}/fastread-bench"
-        label, names = self._names()
-        folder = Path(scratch, label)
-        if not folder.exists():
-            folder.parent.mkdir(parents=True, exist_ok=True)
-            partial = Path(tempfile.mkdtemp(dir=folder.parent))
-            self._write([partial / name for name in names])
-            partial.rename(folder)
-        return [str(folder / name) for name in names]
+        return written_once(*self._names(), self._write)
 
     def source(self, files: list[str] | None = None) -> fr.Source:
         """Returns the files, or the given copies of them, as fastread reads them."""
