@@ -116,6 +116,7 @@ optional_library(ARRAY_RECORD "${array_record_sources}" highwayhash/c_bindings.h
                  "highwayhash;zstd;brotlidec;snappy"
                  "libhighwayhash-dev libzstd-dev libbrotli-dev libsnappy-dev" STATUS)
 optional_library(RAPIDJSON "" rapidjson/reader.h "" rapidjson-dev ${missing_format})
+optional_library(XXHASH "" xxhash.h "" libxxhash-dev ${missing_format})
 optional_library(FARMHASH "" farmhash.h farmhash libfarmhash-dev STATUS)
 optional_library(AVIF cpp/image/codecs/avif.cc avif/avif.h avif libavif-dev STATUS)
 # Earlier versions report errors only through handlers that the whole process shares.

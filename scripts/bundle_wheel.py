@@ -40,8 +40,11 @@ def add_licences(unpacked: Path) -> None:
     names = [re.sub(r"-[0-9a-f]{8}\.", ".", bundled.name) for bundled in unpacked.glob("*.libs/*")]
     packages = packages_of([by_name[name] for name in names if name in by_name])
     # These are only headers, so they are compiled into the engine and have no library of their own.
-    headers = ["rapidjson-dev", "libmsgpack-cxx-dev"]
-    headers = headers if shutil.which("dpkg") else ["rapidjson-devel", "msgpack-devel"]
+    headers = (
+        ["rapidjson-dev", "libmsgpack-cxx-dev", "libxxhash-dev"]
+        if shutil.which("dpkg")
+        else ["rapidjson-devel", "msgpack-devel", "xxhash-libs"]
+    )
     packages |= {package: package for package in headers}
     for name in (*names, *headers):
         package = packages.get(name, "")
