@@ -79,6 +79,8 @@ thread_local uintptr_t last_lost_page = 0;
 const auto kPageBytes = static_cast<uintptr_t>(sysconf(_SC_PAGESIZE));
 // The first page of each of the latest losses.
 std::array<std::atomic<uintptr_t>, 1024> lost_pages;
+std::atomic<size_t> losses_begun{0};
+// Rises only once the page is in lost_pages, so a caller who looked too early will look again.
 std::atomic<size_t> losses_noted{0};
 
 // Replaces one page with zeros. False unless this thread has a BorrowedReads.
@@ -88,8 +90,10 @@ bool replace_borrowed_page(void* address) {
       static_cast<uint8_t*>(address) - reinterpret_cast<uintptr_t>(address) % kPageBytes;
   const auto page = reinterpret_cast<uintptr_t>(start);
   // The loss is noted before the zeros appear, so a thread that reads zeros also sees the note.
-  if (std::exchange(last_lost_page, page) + kPageBytes != page)
-    lost_pages[losses_noted.fetch_add(1) % lost_pages.size()].store(page);
+  if (std::exchange(last_lost_page, page) + kPageBytes != page) {
+    lost_pages[losses_begun.fetch_add(1) % lost_pages.size()].store(page);
+    losses_noted.fetch_add(1);
+  }
   return mmap(start, kPageBytes, PROT_READ | PROT_WRITE, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS,
               -1, 0) != MAP_FAILED;
 }
@@ -107,6 +111,16 @@ void on_bus_error(int number, siginfo_t* info, void* /*context*/) {
     if (!is_fault) raise(number);  // A real fault recurs by itself when the handler returns.
   }
   errno = saved_errno;
+}
+
+// Loads a mark that the handler sets, after this thread's earlier reads of mapped bytes. Without
+// the fence an Arm CPU may load the mark first, and so read zeros and yet miss the mark.
+template <typename T>
+T load_after_reads(const std::atomic<T>& mark) {
+#ifndef __SANITIZE_THREAD__  // GCC's ThreadSanitizer refuses fences.
+  std::atomic_thread_fence(std::memory_order_acquire);
+#endif
+  return mark.load();
 }
 
 // Null if too many files are mapped.
@@ -154,9 +168,9 @@ Mapping::~Mapping() {
   release_range(range_);
 }
 
-bool Mapping::torn() const { return range_ != nullptr && range_->torn.load(); }
+bool Mapping::torn() const { return range_ != nullptr && load_after_reads(range_->torn); }
 
-bool Mapping::any_torn() { return some_torn.load(); }
+bool Mapping::any_torn() { return load_after_reads(some_torn); }
 
 void Mapping::install_sigbus_handler() {
   const std::scoped_lock lock(global_mutex());
@@ -184,10 +198,10 @@ void BorrowedReads::enable() {
   Mapping::install_sigbus_handler();
 }
 
-size_t BorrowedReads::losses() { return losses_noted.load(); }
+size_t BorrowedReads::losses() { return load_after_reads(losses_noted); }
 
 bool BorrowedReads::lost_since(size_t first, Bytes memory) {
-  const size_t end = losses();
+  const size_t end = losses_begun.load();
   if (end - first > lost_pages.size()) return true;
   const auto begin = reinterpret_cast<uintptr_t>(memory.data());
   for (size_t loss = first; loss < end; ++loss) {
