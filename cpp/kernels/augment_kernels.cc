@@ -418,6 +418,10 @@ const AugmentKernels& augment_kernels([[maybe_unused]] const Kernels& set) {
   static constexpr AugmentKernels kAvx512 = compiled_for<Avx512>(avx2_look_up);
   if (set.name == "avx2") return kAvx2;
   if (set.name == "avx512") return kAvx512;
+#elif defined(__aarch64__)
+  // NEON is part of the architecture, so the portable loops are vector code already.
+  static constexpr AugmentKernels kNeon = compiled_for<Portable>(neon_look_up);
+  if (set.name == "neon") return kNeon;
 #endif
   static constexpr AugmentKernels kPortable = compiled_for<Portable>(look_up);
   return kPortable;

@@ -144,8 +144,8 @@ FASTREAD_AVX2 void stream_copy(Bytes in, uint8_t* out) {
 Kernels avx2_kernels() {
   Kernels set = kPortableKernels;
   set.name = "avx2";
-  set.crc32c = crc32c_x86;
-  set.crc32c_join = crc32c_join_x86;
+  set.crc32c = hardware_crc32c;
+  set.crc32c_join = hardware_crc32c_join;
   set.count_varints = count_varints;
   set.decode_varints = decode_varints;
   set.floats_from_bytes = floats_from_bytes;

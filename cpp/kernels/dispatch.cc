@@ -40,6 +40,9 @@ std::vector<const Kernels*> supported_kernels() {
       sets.push_back(&avx512);
     }
   }
+#elif defined(__aarch64__)
+  static const Kernels neon = neon_kernels();
+  sets.push_back(&neon);
 #endif
   return sets;
 }

@@ -24,10 +24,11 @@ namespace fastread {
 extern const Kernels kPortableKernels;
 Kernels avx2_kernels();
 Kernels avx512_kernels();
+Kernels neon_kernels();
 
-// These need SSE4.2 and PCLMUL.
-uint32_t crc32c_x86(Bytes data);
-uint32_t crc32c_join_x86(uint32_t first, uint32_t second, uint64_t second_size);
+// These need SSE4.2 and PCLMUL on x86, and CRC32 and PMULL on Arm.
+uint32_t hardware_crc32c(Bytes data);
+uint32_t hardware_crc32c_join(uint32_t first, uint32_t second, uint64_t second_size);
 
 #ifdef __x86_64__
 // The AVX2 kernels that are defined outside avx2.cc.
@@ -42,6 +43,8 @@ void avx2_blend_columns(std::array<const uint8_t*, 2> in, const Taps& taps, size
 FASTREAD_AVX2 void avx2_split_channels(Bytes in, size_t channels, uint8_t* out);
 FASTREAD_AVX2 void avx2_look_up(const std::array<uint8_t, 256>& table, MutableBytes levels);
 FASTREAD_AVX2 void avx2_reverse_pixels(Bytes in, size_t channels, uint8_t* out);
+#elif defined(__aarch64__)
+void neon_look_up(const std::array<uint8_t, 256>& table, MutableBytes levels);
 #endif
 
 inline void plain_split_channels(Bytes in, size_t channels, uint8_t* out) {

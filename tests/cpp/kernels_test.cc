@@ -1,8 +1,10 @@
 #include <gtest/gtest.h>
+#include <sys/auxv.h>
 
 #include <cmath>
 #include <random>
 
+#include "kernels/augment_kernels.h"
 #include "kernels/bfloat16.h"
 #include "kernels/half.h"
 #include "kernels/sets.h"
@@ -60,6 +62,16 @@ INSTANTIATE_TEST_SUITE_P(All, KernelSet, testing::ValuesIn(sets_to_test()), [](c
   return std::string(each.param->name) + "_" + std::to_string(each.index);
 });
 
+#ifdef __aarch64__
+TEST(Kernels, AnArmCpuGetsNeonAndUsesItsCrcInstructions) {
+  const Kernels& fastest = *supported_kernels().back();
+  EXPECT_EQ(fastest.name, "neon");
+  const uint64_t features = getauxval(AT_HWCAP);
+  EXPECT_EQ(fastest.crc32c == hardware_crc32c,
+            (features & HWCAP_CRC32) != 0 && (features & HWCAP_PMULL) != 0);
+}
+#endif
+
 TEST_P(KernelSet, Crc32cMatchesItsDefinitionAtEveryLength) {
   EXPECT_EQ(set.crc32c(as_bytes("123456789")), 0xe3069283);  // The standard check value.
   const std::vector<uint8_t> bytes = random_bytes(13'000);
@@ -88,6 +100,11 @@ TEST_P(KernelSet, VarintsDecodeToTheValuesThatWereEncoded) {
     ASSERT_TRUE(std::equal(values.begin(), cut, out.begin()));
     ASSERT_EQ(rest.size(), encode({cut, values.end()}).size());
   }
+}
+
+TEST_P(KernelSet, VarintsAreCountedInLongRunsOfEqualBytes) {
+  EXPECT_EQ(set.count_varints(std::vector<uint8_t>(70'001, 0x7f)), 70'001);
+  EXPECT_EQ(set.count_varints(std::vector<uint8_t>(70'001, 0xff)), 0);
 }
 
 TEST_P(KernelSet, DecodingStopsAtAVarintThatIsTooLongOrCutShort) {
@@ -268,10 +285,14 @@ TEST_P(KernelSet, BlendingGivesRoundedAndClampedWeightedSums) {
 
 TEST_P(KernelSet, ChannelsAreSplitIntoPlanes) {
   for (const size_t channels : {3U, 4U}) {
-    const std::vector<uint8_t> in = random_bytes(channels * 101);
-    std::vector<uint8_t> out(in.size());
-    set.split_channels(in, channels, out.data());
-    for (size_t i = 0; i < in.size(); ++i) ASSERT_EQ(out[i % channels * 101 + i / channels], in[i]);
+    for (size_t count = 0; count < 140; ++count) {
+      const std::vector<uint8_t> in = random_bytes(channels * count);
+      std::vector<uint8_t> expected(in.size() + 64, 0xaa);
+      std::vector<uint8_t> out = expected;
+      for (size_t i = 0; i < in.size(); ++i) expected[i % channels * count + i / channels] = in[i];
+      set.split_channels(in, channels, out.data());
+      ASSERT_EQ(out, expected);
+    }
   }
 }
 
@@ -287,6 +308,18 @@ TEST_P(KernelSet, PixelsAreReversedWithinTheirRange) {
       ASSERT_EQ(out, expected);
     }
   }
+}
+
+TEST_P(KernelSet, EveryLevelIsLookedUp) {
+  LevelTable table;
+  std::ranges::copy(random_bytes(table.size()), table.begin());
+  std::vector<uint8_t> levels(256 + 71), expected(levels.size());
+  for (size_t i = 0; i < levels.size(); ++i) {
+    levels[i] = static_cast<uint8_t>(i * 7);
+    expected[i] = table[levels[i]];
+  }
+  augment_kernels(set).look_up(table, levels);
+  EXPECT_EQ(levels, expected);
 }
 
 TEST_P(KernelSet, AStreamingCopyTouchesOnlyItsRange) {

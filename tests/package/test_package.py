@@ -28,7 +28,7 @@ def test_without_tensorflow_fr_tf_says_what_to_install():
     assert "pip install tensorflow" in result.stderr
 
 
-@pytest.mark.parametrize("kernels", ["portable", "avx2", "avx512"])
+@pytest.mark.parametrize("kernels", ["portable", "avx2", "avx512", "neon"])
 def test_each_set_of_kernels_can_be_forced_and_gives_the_right_values(tmp_path, kernels):
     rng = np.random.default_rng(0)
     tokens = rng.integers(2**62, size=(40, 999)) >> rng.choice(
