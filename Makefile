@@ -10,7 +10,7 @@ CPP_FILES := $(shell find cpp tests bench examples -name '*.cc' -o -name '*.[ch]
 # Packages are installed without bytecode, so Python must keep what it compiles at first use.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all test-s3 bench gpu wheel check-packages build lint format clean
+.PHONY: demo test test-all test-arm test-s3 bench gpu wheel check-packages build lint format clean
 .PHONY: compile-tests test-engine test-python sanitize samples test-thread test-address fuzzers fuzz
 
 demo: $(VENV)/.demo build
@@ -25,7 +25,7 @@ test:
 	@$(MAKE) --no-print-directory -j 2 --old-file build lint test-python
 
 test-all: test
-	@$(MAKE) --no-print-directory -j 1 sanitize fuzz ARGS="--seconds 60"
+	@$(MAKE) --no-print-directory -j 1 test-arm sanitize fuzz ARGS="--seconds 60"
 
 # Against a real S3 server, and with an old and a new libcurl.
 test-s3: $(VENV)/.test build
@@ -102,6 +102,27 @@ test-thread: samples
 	$(CONFIGURE_TESTS) -B build/thread -DFASTREAD_SANITIZE=thread
 	cmake --build build/thread -j $(JOBS)
 	$(RUN_TESTS) build/thread/tests/cpp/engine_tests --gtest_brief=1
+
+# The C++ tests on an emulated 64-bit Arm CPU, whose batches must also equal this machine's.
+SYSROOT := $(abspath build/arm/sysroot)
+HASHES := build/arm/hashes
+test-arm: $(SYSROOT)/.unpacked compile-tests samples
+	scripts/system-packages arm
+	$(CONFIGURE_TESTS) -B build/arm -DFASTREAD_ALL_FORMATS=ON -DCMAKE_BUILD_TYPE=Release \
+		-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_SYSROOT=$(SYSROOT) \
+		-DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ \
+		$(foreach kind,INCLUDE LIBRARY PACKAGE,-DCMAKE_FIND_ROOT_PATH_MODE_$(kind)=ONLY)
+	cmake --build build/arm -j $(JOBS)
+	rm -rf $(HASHES) && mkdir -p $(HASHES)/native $(HASHES)/arm
+	$(RUN_TESTS) env FASTREAD_BATCH_HASHES=$(HASHES)/native build/package/tests/cpp/engine_tests \
+		--gtest_brief=1 --gtest_filter='*OnOneThreadAndOnSixtyFour*'
+	$(RUN_TESTS) env FASTREAD_BATCH_HASHES=$(HASHES)/arm qemu-aarch64 -L $(SYSROOT) -cpu neoverse-n1 \
+		build/arm/tests/cpp/engine_tests --gtest_brief=1
+	test -n "$$(ls $(HASHES)/arm)" && diff -r $(HASHES)/native $(HASHES)/arm
+
+$(SYSROOT)/.unpacked: scripts/arm-sysroot scripts/system-packages
+	scripts/arm-sysroot
+	touch $@
 
 fuzzers: $(VENV)/.fuzz-tools
 	$(CONFIGURE_TESTS) -B build/address -DFASTREAD_SANITIZE=address,undefined -DFASTREAD_FUZZ=ON \

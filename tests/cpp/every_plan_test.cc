@@ -97,6 +97,9 @@ class EveryPlan : public WithScratch, public testing::WithParamInterface<std::st
 TEST_P(EveryPlan, GivesTheSameBatchesOnOneThreadAndOnSixtyFour) {
   const uint64_t expected = two_epochs(plan(1));
   EXPECT_NE(expected, 0);
+  // `make test-arm` compares these files with those of another architecture.
+  if (const std::filesystem::path hashes = environment("FASTREAD_BATCH_HASHES"); !hashes.empty())
+    std::ofstream(hashes / GetParam()) << expected << '\n';
   EXPECT_EQ(two_epochs(plan(64)), expected);
   for (uint64_t epoch = 0; epoch < 5; ++epoch) {
     Loop abandoned(Loader::find_or_create(0, plan(3)), {epoch, 0}, std::nullopt);
