@@ -74,9 +74,10 @@ list(FILTER array_record_sources EXCLUDE REGEX "/absent.cc$")
 list(REMOVE_ITEM engine_sources ${array_record_sources})
 set_source_files_properties(cpp/formats/array_record/hash_avx2.cc PROPERTIES COMPILE_OPTIONS -mavx2)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  # GCC 12's own AVX-512 header trips this warning.
-  set_source_files_properties(cpp/kernels/avx512.cc PROPERTIES COMPILE_OPTIONS
-                              -Wno-maybe-uninitialized)
+  # GCC 12's own AVX-512 header trips these warnings.
+  file(GLOB avx512_sources cpp/kernels/*avx512.cc)
+  set_source_files_properties(${avx512_sources} PROPERTIES COMPILE_OPTIONS
+                              "-Wno-maybe-uninitialized;-Wno-uninitialized")
 endif()
 # Loops with a square root or a choice between floats become vector code only with these. They change
 # no result.

@@ -11,6 +11,7 @@
 #include "formats/tfrecord/frame.h"
 #include "image/codecs/jpeg.h"
 #include "image/formats.h"
+#include "image/huffman/entry_points.h"
 #include "io/inflate.h"
 #include "kernels/kernels.h"
 #include "python/augmentation.h"
@@ -57,6 +58,7 @@ PYBIND11_MODULE(_native, module) {
   // Asking here makes a bad setting in the environment fail at import.
   most_nesting();
   chosen_huffman();
+  huffman::process_entry_points();
   environment_flag("FASTREAD_MMAP");
   module.attr("KERNELS") = kernels().name;
   module.attr("LIBJPEG_IS_TURBO") = libjpeg_is_turbo();

@@ -1,9 +1,13 @@
 // Decoding one JPEG with libjpeg-turbo's Huffman decoder and with ours.
 #pragma once
 
+#include <list>
+
 #include "base/error.h"
 #include "base/hash.h"
 #include "image/codecs/jpeg.h"
+#include "image/huffman/entry_points.h"
+#include "kernels/jpeg_kernels.h"
 
 namespace fastread {
 
@@ -37,11 +41,35 @@ inline std::string decoded_by(ImageDecoder& decoder, Bytes file, uint64_t key, s
   return out;
 }
 
-// The two decoders are reused from file to file, as a worker's are.
+inline ImageDecoder& libjpeg_alone() {
+  static const auto decoder = jpeg_decoder_with(Huffman::kLibrary, jpeg_kernels(), nullptr);
+  return *decoder;
+}
+
+// With each instruction set, our decoder meets the file three times: with no entry points, with
+// those of one region, and with those of two.
 inline bool decoders_agree(Bytes file, uint64_t key, size_t most_pixels) {
-  static const auto theirs = jpeg_decoder_with(Huffman::kLibrary);
-  static const auto ours = jpeg_decoder_with(Huffman::kOurs);
-  return decoded_by(*ours, file, key, most_pixels) == decoded_by(*theirs, file, key, most_pixels);
+  const std::array keys{key, derive(key, 1), key};
+  std::array<std::string, keys.size()> expected;
+  for (size_t i = 0; i < keys.size(); ++i)
+    expected[i] = decoded_by(libjpeg_alone(), file, keys[i], most_pixels);
+
+  // The decoders are reused from file to file, as a worker's are. Each set has a store of its own.
+  struct Ours {
+    explicit Ours(const Kernels* set)
+        : decoder(jpeg_decoder_with(Huffman::kOurs, jpeg_kernels(*set),
+                                    has_fingerprints() ? &store : nullptr)) {}
+    huffman::EntryPointStore store{256 * kMiB};
+    std::unique_ptr<ImageDecoder> decoder;
+  };
+  static const std::vector sets = supported_kernels();
+  static const std::list<Ours> all(sets.begin(), sets.end());
+  for (const Ours& ours : all) {
+    for (size_t i = 0; i < keys.size(); ++i) {
+      if (decoded_by(*ours.decoder, file, keys[i], most_pixels) != expected[i]) return false;
+    }
+  }
+  return true;
 }
 
 }  // namespace fastread

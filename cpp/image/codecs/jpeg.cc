@@ -10,8 +10,8 @@
 #include "base/machine.h"
 #include "image/codecs/damage.h"
 #include "image/codecs/jpeg_memory.h"
+#include "image/codecs/jpeg_pixels.h"
 #include "image/codecs/metadata.h"
-#include "image/huffman/hook.h"
 
 // clang-format off
 #include <jerror.h>
@@ -89,7 +89,8 @@ void convert_cmyk(const Pixels& pixels) {
 
 class JpegDecoder final : public ImageDecoder {
  public:
-  explicit JpegDecoder(Huffman huffman) : huffman_(huffman) {
+  JpegDecoder(Huffman huffman, const JpegKernels& kernels, huffman::EntryPointStore* store)
+      : huffman_(huffman), kernels_(&kernels), jpeg_(kernels, store) {
     jpeg_.err = jpeg_std_error(&errors_);
     errors_.error_exit = fail;
     errors_.emit_message = on_message;
@@ -160,16 +161,22 @@ class JpegDecoder final : public ImageDecoder {
     jpeg_.scale_denom = static_cast<unsigned>(request.shrink);
     jpeg_start_decompress(&jpeg_);
 
+    own_huffman = own_huffman && !may_be_damaged && jpeg_.suits_our_decoder();
+    if (own_huffman && kernels_->inverse_dct != nullptr && has_usual_pixels(jpeg_))
+      return decode_usual_pixels(jpeg_, file_, request.region, *kernels_, arena);
+
     const Pixels pixels =
         Pixels::take(crop(request.region), static_cast<size_t>(jpeg_.output_components), arena);
-    if (own_huffman && !may_be_damaged)
-      jpeg_.take_over(pixels.region.left, pixels.region.right, arena);
+    huffman::CoefficientRows* const coefficients =
+        own_huffman ? &jpeg_.start_rows(file_, pixels.region, arena) : nullptr;
+    if (own_huffman) jpeg_.replace_entropy_decoder();
     const std::span rows = arena.take<uint8_t*>(pixels.region.height());
     for (size_t y = 0; y < rows.size(); ++y) rows[y] = pixels.data + y * pixels.stride;
     jpeg_skip_scanlines(&jpeg_, static_cast<JDIMENSION>(pixels.region.top));
     for (size_t done = 0; done < rows.size();) {
       done += jpeg_read_scanlines(&jpeg_, &rows[done], static_cast<JDIMENSION>(rows.size() - done));
     }
+    if (own_huffman) coefficients->finish();
     // Rows below the region are not decoded, unless they may show damage.
     uint8_t* spare = may_be_damaged ? arena.take<uint8_t>(pixels.stride).data() : nullptr;
     while (may_be_damaged && jpeg_.output_scanline < jpeg_.output_height)
@@ -215,6 +222,7 @@ class JpegDecoder final : public ImageDecoder {
   // through its public functions alone.
   const bool turbo_ = libjpeg_is_turbo();
   Huffman huffman_;
+  const JpegKernels* kernels_;
   Bytes file_;
   huffman::Decompressor jpeg_;
   jpeg_error_mgr errors_{};
@@ -244,8 +252,13 @@ Huffman chosen_huffman() {
       concat("FASTREAD_HUFFMAN is ", quote(forced), "; unset it, or use libjpeg or fastread"));
 }
 
-std::unique_ptr<ImageDecoder> jpeg_decoder_with(Huffman huffman) {
-  return std::make_unique<JpegDecoder>(huffman);
+std::unique_ptr<ImageDecoder> jpeg_decoder_with(Huffman huffman, const JpegKernels& kernels,
+                                                huffman::EntryPointStore* store) {
+  return std::make_unique<JpegDecoder>(huffman, kernels, store);
+}
+
+std::unique_ptr<ImageDecoder> jpeg_decoder() {
+  return jpeg_decoder_with(chosen_huffman(), jpeg_kernels(), huffman::process_entry_points());
 }
 
 }  // namespace fastread

@@ -5,6 +5,11 @@
 
 namespace fastread {
 
+struct JpegKernels;
+namespace huffman {
+class EntryPointStore;
+}
+
 // Which Huffman decoder handles a JPEG that both can decode.
 enum class Huffman : uint8_t {
   kLibrary,
@@ -17,7 +22,10 @@ Huffman chosen_huffman();
 // such as jpegli, in place of the one that the engine was compiled with.
 bool libjpeg_is_turbo();
 
-std::unique_ptr<ImageDecoder> jpeg_decoder_with(Huffman huffman);
-inline std::unique_ptr<ImageDecoder> jpeg_decoder() { return jpeg_decoder_with(chosen_huffman()); }
+// The kernels and the store, which may be null, must outlive the decoder.
+std::unique_ptr<ImageDecoder> jpeg_decoder_with(Huffman huffman, const JpegKernels& kernels,
+                                                huffman::EntryPointStore* store);
+// With the choices of this process.
+std::unique_ptr<ImageDecoder> jpeg_decoder();
 
 }  // namespace fastread

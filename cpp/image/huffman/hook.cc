@@ -13,7 +13,7 @@ struct EntropyDecoder {
 };
 constexpr bool kKnownLibrary = LIBJPEG_TURBO_VERSION_NUMBER < 4'000'000;
 
-static_assert(std::is_same_v<JBLOCK, Block> && D_MAX_BLOCKS_IN_MCU == Scan::kMostBlocks);
+static_assert(std::is_same_v<JBLOCK, DctBlock> && D_MAX_BLOCKS_IN_MCU == Scan::kMostBlocks);
 
 }  // namespace
 
@@ -27,10 +27,14 @@ const Table* Decompressor::table(const JHUFF_TBL* given, bool dc, int number) {
   return &own;
 }
 
-void Decompressor::take_over(size_t left, size_t right, Arena& arena) {
-  if (!kKnownLibrary || entropy == nullptr || arith_code != FALSE ||
-      jpeg_has_multiple_scans(this) != FALSE)
-    return;
+bool Decompressor::suits_our_decoder() {
+  // A lossless image has other values of Ss and Se.
+  return kKnownLibrary && entropy != nullptr && arith_code == FALSE && data_precision == 8 &&
+         Ss == 0 && Se == DCTSIZE2 - 1 && jpeg_has_multiple_scans(this) == FALSE &&
+         src->bytes_in_buffer <= Scan::kMostBytes;
+}
+
+CoefficientRows& Decompressor::start_rows(Bytes file, Region region, Arena& arena) {
   std::array<BlockCoding, Scan::kMostBlocks> codings{};
   const auto blocks = static_cast<size_t>(blocks_in_MCU);
   for (size_t block = 0; block < blocks; ++block) {
@@ -40,22 +44,40 @@ void Decompressor::take_over(size_t left, size_t right, Arena& arena) {
     codings[block] = {table(dc_huff_tbl_ptrs[dc], true, dc), table(ac_huff_tbl_ptrs[ac], false, ac),
                       component};
   }
-  const Bytes data(src->next_input_byte, src->bytes_in_buffer);
-  scan_.start(data, arena.take<uint8_t>(data.size() + Scan::kSlack),
-              std::span(codings).first(blocks), restart_interval);
+  const auto mcu_pixels = [&](int factor) {
+    return static_cast<size_t>(num_components == 1 ? 1 : factor) * DCTSIZE * scale_num /
+           scale_denom;
+  };
+  const size_t first_column = region.left / mcu_pixels(max_h_samp_factor);
+  const Window window{MCUs_per_row, MCU_rows_in_scan, first_column,
+                      ceil_div(region.right, mcu_pixels(max_h_samp_factor)) - first_column,
+                      ceil_div(region.bottom, mcu_pixels(max_v_samp_factor))};
+  rows_.start(file, {src->next_input_byte, src->bytes_in_buffer}, std::span(codings).first(blocks),
+              restart_interval, window, arena);
+  return rows_;
+}
 
-  const size_t mcu_width = static_cast<size_t>(num_components == 1 ? 1 : max_h_samp_factor) *
-                           DCTSIZE * scale_num / scale_denom;
-  column_ = 0;
-  first_column_ = left / mcu_width;
-  columns_ = ceil_div(right, mcu_width) - first_column_;
+void Decompressor::replace_entropy_decoder() {
+  row_ = column_ = 0;
+  row_blocks_ = nullptr;
   reinterpret_cast<EntropyDecoder*>(entropy)->decode_mcu = decode_mcu;
 }
 
 boolean Decompressor::decode_mcu(j_decompress_ptr jpeg, JBLOCKROW* blocks) {
   auto& self = static_cast<Decompressor&>(*jpeg);
-  self.scan_.decode_mcu(self.column_ - self.first_column_ < self.columns_ ? blocks : nullptr);
-  if (++self.column_ == self.MCUs_per_row) self.column_ = 0;
+  const Window& window = self.rows_.window();
+  const size_t column = self.column_ - window.first_column;
+  if (blocks != nullptr && column < window.columns) {
+    if (self.row_blocks_ == nullptr) self.row_blocks_ = self.rows_.row(self.row_);
+    const auto count = static_cast<size_t>(self.blocks_in_MCU);
+    for (size_t block = 0; block < count; ++block)
+      std::memcpy(blocks[block], self.row_blocks_[column * count + block], sizeof(DctBlock));
+  }
+  if (++self.column_ == window.image_columns) {
+    self.column_ = 0;
+    ++self.row_;
+    self.row_blocks_ = nullptr;
+  }
   return TRUE;
 }
 

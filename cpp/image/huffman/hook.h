@@ -1,5 +1,6 @@
-// Replaces libjpeg-turbo's Huffman decoder with ours, and leaves the rest of its work alone. So the
-// pixels are the same, at any sampling, scale or colour space.
+// Joins our Huffman decoder to libjpeg-turbo, which reads the headers. It can replace the library's
+// own and leave the rest of its work alone, so the pixels are the same at any sampling, scale or
+// colour space.
 #pragma once
 
 #include <cstdio>  // jpeglib.h needs FILE.
@@ -8,8 +9,8 @@
 #include <jpeglib.h>
 // clang-format on
 
-#include "base/arena.h"
-#include "image/huffman/scan.h"
+#include "image/huffman/coefficient_rows.h"
+#include "image/pixels/pixels.h"
 
 namespace fastread::huffman {
 
@@ -17,12 +18,19 @@ namespace fastread::huffman {
 // downcast. One JPEG decoder owns it, and so one thread uses it.
 class Decompressor : public jpeg_decompress_struct {
  public:
-  Decompressor() : jpeg_decompress_struct{} {}
+  Decompressor(const JpegKernels& kernels, EntryPointStore* store)
+      : jpeg_decompress_struct{}, rows_(kernels, store) {}
 
-  // Installs our decoder for the current image, if that is sequential and Huffman-coded with one
-  // scan. Call it right after jpeg_start_decompress. From then on, reading rows may throw
-  // IrregularScan. Only columns [left, right) of the output are decoded in full.
-  void take_over(size_t left, size_t right, Arena& arena);
+  // Whether the image is sequential and Huffman-coded, with one scan. Call this and the others
+  // after jpeg_start_decompress.
+  bool suits_our_decoder();
+
+  // Starts our decoder on the blocks of `region`, which counts pixels of the output. It may throw
+  // IrregularScan, and so may the rows.
+  CoefficientRows& start_rows(Bytes file, Region region, Arena& arena);
+
+  // Has libjpeg take its coefficients from those rows, so that reading pixels may throw too.
+  void replace_entropy_decoder();
 
  private:
   static boolean decode_mcu(j_decompress_ptr jpeg, JBLOCKROW* blocks);
@@ -30,10 +38,10 @@ class Decompressor : public jpeg_decompress_struct {
 
   // Kept from one image to the next, since many images have the same tables.
   std::array<Table, size_t{2} * NUM_HUFF_TBLS> tables_;
-  Scan scan_;
-  size_t column_ = 0;  // column_, first_column_ and columns_ count MCUs.
-  size_t first_column_ = 0;
-  size_t columns_ = 0;
+  CoefficientRows rows_;
+  size_t row_ = 0;  // The MCU that libjpeg asks for next.
+  size_t column_ = 0;
+  const DctBlock* row_blocks_ = nullptr;  // Null until libjpeg wants a block of this row.
 };
 
 }  // namespace fastread::huffman

@@ -3,75 +3,105 @@
 #include <algorithm>
 #include <utility>
 
-#include "kernels/kernels.h"
-
 namespace fastread::huffman {
 namespace {
 
-// Maps a position on the zigzag to an index in the block. Any position past the end maps to the DC
-// coefficient, which is written last, so that a step can always be stored without a branch.
-constexpr auto kNaturalOrder = [] {
-  std::array<uint8_t, 256> order{};
-  for (size_t sum = 0, place = 0; sum < 15; ++sum) {
-    for (size_t i = 0; i <= sum; ++i) {
-      const size_t row = sum % 2 == 1 ? i : sum - i;
-      if (row < 8 && sum - row < 8) order[place++] = static_cast<uint8_t>(8 * row + sum - row);
-    }
-  }
-  return order;
-}();
+constexpr size_t kSlack = Scan::kMostBlocks * 64 * 4 + 64;  // More bytes than one MCU can take.
+constexpr uint8_t kFirstRestartMarker = 0xd0;
 
 // The bits from `position` on, at the top of a word. At least 57 of them are valid.
 uint64_t window_at(const uint8_t* bytes, size_t position) {
   return __builtin_bswap64(load<uint64_t>(bytes + position / 8)) << position % 8;
 }
 
-}  // namespace
-
-void Scan::start(Bytes data, MutableBytes scratch, std::span<const BlockCoding> codings,
-                 size_t restart_interval) {
-  rest_ = data;
-  bytes_ = scratch.data();
-  blocks_ = codings.size();
-  std::ranges::copy(codings, codings_.begin());
-  restart_interval_ = restart_interval;
-  restarts_ = 0;
-  bmi2_ = kernels().name != "portable";
-  begin_interval();
+// Copies `data` without its stuffed zeros, and leaves it at the first marker. If there is none, it
+// is left empty.
+uint8_t* copy_to_marker(Bytes& data, uint8_t* out, const JpegKernels& kernels) {
+  if (kernels.unstuff != nullptr) out = kernels.unstuff(data, out);
+  for (bool stuffed = true; stuffed;) {
+    const size_t run = as_text(data).find('\xff');
+    if (run == std::string_view::npos || run + 1 == data.size()) {
+      data = {};
+      break;
+    }
+    stuffed = data[run + 1] == 0;
+    out = std::copy_n(data.data(), run + (stuffed ? 1 : 0), out);
+    data = data.subspan(run + (stuffed ? 2 : 0));
+  }
+  return out;
 }
 
-void Scan::begin_interval() {
-  uint8_t* out = bytes_;
-  for (bool stuffed = true; stuffed;) {
-    const size_t run = as_text(rest_).find('\xff');
-    if (run == std::string_view::npos || run + 1 == rest_.size()) throw IrregularScan();
-    stuffed = rest_[run + 1] == 0;
-    out = std::copy_n(rest_.data(), run + (stuffed ? 1 : 0), out);
-    rest_ = rest_.subspan(run + (stuffed ? 2 : 0));
+}  // namespace
+
+void Scan::start(Bytes data, std::span<const BlockCoding> codings, size_t mcus,
+                 size_t restart_interval, const JpegKernels& kernels, Arena& arena) {
+  blocks_ = codings.size();
+  std::ranges::copy(codings, codings_.begin());
+  restart_interval_ = restart_interval != 0 ? restart_interval : mcus;
+  bmi2_ = fastread::kernels().name != "portable";
+
+  uint8_t* const first = arena.take<uint8_t>(data.size() + kSlack).data();
+  uint8_t* out = first;
+  const std::span ends =
+      arena.take<uint32_t>(std::min(ceil_div(mcus, restart_interval_), data.size()));
+  size_t intervals = 0;
+  while (intervals < ends.size()) {
+    out = copy_to_marker(data, out, kernels);
+    if (data.empty()) break;
+    ends[intervals] = static_cast<uint32_t>(8 * (out - first));
+    if (data[1] != kFirstRestartMarker + intervals++ % 8) break;
+    data = data.subspan(2);
   }
   std::fill_n(out, 16, 0);
-  position_ = 0;
-  end_ = 8 * static_cast<size_t>(out - bytes_);
+  bytes_ = {first, out};
+  interval_ends_ = ends.first(intervals);
+  go_to(0, {});
+}
+
+void Scan::begin_interval(size_t number) {
+  if (number >= interval_ends_.size()) throw IrregularScan();
+  end_ = interval_ends_[number];
+  next_restart_ = (number + 1) * restart_interval_;
+}
+
+bool Scan::restart() {
+  if (mcu_ != next_restart_) return false;
+  position_ = end_;
   last_dc_ = {};
-  mcus_left_ = restart_interval_ != 0 ? restart_interval_ : SIZE_MAX;
+  begin_interval(mcu_ / restart_interval_);
+  return true;
+}
+
+EntryPoint Scan::here() const {
+  return {static_cast<uint32_t>(position_), 0, {last_dc_[0], last_dc_[1], last_dc_[2]}};
+}
+
+void Scan::go_to(size_t mcu, const EntryPoint& point) {
+  // A point with no MCUs was noted before any restart marker that follows it.
+  begin_interval((point.mcus == 0 && mcu != 0 ? mcu - 1 : mcu) / restart_interval_);
+  if (point.bit > end_) throw IrregularScan();
+  mcu_ = mcu;
+  position_ = point.bit;
+  last_dc_ = {point.dc[0], point.dc[1], point.dc[2], 0};
 }
 
 // The time goes into one dependency chain: a step's bits give the next table index, which gives the
 // next step. So the index is taken from the old window, while the new window is still being loaded.
 // Both loads come before the step's stores, since a load may have to wait for the addresses of
-// earlier stores.
+// earlier stores. A store past the end of the zigzag lands on the DC coefficient, which is written
+// last, so no store needs a branch.
 template <bool kKeep>
-[[gnu::always_inline]] inline void Scan::decode_blocks(Block* const* blocks) {
-  const uint8_t* const bytes = bytes_;
+[[gnu::always_inline]] inline void Scan::decode_blocks(size_t mcus, DctBlock* blocks) {
+  const uint8_t* const bytes = bytes_.data();
   size_t position = position_;
   uint64_t window = window_at(bytes, position);
   const auto whole = [&](Step step, const Table& table) {
     return step.bits() != 0 ? step : table.long_step(window);
   };
-  for (size_t number = 0; number < blocks_; ++number) {
+  for (size_t number = 0; mcus != 0;) {
     const BlockCoding& coding = codings_[number];
     const Table& ac = *coding.ac;
-    int16_t* const block = kKeep ? *blocks[number] : nullptr;
+    int16_t* const block = kKeep ? *blocks++ : nullptr;
     uint64_t last_window = 0;
     Step next;
     const auto move_on = [&](Step step) {
@@ -108,30 +138,35 @@ template <bool kKeep>
       throw IrregularScan();
     }
     if (kKeep) block[0] = dc;
+    if (++number == blocks_) {
+      if (position > end_) throw IrregularScan();
+      number = 0;
+      --mcus;
+    }
   }
   position_ = position;
 }
 
-void Scan::decode_portably(Block* const* blocks) {
-  blocks != nullptr ? decode_blocks<true>(blocks) : decode_blocks<false>(nullptr);
+void Scan::decode_portably(size_t mcus, DctBlock* blocks) {
+  blocks != nullptr ? decode_blocks<true>(mcus, blocks) : decode_blocks<false>(mcus, nullptr);
 }
 
 #ifdef __x86_64__
 [[gnu::target("bmi,bmi2,movbe"), gnu::flatten]]
 #endif
-void Scan::decode_with_bmi2(Block* const* blocks) {
-  blocks != nullptr ? decode_blocks<true>(blocks) : decode_blocks<false>(nullptr);
+void Scan::decode_with_bmi2(size_t mcus, DctBlock* blocks) {
+  blocks != nullptr ? decode_blocks<true>(mcus, blocks) : decode_blocks<false>(mcus, nullptr);
 }
 
-void Scan::decode_mcu(Block* const* blocks) {
-  if (mcus_left_ == 0) {
-    if (rest_[1] != 0xd0 + restarts_++ % 8) throw IrregularScan();
-    rest_ = rest_.subspan(2);
-    begin_interval();
+void Scan::decode(size_t mcus, DctBlock* blocks) {
+  while (mcus != 0) {
+    restart();
+    const size_t run = std::min(mcus, next_restart_ - mcu_);
+    bmi2_ ? decode_with_bmi2(run, blocks) : decode_portably(run, blocks);
+    mcu_ += run;
+    mcus -= run;
+    if (blocks != nullptr) blocks += run * blocks_;
   }
-  --mcus_left_;
-  bmi2_ ? decode_with_bmi2(blocks) : decode_portably(blocks);
-  if (position_ > end_) throw IrregularScan();
 }
 
 }  // namespace fastread::huffman

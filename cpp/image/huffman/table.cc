@@ -5,8 +5,6 @@
 namespace fastread::huffman {
 namespace {
 
-constexpr uint8_t kSixteenZeros = 0xf0;
-
 unsigned size_of(uint8_t symbol) { return symbol & 15U; }
 
 }  // namespace

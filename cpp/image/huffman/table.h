@@ -58,6 +58,9 @@ class Step {
 // The advance of an end-of-block code. It is large enough to be told from a run that overshoots.
 inline constexpr uint8_t kEndOfBlock = 128;
 
+// The symbol for a run of 16 zeros. Any other AC symbol with a size of 0 ends the block.
+inline constexpr uint8_t kSixteenZeros = 0xf0;
+
 // Owned by a Decompressor, and used by its thread.
 class Table {
  public:
@@ -66,6 +69,12 @@ class Table {
   // Builds the table, unless it already has these codes. Returns false if they are not a prefix
   // code.
   bool set(const Codes& codes, bool dc);
+
+  const Codes& codes() const { return codes_; }
+  // The first 16-bit value past the codes of up to `length` bits, and what to add to a code of that
+  // length to get the index of its symbol.
+  uint32_t end(size_t length) const { return ends_[length]; }
+  uint32_t offset(size_t length) const { return offsets_[length]; }
 
   Step step(uint64_t window) const { return steps_[window >> (64 - kBits)]; }
   // Decodes one coefficient, for a window whose step() is empty. Throws IrregularScan if no code
@@ -78,8 +87,6 @@ class Table {
   void add_pairs(std::span<const uint8_t> deciding_bits);
 
   std::array<Step, size_t{1} << kBits> steps_;
-  // For each length: the first 16-bit value past its codes, and what to add to a code to get the
-  // index of its symbol.
   std::array<uint32_t, 17> ends_{};
   std::array<uint32_t, 17> offsets_{};
   Codes codes_;
