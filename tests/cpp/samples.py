@@ -158,6 +158,21 @@ def jpegs():
     return files | {"baseline.jpg": encoded("RGB", "JPEG", exif=exif("<"))}
 
 
+def pngs():
+    """Each file as Pillow writes it, and as the png fuzzer's ROWS, with CRCs for it to repair."""
+    kinds = {mode: (mode, {}) for mode in ("1", "L", "I;16", "LA", "RGB", "RGBA")}
+    kinds |= {f"P{bits}": ("P", {"bits": bits, "transparency": 1}) for bits in (2, 4, 8)}
+    kinds["keyed"] = ("L", {"transparency": 9})
+    files = {}
+    for name, (mode, options) in kinds.items():
+        file, at = bytearray(encoded(mode, "PNG", (9, 19), **options)), 8
+        while at < len(file):
+            at += 12 + int.from_bytes(file[at : at + 4], "big")
+            file[at - 4] = 0
+        files |= {f"{name}.png": bytes(file), f"{name}.rows": bytes(file).replace(b"IDAT", b"ROWS")}
+    return files
+
+
 def images():
     return {
         "progressive.jpg": encoded("RGB", "JPEG", progressive=True),
@@ -559,6 +574,7 @@ def main(folder):
     save("index", index_entries(folder / "data"))
     save("image", images())
     save("jpeg", jpegs())
+    save("png", pngs())
     save("exif", {"little": exif("<"), "big": exif(">")[6:], "xmp": b"tiff:Orientation>6"})
     save("url", {str(n): url for n, url in enumerate(URLS)})
     save("framing", framings())

@@ -47,6 +47,7 @@ CPP_LAYERS = [
     "net/curl",
     "image/pixels",
     "image/huffman",
+    "image/png",
     "image/codecs",
     "image",
     "values",
