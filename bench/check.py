@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from bench.packs import Packs, check_packs
 from bench.photos import PhotoWorkload
+from bench.png import Pngs
 from bench.sides import Side, sides_of
 from bench.workloads import Workload
 
@@ -16,6 +17,8 @@ from bench.workloads import Workload
 def _as_numbers(column: Any) -> NDArray[Any]:
     """A ragged row or a string becomes its checksum."""
     rows: Any
+    if hasattr(column, "as_tensor"):  # DALI's batch.
+        return np.asarray(column.as_tensor())
     if hasattr(column, "row_splits"):
         rows = np.split(np.asarray(column.values), np.asarray(column.row_splits)[1:-1])
     elif (rows := np.asarray(column)).dtype != object:
@@ -76,7 +79,7 @@ def check_pictures(workload: PhotoWorkload, sides: Mapping[str, Side]) -> None:
 
 def check(workload: Workload) -> None:
     """Raises unless one shuffled epoch from each side holds the same rows, each as often."""
-    if isinstance(workload, PhotoWorkload):
+    if isinstance(workload, PhotoWorkload) and not isinstance(workload, Pngs):
         check_pictures(workload, sides_of(workload))
         return
     if isinstance(workload, Packs):

@@ -11,6 +11,7 @@ from bench.array_records import ArrayRecords
 from bench.captions import Captions
 from bench.packs import Packs
 from bench.photos import PhotoWorkload
+from bench.png import Pngs
 from bench.recipes import Recipe
 from bench.workloads import Workload
 
@@ -19,7 +20,7 @@ def floor_rate(workload: Workload, seconds: float) -> float | None:
     """Returns rows a second, or None for a recipe, with no target, or if the probe is not built."""
     if (
         workload.target is None
-        or isinstance(workload, Recipe | Captions | Packs | ArrayRecords)
+        or isinstance(workload, Recipe | Captions | Packs | ArrayRecords | Pngs)
         or (folder := _built()) is None
     ):
         return None

@@ -112,7 +112,7 @@ def tfdata_cifar(workload: Cifar, files: Any, epochs: int | None, parallel_calls
 def dali(workload: Workload, epochs: int | None) -> Iterator[dict[str, Any]]:
     """DALI's own readers and operators on the CPU, with a thread for each core."""
     pipeline = dali_pipeline(workload, len(os.sched_getaffinity(0)))
-    for _ in _dali_steps(workload, epochs):
+    for _ in dali_steps(workload, epochs):
         yield dict(zip(("image", "label"), pipeline.run(), strict=False))
 
 
@@ -137,13 +137,14 @@ def dali_tars(workload: Workload, epochs: int | None) -> Iterator[dict[str, Any]
         )
         pipeline.set_outputs(pixels, text)
     pipeline.build()
-    for _ in _dali_steps(workload, epochs):
+    for _ in dali_steps(workload, epochs):
         images, texts = pipeline.run()
         labels = [int(texts.at(row).tobytes()) for row in range(len(texts))]
         yield {"image": images, "label": np.array(labels)}
 
 
-def _dali_steps(workload: Workload, epochs: int | None) -> Iterator[int]:
+def dali_steps(workload: Workload, epochs: int | None) -> Iterator[int]:
+    """Counts the batches of that many epochs, since a DALI pipeline never ends."""
     steps = None if epochs is None else -(-epochs * workload.records // workload.batch_size)
     return itertools.islice(itertools.count(), steps)
 

@@ -1,4 +1,4 @@
-"""The JPEG workloads in PyTorch's DataLoader with Pillow, and in SPDL.
+"""The JPEG and PNG workloads in PyTorch's DataLoader with Pillow, and in SPDL.
 
 Neither reads TFRecords, so both are given the photos as files, and check no checksum.
 """
@@ -112,8 +112,10 @@ def _flips(image: fr.Image) -> bool:
     return bool(image.flip) and random.random() < 0.5
 
 
-def _normalised(pixels: NDArray[np.uint8], image: fr.Image) -> NDArray[np.float32]:
+def _normalised(pixels: NDArray[np.uint8], image: fr.Image) -> NDArray[Any]:
     """An image at a time and by whole rows, which keeps NumPy in the cache and in vector code."""
+    if image.dtype == "uint8":
+        return pixels
     mean, std = (
         np.broadcast_to(np.float32(values), pixels.shape[2:]).copy()
         for values in (image.mean, image.std)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import fastread as fr
-from bench import array_records, captions, image_peers, packs, python_peers, token_peers
+from bench import array_records, captions, image_peers, packs, png, python_peers, token_peers
 from bench.detection import Detection
 from bench.photos import PhotoWorkload
 from bench.recipes import Cifar, TarRecipe, TorchRecipe
@@ -138,7 +138,7 @@ def sides_of(workload: Workload) -> dict[str, Side]:
     }
     if isinstance(workload, PhotoWorkload) and not isinstance(workload, Cifar):
         sides |= {
-            DALI: image_peers.dali,
+            DALI: png.dali if isinstance(workload, png.Pngs) else image_peers.dali,
             "dataloader": python_peers.dataloader,
             "spdl": python_peers.spdl,
         }
@@ -156,6 +156,8 @@ def _parsed(
 
     if isinstance(workload, packs.Packs):
         return packs.tfdata_split_packs(workload, files, epochs, parallel_calls)
+    if isinstance(workload, png.Pngs):
+        return png.tfdata(workload, files, epochs, parallel_calls)
     if isinstance(workload, Cifar):
         return image_peers.tfdata_cifar(workload, files, epochs, parallel_calls)
     if isinstance(workload, PhotoWorkload):
