@@ -9,6 +9,7 @@ namespace fastread {
 namespace {
 
 constexpr float kOne = 1 << Taps::kBits;
+constexpr size_t kStripRows = 32;  // Those of a usual photo stay in the L1 cache.
 
 // For a value that is not negative. Unlike std::round, it needs no call into a library.
 double nearest_whole(double value) {
@@ -43,6 +44,22 @@ void quantize(std::span<const float> weights, int16_t* out) {
 void normalize(std::span<const float> weights, std::span<double> out) {
   const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
   std::ranges::transform(weights, out.begin(), [&](float weight) { return weight / total; });
+}
+
+void blend_across(const Strip& strip, const Taps& taps, size_t channels) {
+  if (kernels().blend_strip(strip, taps, channels)) return;
+  for (size_t y = 0; y < strip.rows; y += 2) {
+    const size_t next = std::min(y + 1, strip.rows - 1);
+    kernels().blend_columns(
+        {strip.in + y * strip.in_stride, strip.in + next * strip.in_stride}, taps, channels,
+        {strip.out + y * strip.out_stride, strip.out + next * strip.out_stride});
+  }
+}
+
+void blend_down(const uint8_t* in, size_t stride, const Taps& taps, size_t y, MutableBytes out) {
+  in += taps.first[y] * stride;
+  if (taps.count == 1) return copy_bytes({in, out.size()}, out.data());
+  kernels().blend_rows(in, stride, {taps.weights + y * taps.stride, taps.count}, out);
 }
 
 }  // namespace
@@ -120,25 +137,17 @@ Pixels resize(const Pixels& in, const AxisFilter& across, const AxisFilter& down
   // Rows are blended first, since that is the cheaper pass and leaves fewer rows for the other.
   const Pixels out = Pixels::take(whole, in.channels, arena);
   const size_t row_bytes = (across.end - across.begin) * in.channels;
-  const std::array spare{arena.take<uint8_t>(row_bytes).data(),
-                         arena.take<uint8_t>(row_bytes).data()};
-  const auto blend = [&](size_t y, uint8_t* to) -> const uint8_t* {
-    const uint8_t* from = corner + down.taps.first[y] * in.stride;
-    if (down.taps.count == 1 && !across.copies) return from;
-    kernels().blend_rows(from, in.stride,
-                         {down.taps.weights + y * down.taps.stride, down.taps.count},
-                         {to, row_bytes});
-    return to;
-  };
-  for (size_t y = 0; y < whole.bottom; y += 2) {
-    const size_t next = std::min(y + 1, whole.bottom - 1);
-    if (across.copies) {
-      blend(y, out.at(0, y));
-      blend(next, out.at(0, next));
-    } else {
-      kernels().blend_columns({blend(y, spare[0]), blend(next, spare[1])}, across.taps, in.channels,
-                              {out.at(0, y), out.at(0, next)});
+  // An odd number of cache lines, so that the rows do not compete for one set of the cache.
+  const size_t stride = (ceil_div(row_bytes, kCacheLine) | 1) * kCacheLine;
+  uint8_t* const strip = arena.take<uint8_t>(std::min(kStripRows, whole.bottom) * stride).data();
+  for (size_t top = 0; top < whole.bottom; top += kStripRows) {
+    const size_t rows = std::min(kStripRows, whole.bottom - top);
+    for (size_t y = 0; y < rows; ++y) {
+      uint8_t* const to = across.copies ? out.at(0, top + y) : strip + y * stride;
+      blend_down(corner, in.stride, down.taps, top + y, {to, row_bytes});
     }
+    if (!across.copies)
+      blend_across({strip, stride, out.at(0, top), out.stride, rows}, across.taps, in.channels);
   }
   return out;
 }
@@ -148,18 +157,15 @@ Pixels resize_across_first(const Pixels& in, const AxisFilter& across, const Axi
   if (across.taps.count == 1 || down.taps.count == 1) return resize(in, across, down, arena);
   const Pixels narrow =
       Pixels::take({0, down.begin, across.taps.outputs, down.end}, in.channels, arena);
-  for (size_t y = down.begin; y < down.end; y += 2) {
-    const size_t next = std::min(y + 1, down.end - 1);
-    kernels().blend_columns({in.at(across.begin, y), in.at(across.begin, next)}, across.taps,
-                            in.channels, {narrow.at(0, y), narrow.at(0, next)});
+  for (size_t top = down.begin; top < down.end; top += kStripRows) {
+    blend_across({in.at(across.begin, top), in.stride, narrow.at(0, top), narrow.stride,
+                  std::min(kStripRows, down.end - top)},
+                 across.taps, in.channels);
   }
   const Pixels out =
       Pixels::take({0, 0, across.taps.outputs, down.taps.outputs}, in.channels, arena);
-  for (size_t y = 0; y < down.taps.outputs; ++y) {
-    kernels().blend_rows(narrow.at(0, down.begin + down.taps.first[y]), narrow.stride,
-                         {down.taps.weights + y * down.taps.stride, down.taps.count},
-                         {out.at(0, y), out.stride});
-  }
+  for (size_t y = 0; y < down.taps.outputs; ++y)
+    blend_down(narrow.data, narrow.stride, down.taps, y, {out.at(0, y), out.stride});
   return out;
 }
 

@@ -36,7 +36,7 @@ std::vector<const Kernels*> supported_kernels() {
         __builtin_cpu_supports("avx512cd") && __builtin_cpu_supports("avx512vbmi") &&
         __builtin_cpu_supports("avx512vbmi2") && __builtin_cpu_supports("avx512vnni") &&
         __builtin_cpu_supports("vpclmulqdq")) {
-      static const Kernels avx512 = avx512_kernels();
+      static const Kernels avx512 = with_avx512_resizing(avx512_kernels());
       sets.push_back(&avx512);
     }
   }

@@ -35,6 +35,15 @@ struct Taps {
   size_t stride = 0;
 };
 
+// Rows of pixels, and where their results go. The caller owns both.
+struct Strip {
+  const uint8_t* in;
+  size_t in_stride;
+  uint8_t* out;
+  size_t out_stride;
+  size_t rows;
+};
+
 // Whether Kernels::mix_pair takes the type. It takes those of images.
 inline bool can_mix(DType dtype) {
   return dtype == DType::kUint8 || dtype == DType::kUint16 ||
@@ -84,6 +93,11 @@ struct Kernels {
   // Filters two rows of pixels of 1 to 4 channels. It may read 32 bytes past the last input.
   void (*blend_columns)(std::array<const uint8_t*, 2> in, const Taps& taps, size_t channels,
                         std::array<uint8_t*, 2> out);
+
+  // As blend_columns, for many rows, and taps whose `first` only rises or only falls. Returns
+  // false, having done nothing, if this set cannot do that faster.
+  bool (*blend_strip)(const Strip& strip, const Taps& taps,
+                      size_t channels) = [](const Strip&, const Taps&, size_t) { return false; };
 
   // Turns interleaved pixels of 3 or 4 channels into one plane for each channel.
   void (*split_channels)(Bytes in, size_t channels, uint8_t* out);

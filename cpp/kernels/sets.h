@@ -24,6 +24,7 @@ namespace fastread {
 extern const Kernels kPortableKernels;
 Kernels avx2_kernels();
 Kernels avx512_kernels();
+Kernels with_avx512_resizing(Kernels set);  // Apart, since the tests cannot emulate it.
 Kernels neon_kernels();
 
 // These need SSE4.2 and PCLMUL on x86, and CRC32 and PMULL on Arm.

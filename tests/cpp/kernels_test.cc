@@ -246,6 +246,7 @@ TEST_P(KernelSet, MixingAPairGivesEachItsRoundedWeightedSum) {
 }
 
 TEST_P(KernelSet, BlendingGivesRoundedAndClampedWeightedSums) {
+  int strips = 0;
   for (int round = 0; round < 200; ++round) {
     const size_t count = 1 + random() % 13;
     const size_t channels = 1 + random() % 4;
@@ -256,7 +257,8 @@ TEST_P(KernelSet, BlendingGivesRoundedAndClampedWeightedSums) {
     std::vector<uint32_t> first(outputs + 3);
     std::vector<int16_t> weights(first.size() * stride);
     for (size_t x = 0; x < outputs; ++x) {
-      first[x] = static_cast<uint32_t>(random() % outputs);
+      const size_t rising = std::min(outputs - 1, x * static_cast<size_t>(round % 7) / 2);
+      first[x] = static_cast<uint32_t>(round % 2 == 0 ? rising : outputs - 1 - rising);
       for (size_t tap = 0; tap < count; ++tap) {
         weights[x * stride + tap] =
             static_cast<int16_t>(static_cast<int>(random() % (30'000 / count)) - 2'000);
@@ -271,16 +273,27 @@ TEST_P(KernelSet, BlendingGivesRoundedAndClampedWeightedSums) {
 
     std::vector<uint8_t> down(outputs * channels), upper(down.size()), lower(down.size());
     set.blend_rows(in.data(), row_bytes, {weights.data(), count}, down);
-    set.blend_columns({in.data(), &in[row_bytes]},
-                      {first.data(), weights.data(), outputs, count, stride}, channels,
-                      {upper.data(), lower.data()});
+    const Taps taps{first.data(), weights.data(), outputs, count, stride};
+    set.blend_columns({in.data(), &in[row_bytes]}, taps, channels, {upper.data(), lower.data()});
     for (size_t i = 0; i < down.size(); ++i) {
       const size_t at = first[i / channels] * channels + i % channels;
       ASSERT_EQ(down[i], blended(i, row_bytes, 0));
       ASSERT_EQ(upper[i], blended(at, channels, i / channels));
       ASSERT_EQ(lower[i], blended(row_bytes + at, channels, i / channels));
     }
+
+    std::vector<uint8_t> strip(down.size() * (count + 1));
+    if (!set.blend_strip({in.data(), row_bytes, strip.data(), down.size(), count + 1}, taps,
+                         channels))
+      continue;
+    ++strips;
+    for (size_t i = 0; i < strip.size(); ++i) {
+      const size_t x = i % down.size() / channels;
+      const size_t at = i / down.size() * row_bytes + first[x] * channels + i % channels;
+      ASSERT_EQ(strip[i], blended(at, channels, x));
+    }
   }
+  EXPECT_EQ(strips > 100, set.blend_strip != kPortableKernels.blend_strip);
 }
 
 TEST_P(KernelSet, ChannelsAreSplitIntoPlanes) {
