@@ -11,9 +11,18 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import fastread as fr
-from bench.captions import Captions
+from bench.captions import IMAGES_ALONE, Captions
+from bench.photos import PhotoWorkload
 from bench.recipes import TorchRecipe
-from bench.sides import DATASETS_WORKERS, GRAIN, TORCHVISION_PEERS, import_framework, sides_of
+from bench.sides import (
+    DATASETS_WORKERS,
+    GRAIN,
+    NUMPY,
+    OURS,
+    TORCHVISION_PEERS,
+    import_framework,
+    sides_of,
+)
 from bench.workloads import Workload
 
 MB = 10**6
@@ -33,6 +42,8 @@ class Run:
     peak_mb: float
     in_flight_mb: float | None
     """What the batches in flight and the shuffle window account for; known for NumPy only."""
+    first_epoch_rows_per_second: float | None
+    """For fastread's photos, since a JPEG is faster once it has entry points."""
 
 
 def in_fresh_process(function: Callable[..., _T], *args: Any) -> tuple[_T, float]:
@@ -66,6 +77,14 @@ def steady_rate(
             for _ in range(together):
                 rows += rows_in(next(batches))
     return rows / elapsed, (time.process_time() - cpu_start) * 1e6 / rows
+
+
+def epoch_rate(batches: Iterator[Any], workload: Workload, epochs: int) -> float:
+    """Returns the rows a second of the next `epochs` epochs."""
+    steps, start = epochs * workload.records // workload.batch_size, time.perf_counter()
+    for _ in range(steps):
+        next(batches)
+    return steps * workload.batch_size / (time.perf_counter() - start)
 
 
 def own_mb(pid: int) -> float:
@@ -105,11 +124,16 @@ def _run(workload: Workload, side: str, seconds: float) -> tuple[Run, float]:
     seconds *= _RECIPE_TIME_FACTOR if isinstance(workload, TorchRecipe) else 1
     for _ in range(together - 1):
         next(batches)
+    first_epoch = None
+    if isinstance(workload, PhotoWorkload) and side in (OURS, NUMPY, IMAGES_ALONE):
+        first_epoch = epoch_rate(batches, workload, epochs=1)
+        epoch_rate(batches, workload, epochs=1)
     rate, cpu_us = steady_rate(batches, rows_in, seconds, together)
     in_flight = (
         _in_flight_mb(workload, dataset, batch_bytes) if isinstance(dataset, fr.Loader) else None
     )
-    return Run(rate, cpu_us, first_batch_seconds, own_mb(os.getpid()), in_flight), baseline
+    peak = own_mb(os.getpid())
+    return Run(rate, cpu_us, first_batch_seconds, peak, in_flight, first_epoch), baseline
 
 
 def _in_flight_mb(workload: Workload, loader: fr.Loader, batch_bytes: int) -> float:

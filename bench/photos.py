@@ -112,7 +112,7 @@ _EVAL_IMAGE = fr.Image(
 _EVAL = PhotoWorkload(
     "imagenet-eval",
     batch_size=64,
-    target=2.5,
+    target=4,
     make_row=None,
     distinct=2048,
     copies=1,
@@ -124,12 +124,12 @@ _TRAIN_FEATURES = {**_EVAL.features, "image": replace(_EVAL_IMAGE, crop="random"
 PHOTO_WORKLOADS = {
     workload.name: workload
     for workload in (
-        replace(_EVAL, name="imagenet-train", features=_TRAIN_FEATURES),
+        replace(_EVAL, name="imagenet-train", target=4.5, features=_TRAIN_FEATURES),
         _EVAL,
         replace(
             _EVAL,
             name="folder",
-            target=2,
+            target=3,
             distinct=8192,
             features={"image": fr.Image(dtype="float32", mean=127.5, std=127.5)},
             peer_buffer=8192,

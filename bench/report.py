@@ -33,16 +33,16 @@ def summarize(
     workload: Workload, runs: dict[str, list[Run]], floors: list[float]
 ) -> dict[str, Any]:
     """Each round gives one ratio, over whichever peer was faster in that round."""
-    ratios = [
-        ours.rows_per_second / max(peer.rows_per_second for peer in peers)
-        for ours, *peers in zip(
-            runs[OURS], *(runs[side] for side in runs if side not in (OURS, NUMPY)), strict=True
-        )
-    ]
+    peers = (runs[side] for side in runs if side not in (OURS, NUMPY))
+    bests = [max(run.rows_per_second for run in round_) for round_ in zip(*peers, strict=True)]
+    ours = list(zip(runs[OURS], bests, strict=True))
+    ratios = [run.rows_per_second / best for run, best in ours]
+    firsts = [rate / best for run, best in ours if (rate := run.first_epoch_rows_per_second)]
     overhead = max(run.peak_mb - (run.in_flight_mb or 0) for run in runs[NUMPY])
     allowed = 64 + 16 * workload.records / MB
     return {
         "ratio": {"median": median(ratios), "min": min(ratios), "max": max(ratios)},
+        "first_epoch_ratio": median(firsts) if firsts else None,
         "target": workload.target,
         "floor_rows_per_second": median(floors) if floors else None,
         "memory_overhead_mb": overhead,
@@ -66,6 +66,7 @@ def tables(results: dict[str, dict[str, Any]]) -> str:
             "Workload",
             "Ratio",
             "Spread",
+            "First epoch",
             "Target",
             "Floor, rows/s",
             "Share",
@@ -85,6 +86,7 @@ def tables(results: dict[str, dict[str, Any]]) -> str:
                 name,
                 f"{ratio['median']:.{digits}f}",
                 f"{ratio['min']:.{digits}f} to {ratio['max']:.{digits}f}",
+                f"{result['first_epoch_ratio']:.1f}" if result["first_epoch_ratio"] else "",
                 f"{result['target']:g}" if result["target"] else "",
                 f"{floor:,.0f}" if floor else "",
                 f"{result['sides'][OURS]['rows_per_second'] / floor:.0%}" if floor else "",

@@ -1,19 +1,19 @@
-"""Measures start-up on many records, our Huffman decoder's gain, and a cold page cache."""
+"""Measures start-up on many records, each way of decoding JPEGs, and a cold page cache."""
 
 import os
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
+from unittest import mock
 
 import fastread as fr
-from bench.comparison import Row, arguments, compare, rate_of, show
-from bench.measure import in_fresh_process, own_mb
+from bench.comparison import Row, arguments, show
+from bench.measure import epoch_rate, in_fresh_process, own_mb, steady_rate
 from bench.photos import PHOTO_WORKLOADS, find_photos
 from bench.workloads import WORKLOADS, Workload
 
@@ -61,9 +61,28 @@ def cold_epoch(workload: Workload, options: dict[str, Any], mapped: bool) -> flo
     return workload.records / (time.perf_counter() - start)
 
 
-def rate_with(huffman: str, workload: Workload, seconds: float) -> float:
-    os.environ["FASTREAD_HUFFMAN"] = huffman
-    return rate_of(partial(loader_of, workload), workload.batch_size, seconds)
+def photo_rates(workload: Workload, seconds: float) -> tuple[float, float]:
+    """Returns the rows a second of the first epoch, and of those from the fourth on."""
+    batches = iter(loader_of(workload))
+    first = epoch_rate(batches, workload, epochs=1)
+    epoch_rate(batches, workload, epochs=2)
+    return first, steady_rate(batches, lambda _: workload.batch_size, seconds)[0]
+
+
+def jpeg_rows(workload: Workload, args: Any) -> Iterator[Row]:
+    """Each way of decoding runs in fresh processes, which have no entry points yet."""
+    workload.files()
+    ways = {"libjpeg-turbo": {"FASTREAD_HUFFMAN": "libjpeg"}} | {
+        name: {"FASTREAD_KERNELS": name} for name in fr.build_info()["supported_kernels"][1:]
+    }
+    rates: dict[str, list[tuple[float, float]]] = {name: [] for name in ways}
+    for _ in range(args.rounds):
+        for name, settings in ways.items():
+            with mock.patch.dict(os.environ, settings):
+                rates[name].append(in_fresh_process(photo_rates, workload, args.seconds)[0])
+    for name, runs in rates.items():
+        first, later = map(median, zip(*runs, strict=True))
+        yield Row(f"{workload.name}, {name}: rows/s", f"{first:,.0f} at first; {later:,.0f} later")
 
 
 def results(args: Any, folder: Path) -> Iterator[Row]:
@@ -71,15 +90,8 @@ def results(args: Any, folder: Path) -> Iterator[Row]:
         return float(median(in_fresh_process(function, *given)[0] for _ in range(args.rounds)))
 
     os.environ["FASTREAD_CACHE"] = str(folder / "cache")
-    for photos in PHOTO_WORKLOADS.values() if "huffman" in args.parts else ():
-        workload: Workload = replace(photos, photos=find_photos(None)[0])
-        workload.files()
-        sides: list[Callable[[], float]] = [
-            partial(rate_with, way, workload, args.seconds) for way in ("", "libjpeg")
-        ]
-        yield compare(
-            f"{workload.name}, our Huffman decoder over libjpeg's", sides, 1.2, args.rounds
-        )
+    for photos in PHOTO_WORKLOADS.values() if "jpeg" in args.parts else ():
+        yield from jpeg_rows(replace(photos, photos=find_photos(None)[0]), args)
     if "records" in args.parts:
         for records in (10**6, 10**7):
             paths = small_records(folder, records)
@@ -104,6 +116,6 @@ def results(args: Any, folder: Path) -> Iterator[Row]:
 
 
 if __name__ == "__main__":
-    flags = arguments(__doc__, ["huffman", "records", "cold"]).parse_args()
+    flags = arguments(__doc__, ["jpeg", "records", "cold"]).parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         sys.exit(show(results(flags, Path(scratch))))

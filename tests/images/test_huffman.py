@@ -1,4 +1,4 @@
-"""Our Huffman decoder gives libjpeg-turbo's pixels. tests/cpp has files of every sampling."""
+"""Our JPEG decoder gives libjpeg-turbo's pixels. tests/cpp has files of every sampling."""
 
 import pytest
 from pictures import encoded, picture
@@ -6,7 +6,8 @@ from processes import run_python
 
 HASH_ALL = """
     import zlib
-    for image in (fr.Image(), fr.Image(64, crop="random"), fr.Image(9)):
+    # Each reading of a file uses the entry points of those before it, and may add to them.
+    for image in (fr.Image(64, crop="random"), fr.Image(), fr.Image(99, crop="random"), fr.Image(9)):
         source = fr.files(sys.argv[1:], image)
         for row in range(len(source)):
             try:
@@ -41,6 +42,8 @@ def test_sound_and_damaged_files_that_pillow_wrote(tmp_path):
     assert_all_ways_agree(sorted(tmp_path.iterdir()))
 
 
-@pytest.mark.parametrize("name", ["FASTREAD_HUFFMAN", "FASTREAD_MAX_NESTING"])
+@pytest.mark.parametrize(
+    "name", ["FASTREAD_HUFFMAN", "FASTREAD_ENTRY_POINT_BYTES", "FASTREAD_MAX_NESTING"]
+)
 def test_a_setting_that_means_nothing_fails_at_import(name):
     assert f'{name} is "off"' in run_python("", check=False, **{name: "off"}).stderr
