@@ -58,13 +58,14 @@ inline bool decoders_agree(Bytes file, uint64_t key, size_t most_pixels) {
   struct Ours {
     explicit Ours(const Kernels* set)
         : decoder(jpeg_decoder_with(Huffman::kOurs, jpeg_kernels(*set),
-                                    has_fingerprints() ? &store : nullptr)) {}
-    huffman::EntryPointStore store{256 * kMiB};
+                                    has_fingerprints() ? &*store : nullptr)) {}
+    std::optional<huffman::EntryPointStore> store{SIZE_MAX};
     std::unique_ptr<ImageDecoder> decoder;
   };
   static const std::vector sets = supported_kernels();
-  static const std::list<Ours> all(sets.begin(), sets.end());
-  for (const Ours& ours : all) {
+  static std::list<Ours> all(sets.begin(), sets.end());
+  for (Ours& ours : all) {
+    if (ours.store->bytes() > 16 * kMiB) ours.store.emplace(SIZE_MAX);
     for (size_t i = 0; i < keys.size(); ++i) {
       if (decoded_by(*ours.decoder, file, keys[i], most_pixels) != expected[i]) return false;
     }

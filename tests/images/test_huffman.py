@@ -7,7 +7,8 @@ from processes import run_python
 HASH_ALL = """
     import zlib
     # Each reading of a file uses the entry points of those before it, and may add to them.
-    for image in (fr.Image(64, crop="random"), fr.Image(), fr.Image(99, crop="random"), fr.Image(9)):
+    crops = [fr.Image(size, crop="random") for size in (64, 99)]
+    for image in (crops[0], fr.Image(), crops[1], fr.Image(9)):
         source = fr.files(sys.argv[1:], image)
         for row in range(len(source)):
             try:
