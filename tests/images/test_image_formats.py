@@ -11,7 +11,9 @@ import fastread as fr
 
 MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 RGB, RGBA = picture(), picture(channels=4)
-JPEG = encoded(RGB, "JPEG")
+JPEG, PROGRESSIVE = encoded(RGB, "JPEG"), encoded(RGB, "JPEG", progressive=True)
+# libjpeg estimates the missing detail from the blocks around, in a way that varies by its version.
+FIRST_SCAN_ONLY = b"\xff\xda".join(PROGRESSIVE.split(b"\xff\xda")[:2]) + b"\xff\xd9"
 
 
 def bmp(bits, coding, table, data, width=5, height=3):
@@ -29,7 +31,7 @@ def as_ycck(content):
 NOISE = np.random.default_rng(0).bytes(64)
 FILES = {
     **{f"jpeg-{s}": encoded(RGB, "JPEG", subsampling=s) for s in ("4:4:4", "4:2:2", "4:2:0")},
-    "jpeg-progressive": encoded(RGB, "JPEG", progressive=True),
+    "jpeg-progressive": PROGRESSIVE,
     "jpeg-restarts": encoded(RGB, "JPEG", restart_marker_blocks=2),
     "jpeg-gray": encoded(RGB.convert("L"), "JPEG"),
     "jpeg-cmyk": encoded(Image.merge("CMYK", RGBA.split()), "JPEG"),
@@ -82,13 +84,14 @@ def test_every_file_of_the_corpus_is_within_one_level_of_pillow(shared):
             assert gap(source[0], upright(path.read_bytes())).max() <= 1, path
 
 
-@pytest.mark.parametrize("name", [name for name in FILES if name.startswith("jpeg")])
+@pytest.mark.parametrize("name", [*(name for name in FILES if name.startswith("jpeg")), "one scan"])
 def test_a_region_of_a_jpeg_is_that_region_of_the_whole(decode, name):
-    whole = decode(FILES[name])
+    content = FILES.get(name, FIRST_SCAN_ONLY)
+    whole = decode(content)
     for height in range(1, 45, 2):
         width, top = 3 + height, (45 - height) // 2
         fraction = max(height / 45, width / 67)
-        region = decode(FILES[name], (height, width), crop="center", crop_fraction=fraction)
+        region = decode(content, (height, width), crop="center", crop_fraction=fraction)
         left = (67 - width) // 2
         assert np.array_equal(region, whole[top : top + height, left : left + width])
 

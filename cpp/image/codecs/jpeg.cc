@@ -199,6 +199,15 @@ class JpegDecoder final : public ImageDecoder {
       throw_damaged("JPEG", "part of it is zeros");
   }
 
+  // Whether a progressive file lacks scans. libjpeg then estimates each block's detail from the
+  // blocks around it, and would take the edge of a crop for that of the image.
+  bool smooths_blocks() const {
+    for (int c = 0; jpeg_.progressive_mode != FALSE && c < jpeg_.num_components; ++c) {
+      if (std::ranges::count(jpeg_.coef_bits[c], 0) != DCTSIZE2) return true;
+    }
+    return false;
+  }
+
   // Has libjpeg skip the columns outside `wanted`. Returns the region that will be decoded, which
   // starts at a block's edge.
   Region crop(Region wanted) {
@@ -207,6 +216,7 @@ class JpegDecoder final : public ImageDecoder {
     if (jpeg_.scale_denom > 1 && std::max(jpeg_.max_h_samp_factor, jpeg_.max_v_samp_factor) > 2) {
       return {0, wanted.top, jpeg_.output_width, wanted.bottom};
     }
+    if (smooths_blocks()) return {0, wanted.top, jpeg_.output_width, wanted.bottom};
     // Chroma is interpolated from its neighbours, so pixels at a cut edge would come out
     // differently.
     const size_t margin =
