@@ -8,6 +8,7 @@
 #include "columns/staging.h"
 #include "columns/tile.h"
 #include "columns/wanted_keys.h"
+#include "image/pixel_cache.h"
 #include "image/shared_decodes.h"
 #include "kernels/known_crcs.h"
 #include "plan/plan.h"
@@ -24,6 +25,7 @@ struct ColumnContext {
   Tensor tile_scalars = {};  // Scratch space, with room for a number for each row of a tile.
   Framings framings = {};
   SharedDecodes decodes = {};
+  CacheUse cache = {};
   KnownCrcs* crcs = nullptr;  // During add(), for the checksums of parts of the tile's records.
   std::string_view first_row = {};  // Where the row that decided the batch's shapes is, for errors.
 };

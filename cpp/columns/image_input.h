@@ -25,8 +25,9 @@ class ImageInput {
     try {
       const Value pixels = pixel_array(tile, row, number);
       const Bytes file = pixels.present() ? pixel_bytes(pixels) : as_bytes(files[number]);
-      OpenImage image(file, {orient_, most_pixels_, raw_shape(file, pixels, tile, row),
-                             shared_ && !pixels.present() ? &context.decodes : nullptr});
+      OpenImage image(file,
+                      {orient_, most_pixels_, raw_shape(file, pixels, tile, row),
+                       shared_ && !pixels.present() ? &context.decodes : nullptr, &context.cache});
       use(image);
     } catch (const Fault& fault) {
       throw located(fault, number);

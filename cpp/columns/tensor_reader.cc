@@ -109,7 +109,7 @@ size_t TensorReader::read(const Tile& tile, size_t row, ColumnContext& context,
     const auto dims = std::span(shapes).subspan(i * shape_.size(), shape_.size());
     try {
       if (encoding_ == Encoding::kImage) {
-        read_image(string, place);
+        read_image(string, context.cache, place);
       } else {
         read_packed(inflater ? inflate(string, dims, *inflater, context.scratch) : string, dims,
                     place);
@@ -242,8 +242,8 @@ Bytes TensorReader::inflate(Bytes compressed, std::span<const int64_t> dims, Inf
   }
 }
 
-void TensorReader::read_image(Bytes file, const Place& place) const {
-  OpenImage image(file, {.orient = false, .most_pixels = UINT64_MAX});
+void TensorReader::read_image(Bytes file, CacheUse& cache, const Place& place) const {
+  OpenImage image(file, {.orient = false, .most_pixels = UINT64_MAX, .cache = &cache});
   const Header& header = image.header();
   const auto [width, height] = header.size;
   const int64_t own_channels = (header.gray ? 1 : 3) + (header.has_alpha ? 1 : 0);

@@ -37,7 +37,7 @@ class TensorReader {
 
   void read_list(Value value, ColumnContext& context, const Place& place) const;
   void read_packed(Bytes packed, std::span<int64_t> dims, const Place& place) const;
-  void read_image(Bytes file, const Place& place) const;
+  void read_image(Bytes file, CacheUse& cache, const Place& place) const;
   // Sets `context.files` to the value's strings.
   void find_strings(Value value, ColumnContext& context) const;
   // The dimensions of each of `count` tensors, end to end. One of each may still be unknown.

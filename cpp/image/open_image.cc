@@ -28,13 +28,31 @@ uint32_t class_of(const uint8_t* pixel, const Pixels& pixels, MaskReading readin
   return reading.threshold ? static_cast<uint32_t>(level >= *reading.threshold) : level;
 }
 
+// Reads a byte of each cache line. This loop has many misses in flight, where resizing would wait
+// for them a few at a time. Prefetch instructions in its place gain under half as much.
+void read_into_cpu_cache(const Pixels& pixels) {
+  constexpr size_t kMostBytes = 4 * kMiB;  // More would be evicted before it is used.
+  const size_t row_bytes = pixels.region.width() * pixels.channels;
+  if (row_bytes * pixels.region.height() > kMostBytes) return;
+  for (size_t y = 0; y < pixels.region.height(); ++y) {
+    const volatile uint8_t* row = pixels.data + y * pixels.stride;
+    for (size_t at = 0; at < row_bytes + kCacheLine - 1; at += kCacheLine) (void)row[at];
+  }
+}
+
 }  // namespace
 
 OpenImage::OpenImage(Bytes file, const OpenOptions& options)
     : file_(file), arena_(&thread_arena()), shared_(options.shared) {
-  decoder_.reset(options.raw ? &raw_.emplace(*options.raw) : &thread_decoder(file));
   arena_->reset();
-  header_ = decoder_->open(file, *arena_);
+  if (options.raw) {
+    raw_.emplace(*options.raw);
+  } else if (options.cache != nullptr && options.cache->cache != nullptr) {
+    cache_ = options.cache;
+    content_ = fingerprint(file);
+  }
+  const Header* cached = cache_ != nullptr ? cache_->cache->header(content_) : nullptr;
+  header_ = cached != nullptr ? *cached : open_decoder();
   if (options.orient) orientation_ = header_.orientation;
   const auto [width, height] = header_.size;
   if (width == 0 || height == 0) throw Fault("is an image with no pixels; replace or remove it");
@@ -49,23 +67,58 @@ Size OpenImage::size() const {
                                           : header_.size;
 }
 
-Pixels OpenImage::decode(const DecodeRequest& request) {
-  return shared_ != nullptr ? shared_->decode(file_, header_.size, request, *decoder_)
-                            : decoder_->decode(request, *arena_);
+Header OpenImage::open_decoder() {
+  decoder_.reset();
+  decoder_.reset(raw_ ? &*raw_ : &thread_decoder(file_));
+  return decoder_->open(file_, *arena_);
+}
+
+Pixels OpenImage::decode(const DecodeRequest& request, SharedDecodes* shared) {
+  if (cache_ == nullptr) return decode_file(request, shared);
+  if (const std::optional<Pixels> whole = cache_->cache->find(content_, request)) {
+    ++cache_->hits;
+    from_cache_ = true;
+    read_into_cpu_cache(whole->part(request.region));
+    return *whole;
+  }
+  ++cache_->misses;
+  if (cache_->cache->has_room(header_, request)) {
+    if (const std::optional<Pixels> whole = decode_into_cache(request, shared)) return *whole;
+  }
+  return decode_file(request, shared);
+}
+
+Pixels OpenImage::decode_file(const DecodeRequest& request, SharedDecodes* shared) {
+  if (!decoder_ && open_decoder().size != header_.size)
+    throw Fault("changed while it was read; leave the data alone while a loader runs");
+  return shared != nullptr ? shared->decode(file_, header_.size, request, *decoder_)
+                           : decoder_->decode(request, *arena_);
+}
+
+std::optional<Pixels> OpenImage::decode_into_cache(const DecodeRequest& request,
+                                                   SharedDecodes* shared) {
+  try {
+    const Pixels whole = decode_file(whole_image(header_.size, request), shared);
+    // A mapped file may have been overwritten meanwhile.
+    if (fingerprint(file_) == content_) cache_->cache->add(content_, header_, request, whole);
+    return whole;
+  } catch (const Fault&) {
+    decoder_.reset();  // The damage may lie outside the region, where it is no error.
+    return std::nullopt;
+  }
 }
 
 bool OpenImage::only_in_alpha(const Pixels& colors, uint32_t tolerance) {
-  if (!header_.has_alpha || !is_one_color(colors, tolerance)) return false;
-  decoder_->close();
-  decoder_->open(file_, *arena_);
-  const Pixels all =
-      decoder_->decode({1, {0, 0, header_.size.width, header_.size.height}, 4}, *arena_);
+  // Any part of a blank image passes this test, so it does not matter which part `colors` is.
+  if (!header_.has_alpha || !is_one_color(colors, 2 * tolerance)) return false;
+  decoder_.reset();
+  const Pixels all = decode({1, {0, 0, header_.size.width, header_.size.height}, 4}, nullptr);
   return all.samples() == 4 && is_one_color(all, tolerance) && alpha_varies(all, header_.white / 8);
 }
 
 Pixels OpenImage::decode_picture(const Framing& framing, size_t shrink, Region region) {
   const bool with_alpha = framing.channels == 4 || (framing.background && header_.has_alpha);
-  const Pixels pixels = decode({shrink, region, with_alpha ? 4 : framing.channels});
+  const Pixels pixels = decode({shrink, region, with_alpha ? 4 : framing.channels}, shared_);
   if (!with_alpha && only_in_alpha(pixels, kBlankLevels)) {
     throw Fault(
         "has its picture only in the alpha channel, so it would be blank; lay it on a colour, as "
@@ -79,7 +132,7 @@ Pixels OpenImage::decode_bytes(const Framing& framing, size_t shrink, Region reg
   Pixels pixels = decode_picture(framing, shrink, region);
   if (pixels.wide) pixels = narrowed(pixels, header_.white, region, *arena_);
   if (header_.has_alpha && pixels.channels == 4 && (framing.background || weighted)) {
-    if (raw_ || shared_ != nullptr) pixels = copied(pixels, region, *arena_);
+    if (raw_ || shared_ != nullptr || from_cache_) pixels = copied(pixels, region, *arena_);
     framing.background ? lay_on(*framing.background, pixels, region) : premultiply(pixels, region);
   }
   return with_channels(pixels, region, framing.channels, *arena_).part(region);
@@ -93,7 +146,8 @@ std::span<const int32_t> OpenImage::render_classes(const Framing& framing, int32
   const AxisFilter columns(placement.across, 1, Filter::kNearest, *arena_);
   const AxisFilter rows(placement.down, 1, Filter::kNearest, *arena_);
   const Region region{columns.begin, rows.begin, columns.end, rows.end};
-  const Pixels pixels = decode({1, region, reading.alpha ? 4U : 1U, /*as_stored=*/!reading.alpha});
+  const Pixels pixels =
+      decode({1, region, reading.alpha ? 4U : 1U, /*as_stored=*/!reading.alpha}, shared_);
   if (!reading.alpha && only_in_alpha(pixels, 0))
     throw Fault(R"(has its shapes only in the alpha channel; use Mask(channel="alpha"))");
   if (header_.lossy && !reading.alpha && !reading.threshold) {

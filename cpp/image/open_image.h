@@ -4,6 +4,7 @@
 #include "image/codecs/raw.h"
 #include "image/decoder.h"
 #include "image/deep.h"
+#include "image/pixel_cache.h"
 #include "image/shared_decodes.h"
 #include "image/turn.h"
 
@@ -20,6 +21,7 @@ struct OpenOptions {
   uint64_t most_pixels = 0;
   std::optional<RawShape> raw = {};  // If the file is bare pixels.
   SharedDecodes* shared = nullptr;   // If the file will be opened again, to be framed another way.
+  CacheUse* cache = nullptr;
 };
 
 // An image whose header has been read. It borrows the calling thread's decoder and arena, so it
@@ -30,7 +32,7 @@ struct OpenOptions {
 // long as this object.
 class OpenImage {
  public:
-  // Reads the header only.
+  // Reads the header only, or takes it from the cache.
   OpenImage(Bytes file, const OpenOptions& options);
 
   Bytes file() const { return file_; }
@@ -61,7 +63,13 @@ class OpenImage {
   Pixels copy_window(const Framing& framing, const Placement& placement);
   Pixels resample(const Framing& framing, const Placement& placement);
 
-  Pixels decode(const DecodeRequest& request);
+  // Opens the file afresh, for one decode.
+  Header open_decoder();
+  // Gives at least the request's region, from the cache if it can. `shared` may be null.
+  Pixels decode(const DecodeRequest& request, SharedDecodes* shared);
+  Pixels decode_file(const DecodeRequest& request, SharedDecodes* shared);
+  // Decodes the whole image, and adds it to the cache. Nothing if only a part of it can be decoded.
+  std::optional<Pixels> decode_into_cache(const DecodeRequest& request, SharedDecodes* shared);
   // Decodes a region, and throws a Fault if the image would come out blank without its alpha.
   Pixels decode_picture(const Framing& framing, size_t shrink, Region region);
   // As decode_picture(), and then as 8-bit samples with the framing's channels and background. With
@@ -77,8 +85,11 @@ class OpenImage {
   Bytes file_;
   Arena* arena_;
   SharedDecodes* shared_;
+  CacheUse* cache_ = nullptr;  // Null unless there is a cache, and the file is encoded.
+  Fingerprint content_;        // Known only with a cache.
+  bool from_cache_ = false;
   std::optional<RawDecoder> raw_;
-  std::unique_ptr<ImageDecoder, Release> decoder_;
+  std::unique_ptr<ImageDecoder, Release> decoder_;  // Null until the file is opened.
   Header header_;
   int orientation_ = 1;
 };

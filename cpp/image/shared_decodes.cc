@@ -22,9 +22,7 @@ Pixels SharedDecodes::decode(Bytes file, Size size, DecodeRequest request, Image
     bytes_ = 0;
     arena.reset();
   }
-  request.region = {0, 0, ceil_div(size.width, request.shrink),
-                    ceil_div(size.height, request.shrink)};
-  const Pixels pixels = decoder.decode(request, arena);
+  const Pixels pixels = decoder.decode(whole_image(size, request), arena);
   bytes_ += pixels.stride * pixels.region.height();
   entries_.push_back({file.data(), request.shrink, request.channels, request.as_stored, pixels});
   return pixels;

@@ -21,6 +21,7 @@ class Loader {
   const Reader& reader() const { return reader_; }
   const Batching& batching() const { return options_.batching; }
   const std::shared_ptr<Tally>& tally() const { return core_->tally; }
+  uint64_t cached_bytes() const { return options_.cache ? options_.cache->used() : 0; }
   Stats& stats() { return core_->stats; }
   ErrorLog& errors() { return core_->errors; }
   // Returns the warnings about bad rows and damage that no earlier call has returned.

@@ -17,7 +17,7 @@ void expect_top_fields(const PlanNode& plan) {
   plan.expect_fields(
       "source columns order batch_size world rank drop_remainder shuffle window seed endless "
       "threads memory on_error max_errors max_error_share rows rows_apart interleave mixup "
-      "remainder carried_epochs");
+      "remainder carried_epochs cache");
   // Graphs of version 1 have this flag, which is always off in a graph that could be exported.
   if (plan.flag("rows_apart")) throw_bad_plan("rows_apart");
 }
@@ -54,6 +54,11 @@ LoaderOptions::LoaderOptions(const PlanNode& plan)
   batching.carried_epochs = plan.optional_count("carried_epochs", 1);
   if (batching.carried_epochs.has_value() != (batching.carries() && !endless))
     throw_bad_plan("carried_epochs");
+  if (plan.has("cache")) {
+    const PlanNode node = plan.node("cache");
+    node.expect_fields("name bytes");
+    cache = PixelCache::open(node.text("name"), node.count("bytes", PixelCache::kLeastBytes));
+  }
 }
 
 }  // namespace fastread

@@ -1,6 +1,7 @@
 // The arguments of fastread.Loader, as the plan's top node gives them.
 #pragma once
 
+#include "image/pixel_cache.h"
 #include "loader/stage.h"
 #include "order/schedule.h"
 #include "plan/plan.h"
@@ -20,6 +21,7 @@ struct LoaderOptions {
   bool endless;
   size_t threads;
   std::optional<uint64_t> memory;
+  std::shared_ptr<PixelCache> cache;  // It may be null.
   OnError on_error = OnError::kRaise;
   // Limits on an epoch's bad rows.
   std::optional<uint64_t> max_errors;

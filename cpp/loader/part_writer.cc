@@ -42,6 +42,7 @@ PartWriter::PartWriter(const AssemblyContext& context, const Rows& rows, Pending
       batch_(batch),
       part_(part),
       columns_{{context.pool, batch.memory}, part.strings} {
+  columns_.cache.cache = context.options.cache.get();
   part.staging.reserve(context.reader.columns().size());
   for (const Reader::Entry& entry : context.reader.columns())
     part.staging.emplace_back(entry.column->ragged_levels());
@@ -51,6 +52,9 @@ PartWriter::~PartWriter() {
   context_.stats.ns(Phase::kRead).add(read_ns_);
   context_.stats.ns(Phase::kParse).add(parse_ns_);
   context_.stats.ns(Phase::kDecode).add(decode_ns_);
+  if (columns_.cache.cache == nullptr) return;
+  context_.stats.cache_hits.add(columns_.cache.hits);
+  context_.stats.cache_misses.add(columns_.cache.misses);
 }
 
 TileReader PartWriter::tile_reader(const Rows& rows, size_t begin, size_t end) const {

@@ -15,11 +15,12 @@ struct AssemblyOptions {
   OnError on_error = OnError::kRaise;
   Stage stage = {};   // It may be empty.
   size_t pad_to = 0;  // A batch with fewer rows is padded to this many.
+  std::shared_ptr<PixelCache> cache = nullptr;
 };
 
 inline AssemblyOptions assembly_options(const LoaderOptions& options) {
   return {options.threads, options.on_error, options.stage,
-          options.batching.pads() ? options.batching.batch_size : 0};
+          options.batching.pads() ? options.batching.batch_size : 0, options.cache};
 }
 
 // The source's first good row, which replaces a bad row, or pads, in a batch that has no good one.

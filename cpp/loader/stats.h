@@ -73,6 +73,9 @@ class Stats {
 
   Counter& ns(Phase phase) { return phase_ns[static_cast<size_t>(phase)]; }
   alignas(kCacheLine) std::array<Counter, kPhaseNames.size()> phase_ns;  // Summed over threads.
+  // Images that came from cache=, and those that had to be decoded. Prefetched batches count too.
+  Counter cache_hits;
+  Counter cache_misses;
 
  private:
   std::vector<Snapshot> snapshots_;  // Guarded by global_mutex(), so that a fork cannot strand it.

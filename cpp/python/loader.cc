@@ -28,12 +28,14 @@ py::dict stats_of(Loader& loader) {
                               "wait_ns"_a = then.wait_ns, "consumer_ns"_a = then.consumer_ns,
                               "stage_ns"_a = by_phase([&](size_t i) { return then.phase_ns[i]; })));
   }
-  return py::dict("rows"_a = stats.rows.get(), "batches"_a = stats.batches.get(),
-                  "errors"_a = loader.errors().total(), "bytes"_a = stats.bytes.get(),
-                  "batches_ahead"_a = stats.batches_ahead.get(), "wait_ns"_a = stats.wait_ns.get(),
-                  "consumer_ns"_a = stats.consumer_ns.get(),
-                  "cpu_decoded"_a = stats.cpu_decoded.get(), "snapshots"_a = snapshots,
-                  "stage_ns"_a = by_phase([&](size_t i) { return stats.phase_ns[i].get(); }));
+  return py::dict(
+      "rows"_a = stats.rows.get(), "batches"_a = stats.batches.get(),
+      "errors"_a = loader.errors().total(), "bytes"_a = stats.bytes.get(),
+      "batches_ahead"_a = stats.batches_ahead.get(), "wait_ns"_a = stats.wait_ns.get(),
+      "consumer_ns"_a = stats.consumer_ns.get(), "cpu_decoded"_a = stats.cpu_decoded.get(),
+      "cache_hits"_a = stats.cache_hits.get(), "cache_misses"_a = stats.cache_misses.get(),
+      "cache_bytes"_a = loader.cached_bytes(), "snapshots"_a = snapshots,
+      "stage_ns"_a = by_phase([&](size_t i) { return stats.phase_ns[i].get(); }));
 }
 
 // An epoch and a row.

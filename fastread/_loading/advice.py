@@ -5,8 +5,8 @@ ADVICE = {
     "inflate": "Store the records uncompressed, or in more files, since one thread inflates each.",
     "shuffle": "One thread runs the window. Uncompressed files with no window= use them all.",
     "parse": "Finding the keys costs most. Fewer, longer features for each record are faster.",
-    "decode": "Ask only for the features that you need. For JPEGs, store them smaller, use more "
-    "cores, or without augment= try Image(device='gpu').",
+    "decode": "Ask only for the features that you need. For images, try Loader(cache=), smaller "
+    "files or more cores, or without augment= try Image(device='gpu').",
     "mixup": "Mixing sets the pace. Use a smaller dtype, such as bfloat16, or more cores.",
     "storage": "Storage sets the pace. Stream small records with window=, or use a local disk.",
     "download": "The network sets the pace. Try Http(cache=...), or a larger buffer_bytes.",

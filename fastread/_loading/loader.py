@@ -16,6 +16,7 @@ from fastread._loading.grouping import USUAL_GROUP_BLOCK, USUAL_GROUP_ROWS, Grou
 from fastread._loading.history import CountedLoop, History
 from fastread._loading.new_source import next_reading
 from fastread._loading.options import FIRST_INTERLEAVE
+from fastread._loading.pixel_cache import PixelCache
 from fastread._loading.reading import Reading
 from fastread._loading.replay import RowOrigin, Step, batch_of, find_step, origins_of
 from fastread._loading.shard import resolve_shard
@@ -68,6 +69,9 @@ class Loader(Pickled):
         threads: By default, as many as the CPU affinity and cgroup quota allow.
         memory: The most bytes that a loop holds in prefetched batches, reads and downloads. The
             default is 1 GiB, or three batches if that is more. A shuffle window is extra.
+        cache: Bytes of memory in which decoded images are kept for later epochs. The batches stay
+            the same, and images that do not fit are decoded each time. The ranks of a machine
+            share that memory. It is extra to `memory`.
         on_error: What becomes of a bad row. `"raise"` raises `DataError` at its batch. `"skip"`
             leaves it out, so batches may be short or missing. `"replace"` puts a good row in its
             place, so shapes and step counts hold. A damaged TFRecord file raises whatever this is.
@@ -109,6 +113,7 @@ class Loader(Pickled):
         shard: tuple[int, int] | str | None = None,
         threads: int | None = None,
         memory: int | None = None,
+        cache: int | None = None,
         on_error: str = "raise",
         max_errors: int | float | None = 0.5,
         mixup: Mixup | None = None,
@@ -122,6 +127,7 @@ class Loader(Pickled):
         shuffle, drop_remainder = flag("shuffle", shuffle), flag("drop_remainder", drop_remainder)
         group_rows, group_block = group_sizes(group_by, group_rows, group_block)
         values = None if group_by is None else GroupValues.of(group_by, source)
+        shard = None if shard is None else resolve_shard(shard)
         options = {
             "batch_size": batch_size,
             "shuffle": shuffle,
@@ -131,9 +137,10 @@ class Loader(Pickled):
             "epochs": epochs,
             "drop_remainder": drop_remainder,
             "remainder": remainder,
-            "shard": None if shard is None else resolve_shard(shard),
+            "shard": shard,
             "threads": threads,
             "memory": memory,
+            "cache": PixelCache.of(cache, source, shard),
             "on_error": on_error,
             "max_errors": max_errors,
             "mixup": mixup,
@@ -346,9 +353,10 @@ class Loader(Pickled):
         The keys are `rows`, `batches`, `bytes` and `errors`; `stage_seconds`, summed over threads;
         `wait_seconds` and `consumer_seconds`, which the consumer spent waiting and working;
         `batches_ahead`, the most in flight at once; `cpu_decoded`, the images for a GPU that the
-        CPU had to decode; `bottleneck`, which is a stage's name, `"consumer"`, or `None` before
-        the first batch; and `advice`, which says what to try. The bottleneck is that of the last 48
-        to 64 batches, or of the current epoch if that has had fewer.
+        CPU had to decode; `cache_hits` and `cache_misses`, the images that `cache=` had and lacked,
+        and `cache_bytes`, how full it is; `bottleneck`, which is a stage's name, `"consumer"`, or
+        `None` before the first batch; and `advice`, which says what to try. The bottleneck is that
+        of the last 48 to 64 batches, or of the current epoch if that has had fewer.
         """
         return summarize([each._engine().stats() for each in (self, *self._replicas.values())])
 

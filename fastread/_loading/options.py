@@ -15,7 +15,7 @@ _LEAST_MEMORY = 2**20
 
 
 def plan_fields(options: Mapping[str, Any]) -> dict[str, Any]:
-    """Takes `Loader`'s arguments by name, with the flags as bools and `shard` resolved."""
+    """Takes `Loader`'s arguments by name, with flags as bools, and `shard` and `cache` resolved."""
     window, threads, on_error = options["window"], options["threads"], options["on_error"]
     if window is not None and not options["shuffle"]:
         raise ValueError("window is the size of a shuffle window; pass shuffle=True too")
@@ -37,6 +37,7 @@ def plan_fields(options: Mapping[str, Any]) -> dict[str, Any]:
         **_remainder(options),
         "threads": None if threads is None else whole_number("threads", threads, 1, _MOST_THREADS),
         "memory": _memory_bound(options["memory"]),
+        "cache": options["cache"] and options["cache"].node(),
     }
 
 

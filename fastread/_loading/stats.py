@@ -9,6 +9,7 @@ _NEGLIGIBLE_WAIT = 0.1
 # These stages count the time that one thread waited. The others count work, summed over threads.
 _WAITS = ("map", "collate", "gpu", "download", "storage")
 _COUNTS = ("rows", "batches", "bytes", "errors", "batches_ahead", "cpu_decoded")
+_CACHE_COUNTS = ("cache_hits", "cache_misses")
 # The recent past has at least this many batches, or else begins with an epoch that has a few.
 _RECENT_BATCHES = 48
 _FEW_BATCHES = 4
@@ -16,7 +17,7 @@ _FEW_BATCHES = 4
 
 def summarize(engines: list[dict[str, Any]]) -> dict[str, Any]:
     """Adds up these engines' counters, converts times to seconds, and names the bottleneck."""
-    counts = {name: sum(each[name] for each in engines) for name in _COUNTS}
+    counts = {name: sum(each[name] for each in engines) for name in (*_COUNTS, *_CACHE_COUNTS)}
     whole = _seconds(engines)
     bottleneck = None
     if counts["batches"]:
@@ -24,6 +25,7 @@ def summarize(engines: list[dict[str, Any]]) -> dict[str, Any]:
         bottleneck = _bottleneck({name: whole[name] - earlier[name] for name in whole}, whole)
     return {
         **counts,
+        "cache_bytes": engines[0]["cache_bytes"],  # They all share one cache.
         "stage_seconds": {name: whole[name] for name in engines[0]["stage_ns"]},
         "wait_seconds": whole["wait"],
         "consumer_seconds": whole["consumer"],

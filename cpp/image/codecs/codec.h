@@ -29,6 +29,13 @@ struct DecodeRequest {
   bool as_stored = false;  // Gives palette indices rather than colours, and does not scale samples.
 };
 
+// The request for all of an image of that stored size, in the same form.
+inline DecodeRequest whole_image(Size size, DecodeRequest request) {
+  request.region = {0, 0, ceil_div(size.width, request.shrink),
+                    ceil_div(size.height, request.shrink)};
+  return request;
+}
+
 // Decodes one image after another, on the one thread that owns it. Bad data throws a Fault.
 class ImageDecoder {
  public:
