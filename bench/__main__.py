@@ -16,7 +16,7 @@ from bench.detection import DETECTION
 from bench.floor import floor_rate
 from bench.measure import Run, in_fresh_process, measure
 from bench.packs import PACK_WORKLOADS
-from bench.photos import PHOTO_WORKLOADS, PhotoWorkload, find_photos
+from bench.photos import CACHED, PHOTO_WORKLOADS, PhotoWorkload, find_photos
 from bench.png import PNG
 from bench.recipe_check import check_recipe
 from bench.recipes import RECIPE_WORKLOADS, Recipe, TorchRecipe
@@ -27,6 +27,7 @@ from bench.workloads import WORKLOADS as RECORD_WORKLOADS
 USUAL = {
     **RECORD_WORKLOADS,
     **PHOTO_WORKLOADS,
+    CACHED.name: CACHED,
     PNG.name: PNG,
     **RECIPE_WORKLOADS,
     **CAPTION_WORKLOADS,
@@ -66,7 +67,7 @@ def main() -> int:
     if not photos:
         parser.error(f"there is no JPEG file in {args.photos}")
     chosen = {name: WORKLOADS[name].shrunk(args.shrink) for name in args.workloads or USUAL}
-    with_photo_peers = {*PHOTO_WORKLOADS, "png", "webdataset"}
+    with_photo_peers = {*PHOTO_WORKLOADS, CACHED.name, "png", "webdataset"}
     if with_photo_peers & chosen.keys() and not all(map(find_spec, _PHOTO_PEERS)):
         parser.error("the image workloads need DALI, PyTorch and SPDL as peers; run `make bench`")
     if "captions" in chosen and not all(map(find_spec, ("tokenizers", "torch"))):

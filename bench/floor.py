@@ -20,6 +20,7 @@ def floor_rate(workload: Workload, seconds: float) -> float | None:
     """Returns rows a second, or None for a recipe, with no target, or if the probe is not built."""
     if (
         workload.target is None
+        or workload.cache
         or isinstance(workload, Recipe | Captions | Packs | ArrayRecords | Pngs)
         or (folder := _built()) is None
     ):

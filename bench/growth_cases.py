@@ -648,7 +648,25 @@ def add_view_cases() -> None:
     case("views of columns=, 20 times", 5000, "rows", with_table, times(20, derived), BOTH)
 
 
+def cached_epochs(source: fr.Source) -> None:
+    epoch(source, epochs=2, cache=2**28)
+
+
+def distinct_pictures(count: int) -> fr.Source:
+    contents = [picture() + number.to_bytes(4, "little") for number in range(count)]
+    return fr.table({"image": contents}, {"image": fr.Image(4)})
+
+
 def add_loader_cases() -> None:
+    case("Loader, cache", 2000, "images", distinct_pictures, cached_epochs)
+    case(
+        "Loader, cache's size",
+        2**24,
+        "bytes",
+        lambda n: (distinct_pictures(500), n),
+        lambda a: epoch(a[0], cache=a[1]),
+        "time",
+    )
     replacing: dict[str, Any] = {"on_error": "replace", "max_errors": None}
     case(
         "Loader, batch_size",

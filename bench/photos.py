@@ -121,6 +121,8 @@ _EVAL = PhotoWorkload(
 )
 _TRAIN_FEATURES = {**_EVAL.features, "image": replace(_EVAL_IMAGE, crop="random", flip=True)}
 
+CACHED = replace(_EVAL, name="imagenet-cached", target=8, features=_TRAIN_FEATURES, cache=2 * 2**30)
+
 PHOTO_WORKLOADS = {
     workload.name: workload
     for workload in (

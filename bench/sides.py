@@ -1,5 +1,6 @@
 """Each contender, as shuffled batches of a workload with checksums on."""
 
+import collections
 import functools
 import importlib
 import os
@@ -20,9 +21,14 @@ Side = Callable[[Workload, int | None], Iterable[dict[str, Any]]]
 
 
 def fastread_numpy(workload: Workload, epochs: int | None) -> fr.Loader:
-    """NumPy batches, with every option at its default."""
+    """NumPy batches, with every option that the workload does not set at its default."""
     source, size = workload.source(), workload.batch_size
-    return fr.Loader(source, size, shuffle=True, epochs=epochs, mixup=workload.mixup)
+    loader = fr.Loader(
+        source, size, shuffle=True, epochs=epochs, mixup=workload.mixup, cache=workload.cache
+    )
+    if workload.cache:  # A loader of the same files shares the cache.
+        collections.deque(fr.Loader(source, size, cache=workload.cache), maxlen=0)
+    return loader
 
 
 def fastread_tf(workload: Workload, epochs: int | None) -> Any:

@@ -47,6 +47,8 @@ class Workload:
     any_order: bool = False
     """Whether each record has its keys in an order of its own."""
     mixup: fr.Mixup | None = None
+    cache: int | None = None
+    """The loader's `cache`, which is filled before anything is timed."""
 
     @property
     def records(self) -> int:
