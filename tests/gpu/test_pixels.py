@@ -48,6 +48,14 @@ def test_every_option_gives_what_it_does_on_the_cpu(tmp_path, image):
     assert ours.stats()["cpu_decoded"] == len(others) + len(plain) * (image.channels == 4)
 
 
+def test_a_cache_holds_only_the_images_that_the_cpu_decodes(tmp_path):
+    path = album(tmp_path / "a", [jpeg(0), encoded(picture(150, 110), "PNG")])
+    image = fr.Image(32, crop="random")
+    ours, _ = loaders(path, image, 2, epochs=9, threads=1, cache=2**20)
+    assert_same_batches(ours, loaders(path, image, 2, epochs=9)[1])
+    assert ours.stats()["cache_misses"] == ours.stats()["cache_bytes"] // (150 * 110 * 3) == 1
+
+
 @pytest.mark.parametrize("regions", ["1", "0"])
 @pytest.mark.parametrize("orient", [True, False])
 def test_crops_follow_every_exif_orientation(tmp_path, monkeypatch, orient, regions):

@@ -141,6 +141,11 @@ def test_masks_deep_images_and_clips_are_the_same():
         assert compare(table(clips, {"image": feature}))["cache_hits"]
 
 
+def test_a_tensor_that_is_stored_as_an_image_is_the_same():
+    tensor = fr.Tensor("uint16", (45, 67, 1), encoding="image")
+    assert compare(table([encoded(DEEP, "PNG")], {"image": tensor}), threads=1)["cache_hits"]
+
+
 def test_bare_pixels_take_no_room():
     source = table([bytes(range(48))], {"image": fr.Image(3, crop="patch", raw=(4, 4, 3))})
     stats = compare(source)
