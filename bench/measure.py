@@ -125,7 +125,9 @@ def _run(workload: Workload, side: str, seconds: float) -> tuple[Run, float]:
     for _ in range(together - 1):
         next(batches)
     first_epoch = None
-    if isinstance(workload, PhotoWorkload) and side in (OURS, NUMPY, IMAGES_ALONE):
+    # A cache has been filled by now, so its first epoch is over.
+    is_ours = side in (OURS, NUMPY, IMAGES_ALONE)
+    if isinstance(workload, PhotoWorkload) and is_ours and not workload.cache:
         first_epoch = epoch_rate(batches, workload, epochs=1)
         epoch_rate(batches, workload, epochs=1)
     rate, cpu_us = steady_rate(batches, rows_in, seconds, together)
