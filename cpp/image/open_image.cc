@@ -14,6 +14,15 @@ constexpr double kLeastScaleLeft = 3;
 
 constexpr uint32_t kBlankLevels = 7;  // An image whose colours are all this close is blank.
 
+void copy_classes(const uint8_t* row, const AxisFilter& columns, int32_t* out, size_t x_step) {
+  const Taps taps = columns.taps;
+  if (columns.copies && x_step == 1) {
+    std::copy_n(row, taps.outputs, out);
+  } else {
+    for (size_t x = 0; x < taps.outputs; ++x) out[x * x_step] = row[taps.first[x]];
+  }
+}
+
 uint32_t class_of(const uint8_t* pixel, const Pixels& pixels, MaskReading reading) {
   const auto sample = [&](size_t i) { return pixels.sample(pixel, i); };
   uint32_t level = sample(reading.alpha ? 3 : 0);
@@ -161,6 +170,10 @@ std::span<const int32_t> OpenImage::render_classes(const Framing& framing, int32
   for (size_t y = 0; y < placement.down.out; ++y) {
     const uint8_t* row = pixels.at(columns.begin, rows.begin + rows.taps.first[y]);
     int32_t* out = &classes[placement.offset(0, y, framing.size.width)];
+    if (pixels.channels == 1 && !reading.threshold) {  // Most masks: a byte is a class.
+      copy_classes(row, columns, out, x_step);
+      continue;
+    }
     for (size_t x = 0; x < placement.across.out; ++x) {
       out[x * x_step] = static_cast<int32_t>(
           class_of(row + columns.taps.first[x] * pixels.channels, pixels, reading));
