@@ -1,7 +1,7 @@
 #include "columns/image_writer.h"
 
 #include <algorithm>
-#include <cmath>
+#include <bit>
 
 #include "base/uncached.h"
 #include "image/augment/operations.h"
@@ -50,8 +50,10 @@ void ImageWriter::write(Bytes pixels, Size size, const Augmentation& augmentatio
 void ImageWriter::write_deep(std::span<const float> levels, Size size,
                              const Augmentation& augmentation, uint8_t* out) const {
   if (dtype_ == DType::kUint16) {
-    std::ranges::transform(levels, reinterpret_cast<uint16_t*>(out),
-                           [](float level) { return static_cast<uint16_t>(std::lrint(level)); });
+    // Adding 2^23 rounds as lrint does, and leaves the whole number in the low bits, with no call.
+    std::ranges::transform(levels, reinterpret_cast<uint16_t*>(out), [](float level) {
+      return static_cast<uint16_t>(std::bit_cast<uint32_t>(level + 0x1p23F));
+    });
   } else {
     const size_t count = levels.size() / deep_converters_.size();
     for (size_t i = 0; i < deep_converters_.size(); ++i) {

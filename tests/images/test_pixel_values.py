@@ -1,12 +1,13 @@
 """Deep samples, transparency, orientation and blank data, against Pillow and arithmetic."""
 
+import io
 import struct
 import zlib
 
 import numpy as np
 import pytest
 from pictures import encoded, gap, picture, png_chunk, upright
-from PIL import Image, PngImagePlugin
+from PIL import Image, ImageOps, PngImagePlugin
 from support import example
 
 import fastread as fr
@@ -119,6 +120,19 @@ def test_16_bit_images_are_turned_and_resized_as_pillow_does_floats(decode, orie
     ours = decode(content, size, dtype="float32")
     expected = np.array(shown.resize(size[::-1], Image.BILINEAR))
     np.testing.assert_allclose(ours, np.dstack([expected] * 3), atol=2e-3)
+
+
+@pytest.mark.parametrize("layout", ["HWC", "CHW"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_16_bit_colour_is_turned_with_no_change_to_a_level(decode, orientation, layout):
+    tags = Image.Exif()
+    tags[0x112] = orientation
+    plain = deep_png(DEEP[..., :3])
+    content = plain[:33] + png_chunk(b"eXIf", tags.tobytes()[6:]) + plain[33:]
+    planes = [encoded(Image.fromarray(DEEP[..., c]), "PNG", orientation) for c in range(3)]
+    turned = [np.array(ImageOps.exif_transpose(Image.open(io.BytesIO(one)))) for one in planes]
+    expected = np.stack(turned, layout.index("C"))
+    np.testing.assert_array_equal(decode(content, dtype="uint16", layout=layout), expected)
 
 
 def test_16_bit_images_are_padded_on_the_same_scale(decode):
