@@ -1,7 +1,7 @@
 target_compile_options(fastread PRIVATE -fsanitize=fuzzer-no-link)
 
 add_library(fuzz_support OBJECT support.cc ../cpp/allocation.cc)
-target_link_libraries(fuzz_support PUBLIC fastread)
+target_link_libraries(fuzz_support PUBLIC fastread ZLIB::ZLIB)
 target_include_directories(fuzz_support PUBLIC ../cpp)
 
 file(GLOB fuzzers CONFIGURE_DEPENDS *_fuzzer.cc)

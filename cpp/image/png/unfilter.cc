@@ -146,10 +146,11 @@ void Unfilter::next_band(const uint8_t* filtered, size_t stride, size_t rows) {
   copy_bytes({row(kLanes - 1), row_bytes_}, above_);
   std::array<uint8_t, kLanes> filters{};
   for (size_t y = 0; y < std::min(rows, kLanes); ++y) {
-    filters[kLanes - 1 - y] = filtered[y * stride];
+    filters[y] = filtered[y * stride];
     copy_bytes({filtered + y * stride + 1, row_bytes_}, row(y));
   }
   if (std::ranges::max(filters) == kNone) return;
+  std::ranges::reverse(filters);
   const Band band{band_, pitch_, row_bytes_ + (rows - 1) * pixel_bytes_, above_,
                   load<Lanes>(filters.data())};
   unfilter_with_any_of<1, 2, 3, 4, 6, 8>(pixel_bytes_, band, *set_);
