@@ -51,7 +51,7 @@ class PngDecoder final : public ImageDecoder {
 
   Pixels decode(const DecodeRequest& request, Arena& arena) override {
     const std::optional<PngSamples> samples = samples_for_fast_path(request);
-    // A caller that drops alpha looks at the whole image, to see whether it is then blank.
+    // A caller that drops alpha decodes again if it gets only one colour, as a flat crop would be.
     const Region whole{0, 0, size_.width, size_.height};
     const bool in_part = samples && (request.channels == 4 || !has_alpha());
     if (request.as_stored) {
