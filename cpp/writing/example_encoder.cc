@@ -218,9 +218,6 @@ Bytes BatchEncoder::encode(size_t part, EncodingBuffer& buffer) const {
     for (size_t i = 0; i < scalars.size(); ++i) {
       if (!scalars[i]) continue;
       FeatureValues values = scalars[i]->values;
-      // The CPU's own prefetcher does not follow so many columns backwards.
-      for (size_t row = tile_start - std::min(tile_start, tile_rows); row < tile_start; row += 8)
-        __builtin_prefetch(values.at(row));
       values.data = values.at(tile_start);
       values.count = tile_end - tile_start;
       encode_numbers(values, &tile[i], scalars.size());
