@@ -74,9 +74,19 @@ std::optional<SharedMemory> SharedMemory::attach(int id, size_t size) {
   void* const start = shmat(id, nullptr, 0);
   if (reinterpret_cast<intptr_t>(start) == -1) return std::nullopt;
   madvise(start, size, MADV_DONTDUMP);
-  return SharedMemory(static_cast<uint8_t*>(start), size);
+  return SharedMemory(static_cast<uint8_t*>(start), size, {0});
 }
 
-void SharedMemory::Detach::operator()(uint8_t* start) const { shmdt(start); }
+SharedMemory SharedMemory::unnamed(size_t size) {
+  void* const start = mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                           MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (start == MAP_FAILED) throw std::system_error(errno, std::generic_category());
+  madvise(start, size, MADV_DONTDUMP);
+  return {static_cast<uint8_t*>(start), size, {size}};
+}
+
+void SharedMemory::Detach::operator()(uint8_t* start) const {
+  unnamed_size != 0 ? munmap(start, unnamed_size) : shmdt(start);
+}
 
 }  // namespace fastread

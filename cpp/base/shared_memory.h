@@ -17,15 +17,19 @@ class SharedMemory {
   // do so at once get the same one, and none waits for another. Throws std::system_error.
   static SharedMemory open(uint64_t name, size_t size);
 
+  // Zeros that only this process and its forked children have. Throws std::system_error.
+  static SharedMemory unnamed(size_t size);
+
   // All but the segment's first cache line, which holds its name.
   MutableBytes bytes() const { return {start_.get() + kCacheLine, size_ - kCacheLine}; }
 
  private:
   struct Detach {
+    size_t unnamed_size;  // 0 for a System V segment.
     void operator()(uint8_t* start) const;
   };
 
-  SharedMemory(uint8_t* start, size_t size) : start_(start), size_(size) {}
+  SharedMemory(uint8_t* start, size_t size, Detach detach) : start_(start, detach), size_(size) {}
 
   // Nothing, with errno set, if the segment is gone or cannot be mapped.
   static std::optional<SharedMemory> attach(int id, size_t size);

@@ -18,17 +18,8 @@
 
 namespace fastread {
 
-// All zeros is an empty cache, so no process has to set one up.
-struct alignas(kCacheLine) PixelCache::Counters {
-  uint64_t used;
-  // The least likely_bytes() of an image that proved too large, or 0 if none has.
-  uint64_t least_refused;
-};
-
-// Its pixels follow it. A link is one more than an entry's offset, or 0 at the end of a chain.
+// Its pixels follow it.
 struct alignas(kCacheLine) PixelCache::Entry {
-  Fingerprint file;
-  uint64_t next;
   Header header;
   DecodeRequest request;  // Its region is the whole image.
   size_t channels;
@@ -36,8 +27,6 @@ struct alignas(kCacheLine) PixelCache::Entry {
 };
 
 namespace {
-
-constexpr size_t kBytesForEachBucket = 4 * kKiB;
 
 uint64_t likely_bytes(const Header& header, const DecodeRequest& request) {
   const Region whole = whole_image(header.size, request).region;
@@ -101,32 +90,13 @@ std::shared_ptr<PixelCache> PixelCache::open(std::string_view name, uint64_t byt
   return cache;
 }
 
-PixelCache::PixelCache(SharedMemory memory)
-    : memory_(std::move(memory)), counters_(reinterpret_cast<Counters*>(memory_.bytes().data())) {
-  const MutableBytes rest = memory_.bytes().subspan(sizeof(Counters));
-  const size_t lines = ceil_div(rest.size() / kBytesForEachBucket * sizeof(uint64_t), kCacheLine);
-  buckets_ = {reinterpret_cast<uint64_t*>(rest.data()), lines * kCacheLine / sizeof(uint64_t)};
-  entries_ = rest.subspan(buckets_.size_bytes());
-}
-
-template <typename Matches>
-PixelCache::Entry* PixelCache::find_entry(Fingerprint file, const Matches& matches) const {
-  // Acquire: pairs with the exchange in add(), which publishes an entry and those after it.
-  for (uint64_t link = std::atomic_ref(bucket(file)).load(std::memory_order_acquire); link != 0;) {
-    auto* entry = reinterpret_cast<Entry*>(&entries_[link - 1]);
-    if (entry->file == file && matches(*entry)) return entry;
-    link = entry->next;
-  }
-  return nullptr;
-}
-
 const Header* PixelCache::header(Fingerprint file) const {
-  const Entry* entry = find_entry(file, [](const Entry&) { return true; });
+  const Entry* entry = table_.find<Entry>(file, [](const Entry&) { return true; });
   return entry != nullptr ? &entry->header : nullptr;
 }
 
 std::optional<Pixels> PixelCache::find(Fingerprint file, const DecodeRequest& request) const {
-  Entry* entry = find_entry(file, [&](const Entry& each) {
+  Entry* entry = table_.find<Entry>(file, [&](const Entry& each) {
     return each.request.shrink == request.shrink && each.request.channels == request.channels &&
            each.request.as_stored == request.as_stored;
   });
@@ -138,8 +108,8 @@ std::optional<Pixels> PixelCache::find(Fingerprint file, const DecodeRequest& re
 
 bool PixelCache::has_room(const Header& header, const DecodeRequest& request) const {
   const uint64_t bytes = likely_bytes(header, request);
-  const uint64_t refused = std::atomic_ref(counters_->least_refused).load();
-  return bytes <= entries_.size() - used() && (refused == 0 || bytes < refused);
+  const uint64_t refused = least_refused();
+  return bytes <= table_.room() && (refused == 0 || bytes < refused);
 }
 
 void PixelCache::add(Fingerprint file, const Header& header, const DecodeRequest& request,
@@ -147,28 +117,14 @@ void PixelCache::add(Fingerprint file, const Header& header, const DecodeRequest
   if (find(file, request)) return;  // Another thread has decoded the same image meanwhile.
   const DecodeRequest kept = whole_image(header.size, request);
   const size_t stride = kept.region.width() * whole.channels;
-  const size_t bytes = sizeof(Entry) + Arena::kSlack +
-                       ceil_div(stride * kept.region.height(), kCacheLine) * kCacheLine;
-  const std::optional<uint64_t> offset = reserve(bytes);
-  if (!offset)
-    return std::atomic_ref(counters_->least_refused).store(likely_bytes(header, request));
-
-  auto* entry = reinterpret_cast<Entry*>(&entries_[*offset]);
-  *entry = {file, 0, header, kept, whole.channels, whole.wide};
-  for (size_t y = 0; y < kept.region.height(); ++y)
-    copy_bytes({whole.at(0, y), stride}, reinterpret_cast<uint8_t*>(entry + 1) + y * stride);
-  while (!std::atomic_ref(bucket(file)).compare_exchange_weak(entry->next, *offset + 1)) {
+  const auto copy_rows = [&](uint8_t* to) {
+    for (size_t y = 0; y < kept.region.height(); ++y)
+      copy_bytes({whole.at(0, y), stride}, to + y * stride);
+  };
+  if (!table_.add(file, Entry{header, kept, whole.channels, whole.wide},
+                  stride * kept.region.height() + Arena::kSlack, copy_rows)) {
+    least_refused().store(likely_bytes(header, request));
   }
 }
-
-std::optional<uint64_t> PixelCache::reserve(uint64_t bytes) {
-  for (uint64_t offset = used(); bytes <= entries_.size() - offset;) {
-    if (std::atomic_ref(counters_->used).compare_exchange_weak(offset, offset + bytes))
-      return offset;
-  }
-  return std::nullopt;
-}
-
-uint64_t PixelCache::used() const { return std::atomic_ref(counters_->used).load(); }
 
 }  // namespace fastread

@@ -1,23 +1,21 @@
 // Decoded images, kept for later epochs in memory that a machine's ranks share.
 #pragma once
 
-#include "base/fingerprint.h"
-#include "base/shared_memory.h"
+#include "base/shared_table.h"
 #include "image/codecs/codec.h"
 
 namespace fastread {
 
-// A hash table from a file's content to its header and whole images, one for each scale and set of
-// channels. Entries are never changed or removed, and each appears in one atomic step, once it is
-// complete. So any threads and processes may use it at once, and any may be killed at any moment.
+// By a file's content: its header and whole images, one for each scale and set of channels. Any
+// threads and processes may use it at once, and any may be killed at any moment.
 class PixelCache {
  public:
-  static constexpr uint64_t kLeastBytes = 64 * kKiB;
+  static constexpr uint64_t kLeastBytes = SharedTable::kLeastBytes;
 
   // The cache of that name and size, which all of this user's processes with the same decoders
   // share. Throws std::invalid_argument if the machine or this build cannot provide it.
   static std::shared_ptr<PixelCache> open(std::string_view name, uint64_t bytes);
-  explicit PixelCache(SharedMemory memory);
+  explicit PixelCache(SharedMemory memory) : table_(std::move(memory)) {}
 
   // Null unless the file has an entry.
   const Header* header(Fingerprint file) const;
@@ -33,23 +31,15 @@ class PixelCache {
            const Pixels& whole);
 
   // The bytes that all processes' entries take.
-  uint64_t used() const;
+  uint64_t used() const { return table_.used(); }
 
  private:
-  struct Counters;
   struct Entry;
 
-  uint64_t& bucket(Fingerprint file) const { return buckets_[file.low % buckets_.size()]; }
-  // The file's latest entry for which `matches` is true, or null.
-  template <typename Matches>
-  Entry* find_entry(Fingerprint file, const Matches& matches) const;
-  // Returns where that many bytes start in `entries_`, or nothing if they do not fit.
-  std::optional<uint64_t> reserve(uint64_t bytes);
+  // The least likely size of an image that proved too large, or 0 if none has.
+  std::atomic_ref<uint64_t> least_refused() const { return table_.note(); }
 
-  SharedMemory memory_;
-  Counters* counters_;
-  std::span<uint64_t> buckets_;  // Each links to its latest entry.
-  MutableBytes entries_;
+  SharedTable table_;
 };
 
 // One thread's use of a loader's cache.

@@ -58,7 +58,7 @@ PYBIND11_MODULE(_native, module) {
   // Asking here makes a bad setting in the environment fail at import.
   most_nesting();
   chosen_huffman();
-  huffman::process_entry_points();
+  huffman::entry_point_bytes();
   environment_flag("FASTREAD_MMAP");
   module.attr("KERNELS") = kernels().name;
   module.attr("LIBJPEG_IS_TURBO") = libjpeg_is_turbo();

@@ -190,7 +190,7 @@ class EntryPoints : public testing::Test {
   }
 
   static constexpr Region kWhole{0, 0, 200, 150};
-  huffman::EntryPointStore store{kMiB};
+  huffman::EntryPointStore store{SharedMemory::unnamed(kMiB)};
 };
 
 TEST_F(EntryPoints, ReachAsFarAsAnyCropHasGone) {
@@ -212,7 +212,7 @@ TEST_F(EntryPoints, AreWhatALaterDecodingStartsFrom) {
     const std::string right = decoded(file, corner, jpeg_kernels(*set));
     auto points = points_of(file);
     for (huffman::EntryPoint& point : points) point.dc[0] = static_cast<int16_t>(point.dc[0] + 40);
-    store.remember(fingerprint(as_bytes(twin)), points);
+    store.remember(fingerprint(as_bytes(twin)), 0, points);
     EXPECT_EQ(decoded(file, corner, jpeg_kernels(*set)), right);
     EXPECT_NE(decoded(twin, corner, jpeg_kernels(*set)), right);
   }
@@ -264,7 +264,7 @@ TEST_F(EntryPoints, OfAnotherFileTouchNoMemoryOutOfBounds) {
     decoded(other, {0, 0, size.width, size.height}, jpeg_kernels());
     for (const Kernels* set : supported_kernels()) {
       const std::string file = photo(seed) + std::string(set->name);
-      store.remember(fingerprint(as_bytes(file)), points_of(other));
+      store.remember(fingerprint(as_bytes(file)), 0, points_of(other));
       EXPECT_EQ(decoded(file, {seed, seed, 200, 150}, jpeg_kernels(*set)).size(), 3 * (200 - seed));
     }
   }
@@ -278,7 +278,7 @@ TEST_F(EntryPoints, StayWithinTheirMemoryWhileThreadsAddThem) {
   for (uint64_t thread = 0; thread < 4; ++thread) {
     threads.emplace_back([&, thread] {
       for (uint64_t n = 0; n < 2000; ++n) {
-        store.remember({n, n * thread}, std::span(points).first(1 + n * thread % points.size()));
+        store.remember({n, n * thread}, 0, std::span(points).last(1 + n * thread % points.size()));
         if (n % 200 != 0) continue;
         EXPECT_EQ(decoded(file, kWhole, jpeg_kernels()), expected);
       }
@@ -286,7 +286,7 @@ TEST_F(EntryPoints, StayWithinTheirMemoryWhileThreadsAddThem) {
   }
   threads.clear();
   EXPECT_LE(store.bytes(), kMiB);
-  EXPECT_GT(store.bytes(), kMiB - kKiB);
+  EXPECT_GT(store.bytes(), kMiB - 4 * kKiB);
   EXPECT_EQ(points_of(file).size(), points.size());
 }
 

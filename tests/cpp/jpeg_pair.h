@@ -59,13 +59,13 @@ inline bool decoders_agree(Bytes file, uint64_t key, size_t most_pixels) {
     explicit Ours(const Kernels* set)
         : decoder(jpeg_decoder_with(Huffman::kOurs, jpeg_kernels(*set),
                                     has_fingerprints() ? &*store : nullptr)) {}
-    std::optional<huffman::EntryPointStore> store{SIZE_MAX};
+    std::optional<huffman::EntryPointStore> store{SharedMemory::unnamed(32 * kMiB)};
     std::unique_ptr<ImageDecoder> decoder;
   };
   static const std::vector sets = supported_kernels();
   static std::list<Ours> all(sets.begin(), sets.end());
   for (Ours& ours : all) {
-    if (ours.store->bytes() > 16 * kMiB) ours.store.emplace(SIZE_MAX);
+    if (ours.store->bytes() > 16 * kMiB) ours.store.emplace(SharedMemory::unnamed(32 * kMiB));
     for (size_t i = 0; i < keys.size(); ++i) {
       if (decoded_by(*ours.decoder, file, keys[i], most_pixels) != expected[i]) return false;
     }

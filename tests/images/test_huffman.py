@@ -43,6 +43,31 @@ def test_sound_and_damaged_files_that_pillow_wrote(tmp_path):
     assert_all_ways_agree(sorted(tmp_path.iterdir()))
 
 
+# Prints a checksum of its pixels and the ids of its shared segments, and may start another rank.
+RANK = """
+    import os, subprocess, zlib
+    pixels = fr.files(sys.argv[1:], fr.Image(64, crop="center"))[:]
+    maps = open("/proc/self/maps").read().splitlines()
+    segments = [line.split()[4] for line in maps if "/SYSV" in line]
+    print(zlib.crc32(pixels), *segments, flush=True)
+    if port := os.environ.pop("NEXT_PORT", None):
+        subprocess.run(sys.orig_argv, env={**os.environ, "MASTER_PORT": port}, check=True)
+"""
+
+
+@pytest.mark.parametrize(("next_port", "shared"), [("29500", True), ("29501", False)])
+def test_the_ranks_of_one_job_share_entry_points(tmp_path, next_port, shared):
+    paths = [tmp_path / f"{seed}.jpg" for seed in range(4)]
+    for seed, path in enumerate(paths):
+        path.write_bytes(encoded(picture(300, 200, seed=seed), "JPEG", quality=95))
+    job = {"MASTER_ADDR": str(tmp_path), "MASTER_PORT": "29500", "NEXT_PORT": next_port}
+    first, second = map(str.split, run_python(RANK, *paths, **job).stdout.splitlines())
+    expected = run_python(RANK, *paths, FASTREAD_HUFFMAN="libjpeg").stdout.split()[0]
+    assert first[0] == second[0] == expected
+    assert len(first) == len(second) == 2
+    assert (first[1] == second[1]) == shared
+
+
 @pytest.mark.parametrize(
     "name", ["FASTREAD_HUFFMAN", "FASTREAD_ENTRY_POINT_BYTES", "FASTREAD_MAX_NESTING"]
 )

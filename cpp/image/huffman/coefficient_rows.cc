@@ -18,22 +18,21 @@ constexpr size_t kLeastBytesForEachPoint = 4 * sizeof(EntryPoint);
 
 void CoefficientRows::start(Bytes file, Bytes data, std::span<const BlockCoding> codings,
                             size_t restart_interval, const Window& window, Arena& arena) {
+  uses_points_ = store_ != nullptr && std::ranges::all_of(codings, [](const BlockCoding& coding) {
+                   return coding.component < EntryPoint().dc.size();
+                 });
+  file_ = file;
+  if (uses_points_) content_ = fingerprint(file);
   const size_t mcus = window.image_columns * window.image_rows;
   scan_.start(data, codings, mcus, restart_interval, *kernels_, arena);
   window_ = window;
   row_ = arena.take<DctBlock>(window.columns * codings.size());
   in_lanes_ = band_.start(scan_, *kernels_, arena);
   known_mcus_ = 0;
-  uses_points_ = store_ != nullptr && std::ranges::all_of(codings, [](const BlockCoding& coding) {
-                   return coding.component < EntryPoint().dc.size();
-                 });
   if (!uses_points_) return;
 
-  file_ = fingerprint(file);
-  file_bytes_ = file.size();
-  points_.assign(1, {});
-  store_->recall(file_, points_);
-  for (const EntryPoint& point : points_) known_mcus_ += point.mcus;
+  known_mcus_ = store_->recall(content_, points_);
+  first_new_point_ = points_.size() - 1;
   cursor_ = {points_.data(), 0};
   const size_t cost = 8 * scan_.bytes().size() + kBlockCost * mcus * codings.size();
   stretch_cost_ = std::clamp(cost / kLeastStretchCount, kLeastStretchCost, kMostStretchCost);
@@ -85,7 +84,9 @@ void CoefficientRows::note_entry_point() {
 void CoefficientRows::finish() {
   if (!uses_points_ || scan_.next_mcu() <= known_mcus_) return;
   note_entry_point();
-  if (points_.size() * kLeastBytesForEachPoint <= file_bytes_) store_->remember(file_, points_);
+  // A mapped file may have been overwritten meanwhile.
+  if (points_.size() * kLeastBytesForEachPoint <= file_.size() && fingerprint(file_) == content_)
+    store_->remember(content_, known_mcus_, std::span(points_).subspan(first_new_point_));
 }
 
 }  // namespace fastread::huffman

@@ -44,11 +44,12 @@ class CoefficientRows {
   bool in_lanes_ = false;
 
   bool uses_points_ = false;
-  Fingerprint file_;
-  size_t file_bytes_ = 0;
+  Bytes file_;
+  Fingerprint content_;
   std::vector<EntryPoint> points_;
   EntryCursor cursor_;     // Among the recalled points.
   size_t known_mcus_ = 0;  // Those that the recalled points cover.
+  size_t first_new_point_ = 0;
   size_t stretch_cost_ = 0;
 };
 

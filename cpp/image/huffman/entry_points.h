@@ -3,13 +3,10 @@
 #pragma once
 
 #include <array>
-#include <atomic>
-#include <mutex>
 #include <span>
-#include <unordered_map>
 #include <vector>
 
-#include "base/fingerprint.h"
+#include "base/shared_table.h"
 
 namespace fastread::huffman {
 
@@ -34,38 +31,29 @@ struct EntryCursor {
 };
 
 // Entry points by the content of their file, so a changed file never meets those of its old self.
-// Nothing is evicted, since a shuffle would defeat that. Any thread may use it.
-//
-// No call waits for a lock: it does nothing instead, which only costs time. So a forked child
-// cannot hang here.
+// Nothing is evicted, since a shuffle would defeat that. Any threads and processes may use it.
 class EntryPointStore {
  public:
-  explicit EntryPointStore(size_t most_bytes) : most_bytes_(most_bytes) {}
+  explicit EntryPointStore(SharedMemory memory) : table_(std::move(memory)) {}
 
-  // Replaces `out` with the file's entry points, if there are any.
-  void recall(Fingerprint file, std::vector<EntryPoint>& out);
-  // Keeps them if they fit, and reach further than those that it has.
-  void remember(Fingerprint file, std::span<const EntryPoint> points);
+  // Replaces `out` with the file's entry points, and returns the number of MCUs that they cover. An
+  // unknown file has one point, at its start.
+  size_t recall(Fingerprint file, std::vector<EntryPoint>& out) const;
+  // Adds the points that go on from `first_mcu`, where those that were recalled ended, if they fit.
+  void remember(Fingerprint file, size_t first_mcu, std::span<const EntryPoint> points);
 
-  size_t bytes() const { return bytes_.load(std::memory_order_relaxed); }  // Only a statistic.
+  size_t bytes() const { return table_.used(); }
 
  private:
-  struct Hash {
-    size_t operator()(Fingerprint file) const noexcept { return file.low; }
-  };
-  struct alignas(kCacheLine) Shard {
-    std::mutex mutex;
-    std::unordered_map<Fingerprint, std::vector<EntryPoint>, Hash> files;
-  };
-  Shard& shard_of(Fingerprint file) { return shards_[file.high % shards_.size()]; }
-
-  std::array<Shard, 256> shards_;
-  std::atomic<size_t> bytes_ = 0;
-  size_t most_bytes_;
+  SharedTable table_;
 };
 
-// The store of this process, whose size FASTREAD_ENTRY_POINT_BYTES sets. It is null if that is 0,
-// or if the build has no fingerprints. A bad value throws std::invalid_argument.
+// The size that FASTREAD_ENTRY_POINT_BYTES gives the store. A bad value throws
+// std::invalid_argument.
+uint64_t entry_point_bytes();
+
+// The store of this process, which it shares with its job's other ranks on the machine. It is null
+// if its size is too small, if the system refuses that memory, or if the build has no fingerprints.
 EntryPointStore* process_entry_points();
 
 }  // namespace fastread::huffman
