@@ -87,7 +87,7 @@ TEST_P(KernelSet, Crc32cMatchesItsDefinitionAtEveryLength) {
 
 TEST_P(KernelSet, VarintsDecodeToTheValuesThatWereEncoded) {
   for (int round = 0; round < 600; ++round) {
-    const auto values = random_values(random() % 400, 1 + random() % 35, 1 + random() % 300);
+    const auto values = random_values(random() % 400, 1 + random() % 60, 1 + random() % 300);
     const std::vector<uint8_t> bytes = encode(values);
     ASSERT_EQ(set.count_varints(bytes), values.size());
 
