@@ -107,8 +107,11 @@ Converter::Converter(DType from, DType to, std::span<const double> mean,
     throw std::invalid_argument(concat("cannot convert ", name_of(from), " to ", name_of(to)));
   }
   double largest = mean.empty() ? largest_of(from) : 0;
-  for (size_t i = 0; i < mean.size(); ++i)
+  for (size_t i = 0; i < mean.size(); ++i) {
     largest = std::max(largest, (largest_of(from) + std::abs(mean[i])) / std::abs(std[i]));
+    scales_in_floats_ &=
+        std::isfinite(static_cast<float>(mean[i])) && std::isnormal(static_cast<float>(std[i]));
+  }
   may_overflow_ = is_float(to) && largest > largest_of(to);
   may_round_ = is_float(to) && !is_float(from) && mean.empty() &&
                std::cmp_greater(8 * size_of(from), significant_bits(to));
@@ -136,7 +139,7 @@ void Converter::convert_unpublished(const uint8_t* in, size_t count, uint8_t* ou
   } else if (!is_float(to_)) {
     to_integers(in, count, out);
   } else if (to_ == DType::kFloat64) {
-    to_reals(in, count, 0, reinterpret_cast<double*>(out), wide_mean_, wide_std_);
+    to_doubles(in, count, 0, reinterpret_cast<double*>(out));
   } else if (!floats_from_bytes()) {
     to_narrow_floats(in, count, out);
   } else if (to_ == DType::kFloat32) {
@@ -161,7 +164,7 @@ void Converter::to_narrow_floats(const uint8_t* in, size_t count, uint8_t* out) 
   // Doubles are needed if a float32 would round the input before its mean is subtracted, or could
   // not hold the result.
   const bool through_doubles =
-      (size_of(from_) >= 4 && from_ != DType::kFloat32) ||
+      !scales_in_floats_ || (size_of(from_) >= 4 && from_ != DType::kFloat32) ||
       (may_overflow_ && to_ != DType::kFloat16 && from_ != DType::kFloat32);
   std::array<float, kRun> for_halves;
   std::array<double, kRun> doubles;
@@ -170,17 +173,16 @@ void Converter::to_narrow_floats(const uint8_t* in, size_t count, uint8_t* out) 
     const uint8_t* from = in + done * size_of(from_);
     float* floats =
         to_ == DType::kFloat32 ? reinterpret_cast<float*>(out) + done : for_halves.data();
-    if (through_doubles) {
-      to_reals(from, n, done, doubles.data(), wide_mean_, wide_std_);
+    if (through_doubles || !to_reals(from, n, done, floats, mean_, std_)) {
+      to_doubles(from, n, done, doubles.data());
       expect_in_range<double>({doubles.data(), n});
       if (to_ == DType::kFloat32) {
         cast_all<double>(reinterpret_cast<const uint8_t*>(doubles.data()), n, floats);
       } else {
         std::ranges::transform(std::span(doubles).first(n), floats, float_rounded_to_odd);
       }
-    } else {
-      to_reals(from, n, done, floats, mean_, std_);
-      if (to_ != DType::kFloat32) expect_in_range<float>({floats, n});
+    } else if (to_ != DType::kFloat32) {
+      expect_in_range<float>({floats, n});
     }
     uint16_t* halves = reinterpret_cast<uint16_t*>(out) + done;
     if (to_ == DType::kFloat16) kernels().halves_from_floats({floats, n}, halves);
@@ -216,9 +218,16 @@ void Converter::to_integers(const uint8_t* in, size_t count, uint8_t* out) const
   });
 }
 
-// `first` is the position of in[0] in the whole run, which decides its channel.
+void Converter::to_doubles(const uint8_t* in, size_t count, size_t first, double* out) const {
+  if (to_reals(in, count, first, out, wide_mean_, wide_std_)) return;
+  throw Fault(concat("has a value which does not fit in ", name_of(to_),
+                     " once it is normalised; check mean and std"));
+}
+
+// `first` is the position of in[0] in the whole run, which decides its channel. Returns false if
+// normalising has made a finite value infinite.
 template <typename Real>
-void Converter::to_reals(const uint8_t* in, size_t count, size_t first, Real* out,
+bool Converter::to_reals(const uint8_t* in, size_t count, size_t first, Real* out,
                          const std::vector<Real>& mean, const std::vector<Real>& std) const {
   if (from_ == DType::kFloat16) {
     for (size_t i = 0; i < count; ++i) out[i] = float_from_half(load<uint16_t>(in + 2 * i));
@@ -231,13 +240,21 @@ void Converter::to_reals(const uint8_t* in, size_t count, size_t first, Real* ou
   } else {
     with_integer(from_, [&]<typename From>(From) { cast_all<From>(in, count, out); });
   }
-  if (period_ == 0) return;
+  if (period_ == 0) return true;
+  constexpr Real kInfinity = std::numeric_limits<Real>::infinity();
+  int added_infinities = 0;  // An infinity stays one, so it is enough to count them.
   for (size_t phase = first % period_; count > 0; phase = 0) {
     const size_t n = std::min(count, period_ - phase);
-    for (size_t i = 0; i < n; ++i) out[i] = (out[i] - mean[phase + i]) / std[phase + i];
+    for (size_t i = 0; i < n; ++i) {
+      added_infinities -= std::abs(out[i]) == kInfinity ? 1 : 0;
+      out[i] = (out[i] - mean[phase + i]) / std[phase + i];
+      added_infinities += std::abs(out[i]) == kInfinity ? 1 : 0;
+    }
+    if (added_infinities != 0) return false;
     out += n;
     count -= n;
   }
+  return true;
 }
 
 }  // namespace fastread

@@ -31,22 +31,26 @@ class Converter {
 
  private:
   // Whether one kernel can do all the work, given that `to_` is a float of at most 32 bits.
-  bool floats_from_bytes() const { return from_ == DType::kUint8 && !may_overflow_; }
+  bool floats_from_bytes() const {
+    return from_ == DType::kUint8 && !may_overflow_ && scales_in_floats_;
+  }
   Scaling scaling() const { return {mean_.data(), std_.data(), period_}; }
   void to_integers(const uint8_t* in, size_t count, uint8_t* out) const;
   void to_narrow_floats(const uint8_t* in, size_t count, uint8_t* out) const;
   void expect_exact(const uint8_t* in, size_t count) const;
   template <typename Real>
   void expect_in_range(std::span<const Real> values) const;
+  void to_doubles(const uint8_t* in, size_t count, size_t first, double* out) const;
   template <typename Real>
-  void to_reals(const uint8_t* in, size_t count, size_t first, Real* out,
-                const std::vector<Real>& mean, const std::vector<Real>& std) const;
+  [[nodiscard]] bool to_reals(const uint8_t* in, size_t count, size_t first, Real* out,
+                              const std::vector<Real>& mean, const std::vector<Real>& std) const;
 
   DType from_;
   DType to_;
   size_t period_ = 0;       // As in Scaling; 0 where nothing is normalised.
   bool may_round_ = false;  // Unnormalised integers may have more bits than the float type keeps.
   bool may_overflow_ = false;
+  bool scales_in_floats_ = true;  // Every mean and std is within the range of float32.
   std::vector<float> mean_, std_;
   std::vector<double> wide_mean_, wide_std_;
 };

@@ -170,6 +170,44 @@ def test_a_number_that_its_dtype_cannot_hold_is_refused(read, feature, sound, un
         batch(unsound)
 
 
+@pytest.mark.parametrize(
+    ("stored", "value", "dtype", "scaling"),
+    [
+        ("float32", 1e30, "float32", {"std": 1e-10}),
+        ("float32", -3e38, "float32", {"mean": 3e38}),
+        ("float32", 1e30, "bfloat16", {"std": 1e-10}),
+        ("float32", 1, "float32", {"std": 1e-50}),
+        ("uint8", 200, "float32", {"std": 1e-38}),
+        ("uint8", 200, "float16", {"std": 1e-38}),
+        ("uint8", 200, "float32", {"mean": 1e39}),
+        ("uint8", 200, "float64", {"std": 1e-308}),
+        ("float64", 1e300, "float32", {"std": 1e-100}),
+    ],
+)
+def test_a_value_that_normalising_would_make_infinite_is_refused(
+    read, stored, value, dtype, scaling
+):
+    feature = fr.Raw(stored, 2, key="x", dtype=dtype, **scaling)
+    with pytest.raises(fr.DataError, match=f'"x" has .* does not fit in {dtype}'):
+        read([example(x=np.array([0, value], stored).tobytes())], feature)
+
+
+@pytest.mark.parametrize(
+    ("stored", "values", "mean", "std"),
+    [
+        ("float32", [-3e38, np.inf, -np.inf], 3e38, 10),
+        ("float32", [0, 2.0**-100], 0, 2.0**-160),
+        ("uint8", [0, 255], 2.0**130, 2.0**129),
+        ("uint8", [0, 255], 0, 2.0**130),
+    ],
+)
+def test_an_extreme_mean_or_std_gives_the_result_where_that_fits(read, stored, values, mean, std):
+    values = np.array(values, stored)
+    feature = fr.Raw(stored, len(values), key="x", dtype="float32", mean=mean, std=std)
+    expected = ((values.astype("float64") - mean) / std).astype("float32")
+    assert read([example(x=values.tobytes())], feature).tolist() == [expected.tolist()]
+
+
 def test_wide_values_are_not_rounded_before_their_mean_is_taken_off(read):
     times = np.int64([1_700_000_001, 1_700_000_003])
     feature = fr.Raw("int64", 2, key="x", mean=1_700_000_000, std=2)
