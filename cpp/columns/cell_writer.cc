@@ -52,6 +52,12 @@ void CellWriter::write_rows(const Tile& tile, size_t slot, const Cell& cell, uin
   if (const CategoryIds* ids = decoder_.category_ids();
       scalar && ids != nullptr && ids->takes_strings()) {
     with_integer(decoder_.dtype(), [&](auto id) { each_word(*ids, id); });
+  } else if (scalar && decoder_.plain_bytes()) {
+    each_row([&](Value value, uint8_t* at) {
+      if (!value.is_run_of(ValueKind::kBytes)) return false;
+      store(at, context.strings.keep(as_text(value.bytes()), context.memory));
+      return true;
+    });
   } else if (!scalar || !decoder_.plain()) {
     each_row([](Value, uint8_t*) { return false; });
   } else if (decoder_.kind() == ValueKind::kFloat) {

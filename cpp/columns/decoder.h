@@ -28,6 +28,8 @@ class Decoder {
   const CategoryIds* category_ids() const { return ids_ ? &*ids_ : nullptr; }
   // Whether elements are int64 or float32 values as stored.
   bool plain() const { return !converter_ && !ids_ && kind_ != ValueKind::kBytes; }
+  // Whether elements are byte strings as stored, which need no check.
+  bool plain_bytes() const { return dtype_ == DType::kBytes && !array_; }
 
   const TypedReader& typed() const { return typed_; }
 

@@ -46,10 +46,13 @@ class RaggedColumn final : public Column {
            ColumnContext& context) const override {
     const Cell cell(out[0].shape);
     shape_.expect(tile, cell.dims, context);
+    const bool plain_integers = shape_.varies() && cell.elements == 1 &&
+                                writer_.decoder().plain() &&
+                                writer_.decoder().kind() == ValueKind::kInt64;
     for (size_t row = 0; row < tile.size(); ++row) {
       if (sequence_)
         add_steps(tile.sequence(row, slot_), nesting_, cell, staging, context);
-      else
+      else if (!plain_integers || !add_short_list(tile.value(row, slot_), staging, context))
         add_item(tile.value(row, slot_), cell, staging, context);
     }
   }
@@ -68,6 +71,21 @@ class RaggedColumn final : public Column {
 
  private:
   static constexpr size_t kMostNesting = 64;
+  static constexpr size_t kLongestShortList = 512;  // In bytes.
+
+  // Decodes a short run of varints without counting them first, into room for one in each byte.
+  // For any other value it returns false, and adds nothing.
+  bool add_short_list(Value value, Staging& staging, ColumnContext& context) const {
+    Bytes run = value.bytes();
+    if (!value.is_run_of(ValueKind::kInt64) || run.size() > kLongestShortList) return false;
+    const size_t before = staging.values.bytes().size();
+    uint8_t* at = staging.values.extend(run.size() * sizeof(int64_t), context.memory);
+    const std::span room(reinterpret_cast<int64_t*>(at), run.size());
+    const size_t count = kernels_.decode_varints(run, room);
+    staging.values.cut_to(before + (run.empty() ? count * sizeof(int64_t) : 0));
+    if (run.empty()) staging.lengths[0].push_back(static_cast<int64_t>(count));
+    return run.empty();
+  }
 
   // NOLINTNEXTLINE(misc-no-recursion): kMostNesting bounds it.
   void add_steps(Value sequence, size_t nesting, const Cell& cell, Staging& staging,
@@ -127,6 +145,7 @@ class RaggedColumn final : public Column {
     }
   }
 
+  const Kernels& kernels_ = kernels();
   CellWriter writer_;
   CellShape shape_;
   bool sequence_;

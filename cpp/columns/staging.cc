@@ -11,12 +11,20 @@ void Growable::grow(size_t count, ColumnMemory& memory) {
   const size_t room = fits ? buffer_->size() : std::max({needed, 2 * size_, kKiB});
   const size_t counted = std::min(room, needed + kMiB);
   memory.count(static_cast<double>(counted - counted_));
-  if (!fits) {
-    std::unique_ptr<Buffer> larger = memory.reserve(room);
-    copy_bytes(bytes(), larger->data());
-    buffer_ = std::move(larger);
-  }
+  if (!fits) move_to_buffer_of(room, memory);
   counted_ = counted;
+}
+
+void Growable::expect_times(size_t times, ColumnMemory& memory) {
+  // A quarter is added for chance. The bound limits what a few unusually long rows can waste.
+  const size_t room = std::min((size_ + size_ / 4) * times, kMiB);
+  if (buffer_ && room > buffer_->size()) move_to_buffer_of(room, memory);
+}
+
+void Growable::move_to_buffer_of(size_t room, ColumnMemory& memory) {
+  std::unique_ptr<Buffer> larger = memory.reserve(room);
+  copy_bytes(bytes(), larger->data());
+  buffer_ = std::move(larger);
 }
 
 std::string_view StringArena::keep(std::string_view text, ColumnMemory& memory) {

@@ -19,12 +19,16 @@ class Growable {
   Bytes bytes() const { return {buffer_ ? buffer_->data() : nullptr, size_}; }
 
   void cut_to(size_t size) { size_ = size; }
+  // Makes room for about `times` the bytes that it has, which spares the copies of growing by
+  // steps.
+  void expect_times(size_t times, ColumnMemory& memory);
 
   // Null if nothing was ever added.
   std::unique_ptr<Buffer> release() { return std::move(buffer_); }
 
  private:
   void grow(size_t count, ColumnMemory& memory);
+  void move_to_buffer_of(size_t room, ColumnMemory& memory);
 
   std::unique_ptr<Buffer> buffer_;
   size_t size_ = 0;

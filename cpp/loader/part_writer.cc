@@ -134,6 +134,7 @@ void PartWriter::add(size_t begin, size_t end) {
   for (TileReader tiles = tile_reader(rows_, begin, end); tiles.advance();) {
     try {
       add_tile(tiles);
+      if (tiles.tile().first == begin) expect_tiles((end - begin) / tiles.tile().size());
     } catch (const Fault& fault) {
       const Tile& tile = tiles.tile();
       if (tile.size() == 1) {
@@ -147,6 +148,11 @@ void PartWriter::add(size_t begin, size_t end) {
           concat(describe(tiles.tile(branch_).place(0)), ": ", memory_message(error)));
     }
   }
+}
+
+void PartWriter::expect_tiles(size_t tiles) {
+  if (tiles < 2) return;
+  for (Staging& staging : part_.staging) staging.values.expect_times(tiles, columns_.memory);
 }
 
 void PartWriter::add_tile(TileReader& tiles) {

@@ -94,6 +94,8 @@ class PartWriter {
   // `first_row` is null if the batch has none, or no column needs one.
   void begin_columns(const TileReader* first_row);
 
+  // Has the ragged columns make room for this many tiles like the first, which they hold.
+  void expect_tiles(size_t tiles);
   // Adds all the tile's rows, or none and throws a Fault.
   void add_tile(TileReader& tiles);
   // Adds `from` as the batch's row `row`, or else returns its error.

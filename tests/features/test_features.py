@@ -276,3 +276,14 @@ def test_a_repr_makes_the_same_feature():
         fr.Index(),
     ):
         assert {eval(repr(feature))} == {feature}
+
+
+def test_lists_of_every_length_and_width_of_integer_arrive_whole(read):
+    rng = np.random.default_rng(0)
+    # The first rows say nothing about the later ones, and lists lie on both sides of 512 bytes.
+    lengths = [0] * 20 + rng.integers(200, size=600).tolist()
+    lists = [rng.integers(-(n % 7 == 0), 2 ** rng.integers(1, 63), n).tolist() for n in lengths]
+    features = [{"x": {"int64_list": {"value": values}}} for values in lists]
+    records = [tf.train.Example(features={"feature": f}).SerializeToString() for f in features]
+    batch = read(records, fr.Int64((None,), key="x"))
+    assert [row.tolist() for row in batch] == lists
