@@ -86,7 +86,8 @@ Chunk Interleave::await_chunk(Lane& lane) {
   // If the network is the limit, reading later files would only take bandwidth from this one.
   using enum Lane::Bottleneck;
   const Lane::Bottleneck bottleneck = lane.bottleneck();
-  if (bottleneck == kOneCore || bottleneck == kStorage) queue_.use_idle_threads(lent);
+  if (bottleneck == kOneCore || bottleneck == kStorage)
+    queue_.use_idle_threads(lent, /*computes=*/bottleneck == kOneCore);
   context_.threads.wake();
 
   Stopwatch watch;

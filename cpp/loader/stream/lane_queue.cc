@@ -93,10 +93,10 @@ uint64_t LaneQueue::lent_bytes() const {
 
 // A file that is prefetched only in part still makes the feeder wait for the rest. So the budget
 // goes to whole files, nearest first, and in equal shares to files that will be interleaved.
-void LaneQueue::use_idle_threads(uint64_t lent) {
+void LaneQueue::use_idle_threads(uint64_t lent, bool computes) {
   const uint64_t pool = context_.memory.pool();
   const size_t side_by_side = std::clamp<size_t>(reads_.size(), 1, width_);
-  size_t idle = context_.threads.idle();
+  size_t idle = context_.threads.idle(computes);
   uint64_t unassigned = std::min(early_budget_, pool);
   uint64_t share = 0;
   for (size_t i = 0; i < most_ahead_ && idle != 0; ++i) {

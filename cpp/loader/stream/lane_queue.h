@@ -40,8 +40,9 @@ class LaneQueue {
   // What the lanes that wait here have from the pool.
   uint64_t lent_bytes() const;
   // For when the feeder must wait for a lane that only one thread can read. Lets idle threads read
-  // later files, within the pool. `lent` is all that is out of the pool.
-  void use_idle_threads(uint64_t lent);
+  // later files, within the pool. `lent` is all that is out of the pool. `computes` is as for
+  // LaneThreads::idle().
+  void use_idle_threads(uint64_t lent, bool computes);
   // Notes the weight of all a finished lane's chunks, from which later files' are estimated.
   void note_finished(const Entry& entry, uint64_t weight);
 

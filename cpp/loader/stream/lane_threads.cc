@@ -51,9 +51,15 @@ bool LaneThreads::hand_over(Lane& lane) noexcept {
   return true;
 }
 
-size_t LaneThreads::idle() const {
+size_t LaneThreads::idle(bool computes) const {
   const Workers* io = this->io();
-  return io != nullptr ? io->idle() : workers_.idle();
+  if (io == nullptr) return workers_.idle();
+  const size_t idle = io->idle();
+  if (!computes || remote_) return idle;
+  // There is a worker for each core, and each busy I/O thread takes the core of an idle one.
+  const size_t busy = io_threads_ - std::min<size_t>(idle, io_threads_);
+  const size_t cores = workers_.idle();
+  return std::min(idle, cores - std::min(busy, cores));
 }
 
 void LaneThreads::note_chunk(bool waited, bool certain) noexcept {

@@ -25,8 +25,9 @@ class LaneThreads {
   // For a worker that is about to read a lane. Passes the task to an I/O thread if storage has
   // proved slow, and says whether it did.
   bool hand_over(Lane& lane) noexcept;
-  // An estimate of the threads that could run a lane now.
-  size_t idle() const;
+  // An estimate of the threads that could run a lane now. A lane that `computes` more than it waits
+  // needs a free core too.
+  size_t idle(bool computes) const;
 
   // Whether local files make their readers wait.
   bool storage_is_slow() const { return slow_; }
