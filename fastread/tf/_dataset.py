@@ -1,5 +1,6 @@
 """A loader as a tf.data.Dataset."""
 
+from functools import cached_property
 from typing import Any
 
 from fastread import _native
@@ -12,7 +13,8 @@ from fastread._rows.table_rows import TableRows
 from fastread._trainers.keras_fit import FitFollower
 from fastread.tf._cardinality import with_cardinality
 from fastread.tf._graph import DatasetOps
-from fastread.tf._in_order import map_in_order, no_autograph
+from fastread.tf._in_order import HAS_SYNCHRONOUS_MAP, map_in_order, no_autograph
+from fastread.tf._iterator import EagerIterator, without_autotuning
 from fastread.tf._library import tf
 from fastread.tf._native_stream import native_stream
 from fastread.tf._tensors import has_rows, output_dtypes, to_batch
@@ -61,20 +63,22 @@ def dataset(loader: Loader, *, reshuffle_each_iteration: bool = True) -> Any:
         options = tf.data.Options()
         options.experimental_optimization.inject_prefetch = False
         batches = batches.with_options(options)
-    return _LoaderDataset(
-        batches, loader, FitFollower(loader, tf_data=True, fixed=not fresh), loader._id
-    )
+    follower = FitFollower(loader, tf_data=True, fixed=not fresh)
+    return _LoaderDataset(batches, loader, follower, loader._id, native=not _needs_python(loader))
 
 
 class _LoaderDataset(tf.data.Dataset):  # type: ignore[misc]
     """Wraps a dataset, and moves its loader when Keras's `fit` starts or resumes.
 
     `map`, `prefetch`, `with_options` and an endless `repeat` keep the wrapper, since they keep the
-    batches one for one. Any other transformation gives an ordinary dataset.
+    batches one for one. Any other transformation gives an ordinary dataset. `native` says that the
+    engine does all the work of `batches`.
     """
 
-    def __init__(self, batches: Any, loader: Loader, follower: FitFollower, loader_id: int) -> None:
-        self._batches = batches
+    def __init__(
+        self, batches: Any, loader: Loader, follower: FitFollower, loader_id: int, *, native: bool
+    ) -> None:
+        self._batches, self._native = batches, native
         # While the loader lives, the ops use its engine, which has its files open and counted.
         self._loader, self._loader_id = loader, loader_id
         self._follower = follower
@@ -83,7 +87,15 @@ class _LoaderDataset(tf.data.Dataset):  # type: ignore[misc]
     def __iter__(self) -> Any:
         _native.expect_more_passes(self._loader_id)
         self._follower.follow(self)
-        return super().__iter__()
+        if not tf.executing_eagerly():
+            return super().__iter__()
+        # The options must reach no transformation that is added later, so only iterators get them.
+        # Without a synchronous map, tf.data may add no prefetch that a fixed one could replace.
+        return EagerIterator(self._untuned if self._native and HAS_SYNCHRONOUS_MAP else self)
+
+    @cached_property
+    def _untuned(self) -> Any:
+        return self._following(without_autotuning(self._batches))
 
     def cardinality(self) -> Any:
         self._follower.follow(self)
@@ -122,7 +134,7 @@ class _LoaderDataset(tf.data.Dataset):  # type: ignore[misc]
         return super()._trace_variant_creation()
 
     def _following(self, batches: Any) -> Any:
-        return _LoaderDataset(batches, self._loader, self._follower, self._loader_id)
+        return _LoaderDataset(batches, self._loader, self._follower, self._loader_id, native=False)
 
     def _inputs(self) -> list[Any]:
         return [self._batches]
@@ -158,6 +170,11 @@ def _all_full(loader: Loader) -> bool:
     return bool(plan["drop_remainder"] and plan["on_error"] != "skip")
 
 
+def _needs_python(loader: Loader) -> bool:
+    layout = loader._reading.layout
+    return bool(layout.collate or layout.mapped or layout.gpu_images or loader._reading.lists)
+
+
 def _batches(loader: Loader, steps: int | None, *, fresh: bool) -> Any:
     layout = loader._reading.layout
     dtypes = output_dtypes(layout)
@@ -171,7 +188,7 @@ def _batches(loader: Loader, steps: int | None, *, fresh: bool) -> Any:
         return collated_batches(loader, fresh=fresh)
     if layout.mapped:
         return mapped_batches(loader, rows, fresh=fresh)
-    if layout.gpu_images or loader._reading.lists:
+    if _needs_python(loader):
         return map_in_order(flat_outputs(loader, dtypes, fresh=fresh), batch)
     dataset_ops = DatasetOps(loader, steps)
     if steps is None or loader._engine().streams():

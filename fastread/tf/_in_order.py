@@ -11,13 +11,13 @@ from fastread.tf._library import tf
 
 no_autograph = tf.autograph.experimental.do_not_convert
 
-_HAS_SYNCHRONOUS_MAP = tuple(map(int, tf.__version__.split(".")[:2])) >= (2, 18)
+HAS_SYNCHRONOUS_MAP = tuple(map(int, tf.__version__.split(".")[:2])) >= (2, 18)
 
 
 def map_in_order(dataset: Any, function: Callable[..., Any]) -> Any:
     """Returns `dataset.map(function)`, which tf.data may not make parallel."""
     function = no_autograph(function)
-    if not _HAS_SYNCHRONOUS_MAP:
+    if not HAS_SYNCHRONOUS_MAP:
         return dataset.map(function, num_parallel_calls=1)
     # Only this private class can run the function on the calling thread. That spares three
     # wake-ups a batch, which is worth over 10% with small batches.
