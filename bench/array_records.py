@@ -39,7 +39,9 @@ class ArrayRecords(Workload):
 
 
 ARRAY_RECORD_WORKLOADS = {
-    "array-records": replace(ArrayRecords(**vars(WORKLOADS["tokens"])), name="array-records")
+    "array-records": replace(
+        ArrayRecords(**vars(WORKLOADS["tokens"])), name="array-records", target=5
+    )
 }
 
 

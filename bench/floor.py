@@ -7,6 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import fastread as fr
 from bench.array_records import ArrayRecords
 from bench.captions import Captions
 from bench.packs import Packs
@@ -17,7 +18,7 @@ from bench.workloads import Workload
 
 
 def floor_rate(workload: Workload, seconds: float) -> float | None:
-    """Returns rows a second, or None for a recipe, with no target, or if the probe is not built."""
+    """Returns rows a second, or None if the workload has no floor or the probe is not built."""
     if (
         workload.target is None
         or workload.cache
@@ -31,7 +32,10 @@ def floor_rate(workload: Workload, seconds: float) -> float | None:
     elif workload.compression:
         job = ["inflate", workload.records, *workload.files()]
     else:
-        row_bytes = sum(array.nbytes for array in workload.source()[:1].values())
+        arrays = workload.source()[:1].values()
+        if any(isinstance(array, fr.Ragged) or array.dtype == object for array in arrays):
+            return None  # The probe writes rows of one size.
+        row_bytes = sum(array.nbytes for array in arrays)
         job = ["memory", row_bytes, workload.batch_size, *workload.files()]
     command = [f"{folder.name}/floor", len(os.sched_getaffinity(0)), seconds, *job]
     return float(subprocess.check_output(list(map(str, command))))

@@ -1,4 +1,4 @@
-"""Workloads with no target, which show whether the speed carries over to other records."""
+"""Workloads that show whether the speed carries over to other records."""
 
 from dataclasses import replace
 
@@ -33,18 +33,20 @@ SCHEMA_WORKLOADS = {
         replace(
             _SMALL,
             name="strings",
+            target=5,
             make_row=_string_row,
             features={f"text{n}": fr.Bytes() for n in range(10)},
         ),
         replace(
             _SMALL,
             name="ragged",
+            target=5,
             make_row=_ragged_row,
             features={f"ids{n}": fr.Int64((None,)) for n in range(8)},
         ),
         _ALL,
         replace(_ALL, name="few-of-wide", features=dict(list(_WIDE_FEATURES.items())[::100])),
         replace(_TABULAR, name="any-order", any_order=True),
-        replace(_TABULAR, name="small-batch", batch_size=32, copies=8),
+        replace(_TABULAR, name="small-batch", target=2, batch_size=32, copies=8),
     )
 }

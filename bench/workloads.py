@@ -134,7 +134,7 @@ def _token_row(rng: np.random.Generator) -> Row:
 _TABULAR = Workload(
     "tabular",
     batch_size=4096,
-    target=10,
+    target=15,
     make_row=_tabular_row,
     distinct=16_384,
     copies=32,
@@ -170,11 +170,11 @@ WORKLOADS = {
             peer_buffer=1000,
         ),
         _TABULAR,
-        replace(_TABULAR, name="tabular-gzip", target=5.5, compression="GZIP"),
+        replace(_TABULAR, name="tabular-gzip", target=7, compression="GZIP"),
         Workload(
             "tokens",
             batch_size=256,
-            target=5,
+            target=9,
             make_row=_token_row,
             distinct=2048,
             copies=16,
