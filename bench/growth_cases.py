@@ -345,8 +345,8 @@ def shuffled_again(source: fr.Source) -> None:
 
 
 def coco_file(count: int) -> Path:
-    Path("coco.png").write_bytes(picture())
-    write_coco(path := Path(f"coco-{count}.json"), [("coco.png", 8, 8)] * count)
+    PIL.Image.new("RGB", (80, 80)).save("coco.png")
+    write_coco(path := Path(f"coco-{count}.json"), [("coco.png", 80, 80)] * count)
     return path
 
 
@@ -592,12 +592,11 @@ def add_view_cases() -> None:
     case("pack, every length", 500, "lengths", every_length, lambda s: len(s.pack(8 * len(s))))
     case("pack, one document", 200_000, "tokens", one_document, lambda s: epoch(s.pack(256)))
     case(
-        "collate",
+        "collate, one batch",
         5000,
         "rows",
         numbers,
         lambda s: list(fr.Loader(s, len(s), collate=lambda rows, _: len(rows))),
-        BOTH,
     )
     case("map", 500, "rows", numbers, lambda s: epoch(s.map(lambda n, _: n)), "memory")
     case("zip", 200, "sources", pieces, lambda each: epoch(fr.zip(*each)))
