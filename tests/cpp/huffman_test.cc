@@ -261,7 +261,7 @@ TEST_F(EntryPoints, OfAnotherFileTouchNoMemoryOutOfBounds) {
                                        static_cast<int>(3 * seed),
                                        seed,
                                        size});
-    decoded(other, {0, 0, size.width, size.height}, jpeg_kernels());
+    decoded(other, {0, size.height - 1, size.width, size.height}, jpeg_kernels());
     for (const Kernels* set : supported_kernels()) {
       const std::string file = photo(seed) + std::string(set->name);
       store.remember(fingerprint(as_bytes(file)), 0, points_of(other));
@@ -272,7 +272,8 @@ TEST_F(EntryPoints, OfAnotherFileTouchNoMemoryOutOfBounds) {
 
 TEST_F(EntryPoints, StayWithinTheirMemoryWhileThreadsAddThem) {
   const std::string file = photo(3);
-  const std::string expected = decoded(file, kWhole, jpeg_kernels());
+  const Region right_half{100, 0, 200, 150};
+  const std::string expected = decoded(file, right_half, jpeg_kernels());
   const auto points = points_of(file);
   std::vector<std::jthread> threads;
   for (uint64_t thread = 0; thread < 4; ++thread) {
@@ -280,7 +281,7 @@ TEST_F(EntryPoints, StayWithinTheirMemoryWhileThreadsAddThem) {
       for (uint64_t n = 0; n < 2000; ++n) {
         store.remember({n, n * thread}, 0, std::span(points).last(1 + n * thread % points.size()));
         if (n % 200 != 0) continue;
-        EXPECT_EQ(decoded(file, kWhole, jpeg_kernels()), expected);
+        EXPECT_EQ(decoded(file, right_half, jpeg_kernels()), expected);
       }
     });
   }

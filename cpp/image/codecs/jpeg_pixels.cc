@@ -155,7 +155,7 @@ Pixels decode_usual_pixels(huffman::Decompressor& jpeg, Bytes file, Region regio
   const Painter painter(jpeg, rows.window(), blocks, region, kernels, arena);
   const size_t mcu_height = blocks.height * DCTSIZE;
   size_t y = region.top;
-  for (size_t row = needed.top / mcu_height; row < rows.window().end_row; ++row) {
+  for (size_t row = rows.window().first_row; row < rows.window().end_row; ++row) {
     painter.add_row(row, rows.row(row));
     const bool last = row + 1 == rows.window().end_row;
     const size_t ready = last ? region.bottom : (row + 1) * mcu_height - margin.height;

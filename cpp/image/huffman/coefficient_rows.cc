@@ -18,9 +18,12 @@ constexpr size_t kLeastBytesForEachPoint = 4 * sizeof(EntryPoint);
 
 void CoefficientRows::start(Bytes file, Bytes data, std::span<const BlockCoding> codings,
                             size_t restart_interval, const Window& window, Arena& arena) {
-  uses_points_ = store_ != nullptr && std::ranges::all_of(codings, [](const BlockCoding& coding) {
-                   return coding.component < EntryPoint().dc.size();
-                 });
+  // One stream gains nothing from entry points if it has nothing to skip.
+  const bool pays = kernels_->decode_stretches != nullptr || !window.is_whole();
+  uses_points_ =
+      store_ != nullptr && pays && std::ranges::all_of(codings, [](const BlockCoding& coding) {
+        return coding.component < EntryPoint().dc.size();
+      });
   file_ = file;
   if (uses_points_) content_ = fingerprint(file);
   const size_t mcus = window.image_columns * window.image_rows;

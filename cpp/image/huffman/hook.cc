@@ -49,8 +49,11 @@ CoefficientRows& Decompressor::start_rows(Bytes file, Region region, Arena& aren
            scale_denom;
   };
   const size_t first_column = region.left / mcu_pixels(max_h_samp_factor);
-  const Window window{MCUs_per_row, MCU_rows_in_scan, first_column,
+  const Window window{MCUs_per_row,
+                      MCU_rows_in_scan,
+                      first_column,
                       ceil_div(region.right, mcu_pixels(max_h_samp_factor)) - first_column,
+                      region.top / mcu_pixels(max_v_samp_factor),
                       ceil_div(region.bottom, mcu_pixels(max_v_samp_factor))};
   rows_.start(file, {src->next_input_byte, src->bytes_in_buffer}, std::span(codings).first(blocks),
               restart_interval, window, arena);
