@@ -49,6 +49,7 @@ void neon_look_up(const std::array<uint8_t, 256>& table, MutableBytes levels);
 #endif
 
 inline void plain_split_channels(Bytes in, size_t channels, uint8_t* out) {
+  if (in.empty()) return;
   const auto split = [&]<size_t kChannels>(std::integral_constant<size_t, kChannels>) {
     const size_t pixels = in.size() / kChannels;
     const uint8_t* from = in.data();
