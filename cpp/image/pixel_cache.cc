@@ -91,12 +91,12 @@ std::shared_ptr<PixelCache> PixelCache::open(std::string_view name, uint64_t byt
 }
 
 const Header* PixelCache::header(Fingerprint file) const {
-  const Entry* entry = table_.find<Entry>(file, [](const Entry&) { return true; });
+  const auto* entry = table_.find<Entry>(file, [](const Entry&) { return true; });
   return entry != nullptr ? &entry->header : nullptr;
 }
 
 std::optional<Pixels> PixelCache::find(Fingerprint file, const DecodeRequest& request) const {
-  Entry* entry = table_.find<Entry>(file, [&](const Entry& each) {
+  auto* entry = table_.find<Entry>(file, [&](const Entry& each) {
     return each.request.shrink == request.shrink && each.request.channels == request.channels &&
            each.request.as_stored == request.as_stored;
   });

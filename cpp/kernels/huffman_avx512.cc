@@ -122,10 +122,11 @@ struct Lanes {
     }
     const __m512i spare =
         _mm512_maskz_permutexvar_epi8(kLowBytes, node, load64(tables.shifts.data()));
-    const __m512i index = _mm512_add_epi16(
-        _mm512_srlv_epi16(window[0], spare),
-        _mm512_permutex2var_epi16(load64(&tables.offsets[0]), node, load64(&tables.offsets[32])));
-    __m512i symbol = look_up_byte(&tables.symbols[0], index);  // Its high byte is garbage.
+    const __m512i index =
+        _mm512_add_epi16(_mm512_srlv_epi16(window[0], spare),
+                         _mm512_permutex2var_epi16(load64(tables.offsets.data()), node,
+                                                   load64(&tables.offsets[32])));
+    __m512i symbol = look_up_byte(tables.symbols.data(), index);  // Its high byte is garbage.
     for (size_t first = 128; first < tables.symbols.size(); first += 128) {
       symbol =
           _mm512_mask_mov_epi16(symbol, _mm512_test_epi16_mask(index, all(static_cast<int>(first))),
@@ -153,7 +154,7 @@ struct Lanes {
     const __m512i natural =
         _mm512_slli_epi16(_mm512_permutexvar_epi8(at, load64(kNaturalOrder.data())), 10);
     const __m512i into = _mm512_maskz_mov_epi16(active, block);
-    _mm512_store_si512(&found.places[0],
+    _mm512_store_si512(found.places.data(),
                        _mm512_srli_epi32(_mm512_unpacklo_epi16(natural, into), 10));
     _mm512_store_si512(&found.places[16],
                        _mm512_srli_epi32(_mm512_unpackhi_epi16(natural, into), 10));

@@ -10,6 +10,7 @@
 
 // NOLINTBEGIN(modernize-avoid-c-arrays): std::array drops the attributes of a vector type.
 namespace fastread {
+// NOLINTNEXTLINE(misc-anonymous-namespace-in-header): each width needs functions of its own.
 namespace {
 
 constexpr size_t kBlocksAtOnce = sizeof(Vector) / 16;

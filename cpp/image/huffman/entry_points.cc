@@ -39,7 +39,7 @@ size_t EntryPointStore::recall(Fingerprint file, std::vector<EntryPoint>& out) c
   out.assign(1, {});
   size_t mcus = 0;
   const auto comes_next = [&](const Addition& addition) { return addition.first_mcu == mcus; };
-  while (const Addition* addition = table_.find<const Addition>(file, comes_next)) {
+  while (const auto* addition = table_.find<const Addition>(file, comes_next)) {
     const std::span points(reinterpret_cast<const EntryPoint*>(addition + 1), addition->count);
     out.pop_back();
     out.insert(out.end(), points.begin(), points.end());
