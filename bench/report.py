@@ -9,7 +9,10 @@ from statistics import median
 from typing import Any
 
 import fastread as fr
+from bench.captions import Captions
 from bench.measure import MB, Run
+from bench.png import Pngs
+from bench.recipes import Cifar
 from bench.sides import NUMPY, OURS
 from bench.workloads import Workload
 
@@ -38,6 +41,8 @@ def summarize(
     ours = list(zip(runs[OURS], bests, strict=True))
     ratios = [run.rows_per_second / best for run, best in ours]
     firsts = [rate / best for run, best in ours if (rate := run.first_epoch_rows_per_second)]
+    if isinstance(workload, Captions | Cifar | Pngs):  # No JPEGs, or a peer that has entry points.
+        firsts = []
     overhead = max(run.peak_mb - (run.in_flight_mb or 0) for run in runs[NUMPY])
     allowed = 64 + 16 * workload.records / MB
     return {
