@@ -5,13 +5,15 @@
 
 #include "base/uncached.h"
 #include "image/augment/operations.h"
+#include "image/augment/recipe.h"
 
 namespace fastread {
 
-ImageWriter::ImageWriter(const PlanNode& image)
-    : dtype_(dtype_named(image.text("dtype"))),
+ImageWriter::ImageWriter(const PlanNode& image, DType dtype)
+    : dtype_(dtype),
       channels_(image.count("channels", 1)),
       planar_(image.flag("planar")),
+      changes_pixels_(Recipe(image).may_change_pixels()),
       fill_(static_cast<uint8_t>(image.count("fill"))),
       eraser_(dtype_, channels_, planar_) {
   const std::vector<double> mean = image.reals("mean");
@@ -29,8 +31,17 @@ ImageWriter::ImageWriter(const PlanNode& image)
   }
 }
 
-void ImageWriter::write(Bytes pixels, Size size, const Augmentation& augmentation, uint8_t* out,
-                        bool stream, Arena& arena) const {
+void ImageWriter::write(OpenImage& image, const Framing& framing, const Augmentation& augmentation,
+                        uint8_t* out, bool stream) const {
+  if (keeps_depth(image.header())) {
+    const DeepForm form{planar_, !is_float(dtype_)};
+    return write_deep(image.render_deep(framing, form), framing.size, augmentation, out);
+  }
+  write_bytes(image.render(framing), framing.size, augmentation, out, stream, image.arena());
+}
+
+void ImageWriter::write_bytes(Bytes pixels, Size size, const Augmentation& augmentation,
+                              uint8_t* out, bool stream, Arena& arena) const {
   if ((planar_ && channels_ > 1) || !augmentation.operations.empty()) {
     Canvas canvas(pixels, size, channels_, arena);
     if (!augmentation.operations.empty()) run_operations(augmentation.operations, fill_, canvas);

@@ -63,11 +63,10 @@ void Tensor::drop_rows(std::span<const size_t> rows) {
   shape[0] -= std::ssize(rows);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): no column nests lists more than twice.
 size_t Tensor::memory() const {
   size_t bytes = buffer ? buffer->size() : 0;
-  for (size_t row = 0; list && row < list->size(); ++row) {
-    if (const auto& own = (*list)[row].buffer) bytes += own->size();
-  }
+  for (size_t row = 0; list && row < list->size(); ++row) bytes += (*list)[row].memory();
   return bytes;
 }
 

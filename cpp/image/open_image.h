@@ -36,6 +36,7 @@ class OpenImage {
   OpenImage(Bytes file, const OpenOptions& options);
 
   Bytes file() const { return file_; }
+  bool is_raw() const { return raw_.has_value(); }
   const Header& header() const { return header_; }
   // The size of the upright image.
   Size size() const;

@@ -4,7 +4,6 @@
 #include <array>
 
 #include "image/codecs/damage.h"
-#include "image/codecs/metadata.h"
 
 namespace fastread {
 namespace {
@@ -19,7 +18,6 @@ enum Marker : uint8_t {
   kQuantTables = 0xdb,
   kRestartInterval = 0xdd,
   kApp0 = 0xe0,
-  kApp1 = 0xe1,
   kApp14 = 0xee,
   kApp15 = 0xef,
   kComment = 0xfe,
@@ -54,13 +52,15 @@ bool runs_to_the_end(Bytes scan, bool restarts) {
   return false;
 }
 
+bool is_metadata(uint8_t marker) {
+  return marker == kComment || (marker >= kApp0 && marker <= kApp15);
+}
+
 // What the segments before the scan have said.
 struct Preamble {
   size_t components = 0;
-  size_t exif_segments = 0;
   bool huffman_tables = false;
   bool restarts = false;
-  Metadata metadata;
 
   // Notes one segment. Returns false if a plain JPEG cannot have it.
   bool take(uint8_t marker, Bytes segment) {
@@ -75,37 +75,38 @@ struct Preamble {
       case kRestartInterval:
         restarts = true;
         return true;
-      case kApp1:  // Decoders differ in which of two EXIF segments they believe.
-        metadata.add_segment(segment);
-        return !as_text(segment).starts_with("Exif") || ++exif_segments == 1;
       case kApp14:  // The last byte of an Adobe segment is 1 for YCbCr.
         return !as_text(segment).starts_with("Adobe") || (segment.size() > 11 && segment[11] == 1);
       default:
-        return marker == kQuantTables || marker == kComment ||
-               (marker >= kApp0 && marker <= kApp15);
+        return marker == kQuantTables || is_metadata(marker);
     }
   }
 };
 
 }  // namespace
 
-bool is_plain_jpeg(Bytes file) {
-  if (!as_text(file).starts_with("\xff\xd8")) return false;
+std::vector<Bytes> plain_jpeg_parts(Bytes file) {
+  if (!as_text(file).starts_with("\xff\xd8")) return {};
   Preamble preamble;
+  std::vector<Bytes> parts{file.first(2)};
   for (Bytes rest = file.subspan(2); rest.size() >= 4 && rest[0] == 0xff;) {
     const uint8_t marker = rest[1];
     const size_t length = size_t{rest[2]} << 8 | rest[3];
-    if (length < 2 || 2 + length > rest.size()) return false;
+    if (length < 2 || 2 + length > rest.size()) return {};
     const Bytes segment = rest.subspan(4, length - 2);
+    if (!is_metadata(marker)) parts.push_back(rest.first(2 + length));
     rest = rest.subspan(2 + length);
     if (marker == kStartOfScan) {
-      return preamble.huffman_tables && preamble.components != 0 && !segment.empty() &&
-             segment[0] == preamble.components && preamble.metadata.orientation_is_usual() &&
-             runs_to_the_end(rest, preamble.restarts);
+      parts.push_back(rest);
+      const bool plain = preamble.huffman_tables && preamble.components != 0 && !segment.empty() &&
+                         segment[0] == preamble.components &&
+                         runs_to_the_end(rest, preamble.restarts);
+      if (!plain) return {};
+      return parts;
     }
-    if (!preamble.take(marker, segment)) return false;
+    if (!preamble.take(marker, segment)) return {};
   }
-  return false;
+  return {};
 }
 
 }  // namespace fastread

@@ -2,12 +2,18 @@
 // decoder. Any thread may call this.
 #pragma once
 
+#include <vector>
+
 #include "base/bytes.h"
 
 namespace fastread {
 
-// True for a whole, 8-bit, gray or YCbCr JPEG with one Huffman scan and a usual sampling, whose
-// structure shows no sign of damage. Nothing is decoded, so a wrong bit in the scan goes unseen.
-bool is_plain_jpeg(Bytes file);
+// Returns the parts of the file that make a JPEG of the same stored pixels with no metadata, which
+// another decoder might read in its own way.
+//
+// Returns none unless it is a whole, 8-bit, gray or YCbCr JPEG with one Huffman scan and a usual
+// sampling, whose structure shows no sign of damage. Nothing is decoded, so a wrong bit in the scan
+// goes unseen.
+std::vector<Bytes> plain_jpeg_parts(Bytes file);
 
 }  // namespace fastread

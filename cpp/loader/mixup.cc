@@ -6,6 +6,7 @@
 #include <numbers>
 #include <set>
 
+#include "columns/gpu_picture.h"
 #include "image/pixels/pixels.h"
 #include "kernels/kernels.h"
 #include "order/draws.h"
@@ -101,6 +102,21 @@ struct MixedRows {
   }
 };
 
+// Has a GPU mix its pictures with the same partners as MixedRows would. `outputs` are its column's.
+void note_gpu_mixing(std::span<Tensor> outputs, size_t rows, double own_share, Region box) {
+  for (size_t row = 0; row < rows; ++row) {
+    size_t partner = rows - 1 - row;
+    if (const size_t first = rows / 2 - 1; rows % 2 == 1 && row >= first && row < first + 3)
+      partner = first + (row - first + 1) % 3;
+    for (GpuPicture& picture : gpu_entries<GpuPicture>(outputs[kGpuPictures], row)) {
+      picture.partner = static_cast<float>(partner) - static_cast<float>(row);
+      picture.own_share = static_cast<float>(own_share);
+      picture.pasted_start = gpu_pair(box.top, box.left);
+      picture.pasted_size = gpu_pair(box.height(), box.width());
+    }
+  }
+}
+
 class Mixup {
  public:
   explicit Mixup(const PlanNode& plan)
@@ -113,8 +129,8 @@ class Mixup {
     if (!in_range) throw_bad_plan("alpha");
     std::set<size_t> outputs{targets_};
     for (const PlanNode& image : plan.nodes("images")) {
-      image.expect_fields("output planar");
-      images_.push_back({image.count("output"), image.flag("planar")});
+      image.expect_fields("output planar gpu");
+      images_.push_back({image.count("output"), image.flag("planar"), image.flag("gpu")});
       if (!outputs.insert(images_.back().output).second) throw_bad_plan("output");
     }
     if (images_.empty()) throw_bad_plan("images");
@@ -144,6 +160,7 @@ class Mixup {
   struct ImageOutput {
     size_t output;
     bool planar;
+    bool gpu;
   };
 
   static MixedRows rows_of(std::span<Tensor> tensors, size_t output, size_t rows,
@@ -157,26 +174,48 @@ class Mixup {
     return {tensor.data<uint8_t>(), tensor.dtype, row_elements * size_of(tensor.dtype)};
   }
 
+  static std::span<Tensor> gpu_outputs(std::span<Tensor> tensors, size_t first, size_t rows) {
+    if (first >= tensors.size() || tensors.size() - first < kGpuOutputs) throw_bad_plan("output");
+    const std::span outputs = tensors.subspan(first, kGpuOutputs);
+    if (rows_of(outputs, kGpuPictures, rows, 4).dtype != DType::kFloat32 ||
+        outputs[kGpuSize].shape.size() != 4)
+      throw_bad_plan("output");
+    return outputs;
+  }
+
+  static Size picture_size(std::span<Tensor> tensors, ImageOutput image, size_t rows) {
+    if (image.gpu) return gpu_picture_size(gpu_outputs(tensors, image.output, rows));
+    rows_of(tensors, image.output, rows, 4);
+    const std::span dims = std::span(tensors[image.output].shape).last(image.planar ? 2 : 3);
+    return {static_cast<size_t>(dims[1]), static_cast<size_t>(dims[0])};
+  }
+
+  // Returns what the CPU has to mix. A GPU's images are only told how.
   std::vector<MixedRows> plan_rows(std::span<Tensor> tensors, size_t rows,
                                    const MixDraws& draws) const {
     const bool pastes = alpha_ == 0 || (cutmix_ > 0 && draws.uniform(MixDraw::kPastes) < 0.5);
     double own_share = draws.beta(pastes ? cutmix_ : alpha_);
-    std::vector<MixedRows> mixed;
-    for (const auto& [output, planar] : images_) {
-      MixedRows& image = mixed.emplace_back(rows_of(tensors, output, rows, 4));
-      const std::span picture = std::span(tensors[output].shape).last(3);
-      const auto dim = [&](size_t axis) { return static_cast<size_t>(picture[axis]); };
-      image.plane = planar ? Size{dim(2), dim(1)} : Size{dim(1), dim(0)};
-      image.pastes = pastes;
-      image.pixel_bytes = (planar ? 1 : dim(2)) * size_of(image.dtype);
-      if (pastes && image.plane != mixed[0].plane) throw_bad_plan("images");
-    }
+    const Size picture = picture_size(tensors, images_[0], rows);
+    Region box = {};
     if (pastes) {
-      const Size picture = mixed[0].plane;
-      const Region box = draws.box(picture, 1 - own_share);
-      for (MixedRows& image : mixed) image.box = box;
+      box = draws.box(picture, 1 - own_share);
       own_share = 1 - static_cast<double>(box.width() * box.height()) /
                           static_cast<double>(picture.width * picture.height);
+    }
+    std::vector<MixedRows> mixed;
+    for (const ImageOutput& output : images_) {
+      if (pastes && picture_size(tensors, output, rows) != picture) throw_bad_plan("images");
+      if (output.gpu) {
+        note_gpu_mixing(gpu_outputs(tensors, output.output, rows), rows, pastes ? 1 : own_share,
+                        box);
+        continue;
+      }
+      MixedRows& image = mixed.emplace_back(rows_of(tensors, output.output, rows, 4));
+      const auto channels = static_cast<size_t>(tensors[output.output].shape.back());
+      image.pastes = pastes;
+      image.box = box;
+      image.plane = picture;
+      image.pixel_bytes = (output.planar ? 1 : channels) * size_of(image.dtype);
     }
     mixed.push_back(rows_of(tensors, targets_, rows, 2));
     for (MixedRows& each : mixed) each.own_share = static_cast<float>(own_share);

@@ -23,11 +23,12 @@ enum class Phase : uint8_t {
   kDownload,
   kGpu,
   kMap,
-  kCollate
+  kCollate,
+  kUpload
 };
-inline constexpr auto kPhaseNames =
-    std::to_array<std::string_view>({"index", "read", "inflate", "shuffle", "parse", "decode",
-                                     "mixup", "storage", "download", "gpu", "map", "collate"});
+inline constexpr auto kPhaseNames = std::to_array<std::string_view>(
+    {"index", "read", "inflate", "shuffle", "parse", "decode", "mixup", "storage", "download",
+     "gpu", "map", "collate", "upload"});
 
 // Relaxed throughout: nothing is ordered by a statistic.
 class Counter {
@@ -60,7 +61,7 @@ class Stats {
   Counter rows;
   Counter batches;
   Counter bytes;
-  Counter cpu_decoded;    // Images for a GPU that the CPU had to decode.
+  Counter cpu_decoded;    // Images for a GPU that the CPU has decoded.
   Counter wait_ns;        // The consumer was waiting for a batch.
   Counter consumer_ns;    // The consumer was away between two batches.
   Counter batches_ahead;  // The most that were in flight at once.

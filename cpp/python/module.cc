@@ -15,6 +15,7 @@
 #include "io/inflate.h"
 #include "kernels/kernels.h"
 #include "python/augmentation.h"
+#include "python/dlpack.h"
 #include "python/network.h"
 #include "python/reading.h"
 #include "python/values.h"
@@ -95,4 +96,5 @@ PYBIND11_MODULE(_native, module) {
   bind_writer(module);
   bind_table(module);
   bind_coco(module);
+  bind_dlpack(module);
 }

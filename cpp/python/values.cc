@@ -85,25 +85,22 @@ py::list to_python(Value feature) {
   return texts;
 }
 
-py::array array_of(Tensor& tensor) {
-  return is_string(tensor.dtype) ? string_array(tensor) : number_array(tensor);
+// NOLINTNEXTLINE(misc-no-recursion): no column nests lists more than twice.
+py::list arrays_of(std::span<Tensor> tensors) {
+  py::list arrays;
+  for (Tensor& tensor : tensors) {
+    if (tensor.list) {
+      arrays.append(arrays_of(*tensor.list));
+    } else {
+      arrays.append(is_string(tensor.dtype) ? string_array(tensor) : number_array(tensor));
+    }
+  }
+  return arrays;
 }
 
 }  // namespace
 
-py::list to_python(Outputs outputs) {
-  py::list arrays;
-  for (Tensor& tensor : outputs.tensors) {
-    if (!tensor.list) {
-      arrays.append(array_of(tensor));
-      continue;
-    }
-    py::list rows;
-    for (Tensor& row : *tensor.list) rows.append(array_of(row));
-    arrays.append(rows);
-  }
-  return arrays;
-}
+py::list to_python(Outputs outputs) { return arrays_of(outputs.tensors); }
 
 py::tuple to_python(const Survey& survey) {
   return py::make_tuple(survey.records, to_python(survey.features), to_python(survey.lists));

@@ -28,6 +28,7 @@ from fastread._features.image_framing import (
 )
 from fastread._plan.leaf import Leaf
 from fastread._rows.record_kind import TAR_SAMPLE
+from fastread.aug._gpu_slots import GpuSlots, gpu_slots
 from fastread.aug._recipe import checked_recipe, recipe_nodes
 
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
@@ -64,8 +65,10 @@ class Image(KeyedFeature):
         mean: Subtracted from each value: a number, or one for each channel.
         std: Divides each value, after `mean`.
         layout: `"HWC"` or `"CHW"`.
-        device: `"gpu"` or `"gpu:N"` decodes with NVIDIA DALI, and gives a `GpuArray`.
-        hw_decoder_load: The share of each batch that goes to a GPU's JPEG hardware, if it has any.
+        device: `"gpu"` or `"gpu:N"` decodes with NVIDIA DALI, and gives a `GpuArray`. `"gpu"` is
+            the framework's current GPU, or else the local rank's.
+        cpu_share: The share of the rows for a GPU that the CPU decodes and augments.
+        hw_decoder_load: The share of the other rows that goes to its JPEG hardware, if it has any.
         smooth_chroma: Whether a GPU interpolates a JPEG's subsampled colour, as the CPU
             does. That is slower.
         interpolation: `"bilinear"` or `"bicubic"`, antialiased as in Pillow, or `"nearest"`.
@@ -105,6 +108,7 @@ class Image(KeyedFeature):
     std: Any = None
     layout: str = "HWC"
     device: str = "cpu"
+    cpu_share: float = 0.0
     hw_decoder_load: float = 0.6
     smooth_chroma: bool = False
     interpolation: str = "bilinear"
@@ -133,11 +137,8 @@ class Image(KeyedFeature):
         self._set_field("augment", checked_recipe(self.augment, self.channels, self.dtype))
         if not isinstance(self.device, str) or not re.fullmatch(r"cpu|gpu(:[0-9]+)?", self.device):
             raise ValueError(f"device must be 'cpu', 'gpu' or 'gpu:N', not {self.device!r}")
-        if self.device != "cpu" and self.dtype == "uint16":
-            raise ValueError("a GPU decodes 8 bits, so dtype='uint16' needs device='cpu'")
-        self._set_field(
-            "hw_decoder_load", fraction("hw_decoder_load", self.hw_decoder_load, zero=True)
-        )
+        for name in ("cpu_share", "hw_decoder_load"):
+            self._set_field(name, fraction(name, getattr(self, name), zero=True))
         self._set_field("crop_fraction", fraction("crop_fraction", self.crop_fraction, zero=False))
         for name, top in (("area", 1.0), ("aspect", 1e6)):
             ends = exact_array(name, getattr(self, name), "float64")
@@ -165,6 +166,10 @@ class Image(KeyedFeature):
     def _draws(self) -> tuple[int, int | None]:
         """The same for two images of a row if they share their random draws."""
         return self.view, self.copies
+
+    @property
+    def _gpu_slots(self) -> GpuSlots:
+        return gpu_slots(recipe_nodes(self.augment))
 
     def _is_random(self) -> bool:
         return bool(self.flip) or self.crop in ("random", "patch") or bool(self.augment)
@@ -221,6 +226,10 @@ class Image(KeyedFeature):
             column["std"] = np.full(self.channels, self.std or 1.0)
         cell = (self.channels, height, width) if planar else (height, width, self.channels)
         gpu_image = None if self.device == "cpu" else self
+        if gpu_image:
+            steps, erasures = self._gpu_slots
+            slots = [{"steps": names} for names in steps]
+            column |= {"cpu_share": self.cpu_share, "slots": slots, "erasures": erasures}
         return Leaf((column,), self.dtype, (*self._clip_dimensions, *cell), gpu_image=gpu_image)
 
     def _check_background(self) -> None:
@@ -249,13 +258,12 @@ class Image(KeyedFeature):
     def _check_gpu_options(self) -> None:
         if self.device == "cpu":
             return
-        names = ["resize", "raw", "copies", "frames", "augment"]
-        names += ["crop"] * (self.crop == "patch") + ["flip"] * isinstance(self.flip, str)
-        names += ["dtype"] * (self.dtype == "bfloat16")
-        if given := [f"{name}={value!r}" for name in names if (value := getattr(self, name))]:
-            raise ValueError(
-                f"device={self.device!r} cannot do {', '.join(given)}; use device='cpu'"
-            )
+        if self.dtype == "uint16":
+            raise ValueError("a GPU decodes 8 bits, so dtype='uint16' needs device='cpu'")
+        # The engine notices an overflow when it happens, and DALI does not.
+        ends = (np.array([[0], [255]]) - (self.mean or 0.0)) / (self.std or 1.0)
+        if np.abs(ends).max() > (65504 if self.dtype == "float16" else 3.38e38):
+            raise ValueError(f"normalised levels do not fit in {self.dtype}; check mean and std")
 
     def _check_scaling(self) -> None:
         for name in ("mean", "std"):

@@ -1,104 +1,112 @@
-"""DALI pipelines that take one batch at a time, and a pool of them."""
+"""DALI pipelines that are fed batch by batch."""
 
+import contextlib
 import ctypes
+import math
 import os
+import re
 import weakref
-from collections.abc import Sequence
-from typing import Any
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
+from fastread import _native
 from fastread._features.image import Image
-from fastread._gpu.array import GpuArray
-from fastread._gpu.requirements import device_number
+from fastread._gpu.array import GpuArray, array_of
+from fastread._gpu.work import Work, can_use_regions
 
-GpuWork = list[tuple[list[NDArray[np.uint8]], NDArray[np.float32]]]
-"""For each GPU image, its files and how to frame them."""
+QUEUED_BATCHES = 2
+"""How many a pipeline holds, so that it parses one while it decodes and resizes the other."""
+
+_OUT_OF_MEMORY = re.compile(r"Can't allocate \d+ bytes|out of memory|CUDA allocation failed")
 
 
 class DaliError(RuntimeError):
     """DALI could not decode a batch."""
 
 
+class Setup(NamedTuple):
+    """All that a decoder is built from."""
+
+    images: tuple[Image, ...]
+    most_rows: int
+    threads: int
+    mixes: bool
+    regions: bool
+    """Whether the images that can use regions do so."""
+    gpus: tuple[int | None, ...]
+    """Each image's, or `None` for DALI's CPU back end."""
+
+
 class Decoder:
-    """A DALI pipeline for each GPU image of a source. It cannot be used after a `DaliError`."""
+    """A DALI pipeline for each GPU image of a source. It cannot be used after it has raised."""
 
-    def __init__(self, images: Sequence[Image], most_rows: int, threads: int) -> None:
-        devices = [device_number(image.device) for image in images]
-        from nvidia.dali import Pipeline, tensors
-
-        from fastread._gpu.graph import define
-
-        self._as_batch = tensors.TensorListCPU.from_dlpack_list
-        self._images = images
-        self._pipelines = []
-        for image, device in zip(images, devices, strict=True):
-            pipeline = Pipeline(most_rows, threads, device, prefetch_queue_depth=1)
-            _pipelines.add(pipeline)
-            with pipeline:
-                pipeline.set_outputs(define(image, on_gpu=device is not None))
-            pipeline.build()
-            self._pipelines.append(pipeline)
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+        self._pipelines: list[Any] = []
         # After the pipelines, so that they are dropped first: DALI reads this memory in place.
-        self._work: GpuWork | None = None
+        self._queued: deque[Sequence[Work]] = deque()
+        with _as_our_errors():
+            for image, gpu in zip(setup.images, setup.gpus, strict=True):
+                self._pipelines.append(_started_pipeline(setup, image, gpu))
 
-    def start(self, work: GpuWork) -> None:
+    def start(self, batch: Sequence[Work]) -> None:
         """Begins to decode, on DALI's threads."""
-        self._work = work
-        for pipeline, (files, framings) in zip(self._pipelines, work, strict=True):
-            pipeline.feed_input("files", self._as_batch(files))
-            pipeline.feed_input("framings", framings)
-            pipeline.schedule_run()
+        self._queued.append(batch)
+        with _as_our_errors():
+            for pipeline, work in zip(self._pipelines, batch, strict=True):
+                _feed(pipeline, work)
+                pipeline.schedule_run()
 
     def finish(self) -> list[GpuArray]:
-        """Waits until the GPU has written all the pixels."""
-        try:
-            batches = [pipeline.outputs()[0] for pipeline in self._pipelines]
-        except (RuntimeError, ValueError, IndexError) as error:
+        """Waits until the GPU has written all the pixels of the oldest batch."""
+        with _as_our_errors():
+            tensors = [pipeline.outputs()[0].as_tensor() for pipeline in self._pipelines]
+        each = zip(tensors, self._queued.popleft(), self.setup.gpus, strict=True)
+        return [array_of(tensor, work.shape, work.image.dtype, gpu) for tensor, work, gpu in each]
+
+
+def _started_pipeline(setup: Setup, image: Image, gpu: int | None) -> Any:
+    from nvidia.dali import Pipeline
+
+    from fastread._gpu.graph import Graph
+
+    samples = setup.most_rows * math.prod(image._clip_dimensions)
+    pipeline = Pipeline(samples, setup.threads, gpu, prefetch_queue_depth=QUEUED_BATCHES)
+    _pipelines.add(pipeline)
+    regions = setup.regions and can_use_regions(image)
+    with pipeline:
+        pipeline.set_outputs(Graph(image, gpu is not None, regions, setup.mixes).define())
+    # DALI's first run takes a full queue, and each later one a single batch.
+    least = Work.of_one_pixel(image)
+    for _ in range(QUEUED_BATCHES):
+        _feed(pipeline, least)
+    pipeline.schedule_run()
+    for _ in range(QUEUED_BATCHES):
+        pipeline.outputs()
+    return pipeline
+
+
+def _feed(pipeline: Any, work: Work) -> None:
+    from nvidia.dali.tensors import TensorListCPU
+
+    views = _native.borrow_bytes(work.bytes_of_rows)
+    pipeline.feed_input("bytes", TensorListCPU.from_dlpack_list(views))
+    pipeline.feed_input("pictures", work.pictures)
+
+
+@contextlib.contextmanager
+def _as_our_errors() -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError, ValueError, IndexError) as error:
+        if not isinstance(error, MemoryError) and not _OUT_OF_MEMORY.search(str(error)):
             raise DaliError(f"DALI could not decode a batch: {error}") from None
-        self._work = None
-        return [
-            GpuArray(batch.as_tensor(), image.dtype, batch)
-            for batch, image in zip(batches, self._images, strict=True)
-        ]
-
-
-class Decoders:
-    """A pool that keeps idle decoders from one loop to the next, since they are slow to build."""
-
-    def __init__(self, images: Sequence[Image], most_rows: int, threads: int) -> None:
-        self.most_rows = most_rows
-        self._images = images
-        self._threads = threads
-        self._idle: list[Decoder] = []
-        self._pid = os.getpid()
-
-    def check(self) -> None:
-        """Raises if DALI, the driver or a GPU is missing."""
-        for image in self._images:
-            device_number(image.device)
-
-    def start(self, work: GpuWork) -> Decoder:
-        """Returns a decoder that has begun `work`."""
-        if self._pid != os.getpid():
-            self._pid, self._idle = os.getpid(), []
-        try:
-            decoder = self._idle.pop()
-        except IndexError:
-            decoder = Decoder(self._images, self.most_rows, self._threads)
-        decoder.start(work)
-        return decoder
-
-    def finish(self, decoder: Decoder) -> list[GpuArray]:
-        """Returns the decoder's images, and puts the decoder back into the pool."""
-        arrays = decoder.finish()
-        self._idle.append(decoder)
-        return arrays
-
-    def clear(self) -> None:
-        """Stops the idle decoders' threads, and frees their memory."""
-        self._idle = []
+        raise MemoryError(
+            "the GPU has no memory left for decoding; lower Loader's gpu_memory= or batch size, or "
+            "keep fewer batches. JAX and TensorFlow take most of a GPU unless "
+            "XLA_PYTHON_CLIENT_PREALLOCATE=false or TF_FORCE_GPU_ALLOW_GROWTH=true is set"
+        ) from error
 
 
 _pipelines: weakref.WeakSet[Any] = weakref.WeakSet()

@@ -4,6 +4,9 @@ import ctypes
 import os
 from importlib.util import find_spec
 
+from fastread._gpu.driver import driver
+from fastread._gpu.rank_gpu import gpu_of_rank
+
 _INSTEAD = 'or decode with Image(device="cpu")'
 _NOT_INITIALIZED, _NO_DEVICE = 3, 100
 
@@ -21,36 +24,43 @@ def device_number(device: str) -> int | None:
         )
     if back_end == "cpu":
         return None
-    number = int(device.partition(":")[2] or 0)
-    if problem := _problem_with(number):
+    if problem := _driver_problem():
+        raise RuntimeError(f"Image(device={device!r}) {problem}, {_INSTEAD}")
+    count = ctypes.c_int(0)
+    driver().cuDeviceGetCount(ctypes.byref(count))
+    named = device.partition(":")[2]
+    number = int(named) if named else gpu_of_rank(count.value)
+    if problem := _problem_with(number, count.value):
         raise RuntimeError(f"Image(device={device!r}) {problem}, {_INSTEAD}")
     return number
 
 
-def _problem_with(number: int) -> str | None:
+def _driver_problem() -> str | None:
     try:
-        driver = ctypes.CDLL("libcuda.so.1")
+        status = driver().cuInit(0)
     except OSError:
         return (
             "needs the NVIDIA driver, and libcuda.so.1 was not found; install the driver, start "
             "the container with --gpus"
         )
-    status = driver.cuInit(0)
     if status == _NOT_INITIALIZED:
         return "cannot use CUDA in a forked child of a process that did; start it with 'spawn'"
     if status not in (0, _NO_DEVICE):
         return f"could not start the NVIDIA driver (CUDA error {status}); check nvidia-smi"
-    count, version = ctypes.c_int(0), ctypes.c_int(0)
-    driver.cuDeviceGetCount(ctypes.byref(count))
-    driver.cuDriverGetVersion(ctypes.byref(version))
-    if number >= count.value:
-        seen = f"only {count.value}" if count.value else "no GPU"
+    return None
+
+
+def _problem_with(number: int, count: int) -> str | None:
+    if number >= count:
+        seen = f"only {count}" if count else "no GPU"
         return (
             f"needs GPU {number}, but the driver sees {seen}; check nvidia-smi and "
             "CUDA_VISIBLE_DEVICES"
         )
     import nvidia.dali
 
+    version = ctypes.c_int(0)
+    driver().cuDriverGetVersion(ctypes.byref(version))
     has, needs = version.value // 1000, int(str(nvidia.dali.__cuda_version__)[:2])
     if has < needs:
         return (

@@ -90,7 +90,7 @@ class Layout:
 
     def first_output(self, path: tuple[Any, ...]) -> int:
         """Returns the number, among the engine's outputs, of the values of the leaf at `path`."""
-        return sum(leaf.outputs for leaf in self.leaves[: list(self.leaf_at).index(path)])
+        return sum(leaf.engine_outputs for leaf in self.leaves[: list(self.leaf_at).index(path)])
 
     def with_leaf(self, path: tuple[Any, ...], leaf: Leaf) -> "Layout":
         """Returns a copy with another leaf at `path`, which has as many columns and outputs."""
@@ -277,7 +277,7 @@ def _with_fields(leaves: Any, **fields: Any) -> Any:
 def _on_cpu(column: Node) -> Node:
     if column["kind"] == "per_store":
         return {**column, "columns": list(map(_on_cpu, column["columns"]))}
-    return {**column, "force_cpu": True} if column["kind"] == "gpu_image" else column
+    return {**column, "cpu_share": 1.0} if column["kind"] == "gpu_image" else column
 
 
 def _unrounded(column: Node) -> Node:

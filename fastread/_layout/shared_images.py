@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from fastread._base.checks import as_bytes
-from fastread._features.image import Image
 from fastread._features.sequence import image_of
 from fastread._layout.binding import BoundFeature
 
@@ -19,11 +18,11 @@ class SharedImages:
             _value_read(bound, variant)
             for bound in images
             for variant, feature in enumerate(bound.features)
-            if _on_cpu(feature)
+            if image_of(feature)
         )
         self._patch_heights: dict[Any, dict[BoundFeature, int]] = defaultdict(dict)
         for bound in images:
-            for image in map(_on_cpu, bound.distinct_features):
+            for image in map(image_of, bound.distinct_features):
                 if image and image.crop == "patch":
                     self._patch_heights[image._draws][bound] = image._output_size[0] or 0
         self._grid_heights = {
@@ -35,7 +34,7 @@ class SharedImages:
     def fields(self, bound: BoundFeature, variant: int) -> dict[str, Any]:
         """Returns the fields for the feature that reads one of a concat's file sets."""
         fields: dict[str, Any] = {}
-        if image := _on_cpu(bound.features[variant]):
+        if image := image_of(bound.features[variant]):
             if self._readers[_value_read(bound, variant)] > 1:
                 fields["shared"] = True
             if image.crop == "patch" and image._draws in self._grid_heights:
@@ -44,16 +43,13 @@ class SharedImages:
         return fields
 
 
-def _on_cpu(feature: Any) -> Image | None:
-    image = image_of(feature)
-    return image if image and image.device == "cpu" else None
-
-
 def _value_read(bound: BoundFeature, variant: int) -> tuple[Any, ...]:
-    """Returns the same for two images if they read the same value of the same record."""
+    """Returns the same for two images that read one value of one record, on one kind of device."""
     feature = bound.features[variant]
+    image = image_of(feature)
+    assert image is not None
     key: str | bytes = ""
     if bound.set_read(variant).record_kind.has_keys:
         names = bound.names if variant == 0 else bound.later_variants[variant - 1][1]
-        key = feature.key or getattr(image_of(feature), "key", None) or "/".join(map(str, names))
-    return bound.row_set, variant, as_bytes(key)
+        key = feature.key or image.key or "/".join(map(str, names))
+    return bound.row_set, variant, as_bytes(key), image.device == "cpu"

@@ -37,6 +37,7 @@ from fastread._rows.chosen import RowList
 from fastread._sources.source import Source
 from fastread._stages.iterator import Begun, Build, LoopIterator
 from fastread._stages.mixup import Mixup
+from fastread._stages.stage import Stage
 
 
 class Loader(Pickled):
@@ -69,6 +70,8 @@ class Loader(Pickled):
         threads: By default, as many as the CPU affinity and cgroup quota allow.
         memory: The most bytes that a loop holds in prefetched batches, reads and downloads. The
             default is 1 GiB, or three batches if that is more. A shuffle window is extra.
+        gpu_memory: The most bytes of GPU memory that a loop counts for the batches that it is
+            decoding. The default is 4 GiB, or one batch if that is more.
         cache: Bytes of memory in which decoded images are kept for later epochs. The batches stay
             the same, and images that do not fit are decoded each time. The ranks of a machine
             share that memory. It is extra to `memory`.
@@ -113,6 +116,7 @@ class Loader(Pickled):
         shard: tuple[int, int] | str | None = None,
         threads: int | None = None,
         memory: int | None = None,
+        gpu_memory: int | None = None,
         cache: int | None = None,
         on_error: str = "raise",
         max_errors: int | float | None = 0.5,
@@ -140,6 +144,7 @@ class Loader(Pickled):
             "shard": shard,
             "threads": threads,
             "memory": memory,
+            "gpu_memory": gpu_memory,
             "cache": PixelCache.of(cache, source, shard),
             "on_error": on_error,
             "max_errors": max_errors,
@@ -353,12 +358,15 @@ class Loader(Pickled):
         The keys are `rows`, `batches`, `bytes` and `errors`; `stage_seconds`, summed over threads;
         `wait_seconds` and `consumer_seconds`, which the consumer spent waiting and working;
         `batches_ahead`, the most in flight at once; `cpu_decoded`, the images for a GPU that the
-        CPU had to decode; `cache_hits` and `cache_misses`, the images that `cache=` had and lacked,
-        and `cache_bytes`, how full it is; `bottleneck`, which is a stage's name, `"consumer"`, or
-        `None` before the first batch; and `advice`, which says what to try. The bottleneck is that
-        of the last 48 to 64 batches, or of the current epoch if that has had fewer.
+        CPU decoded, and `gpu_bytes`, the most GPU memory that decoding has counted; `cache_hits`
+        and `cache_misses`, the images that `cache=` had and lacked, and `cache_bytes`, how full it
+        is; `bottleneck`, which is a stage's name, `"consumer"`, or `None` before the first batch;
+        and `advice`, which says what to try. The bottleneck is that of the last 48 to 64 batches,
+        or of the current epoch if that has had fewer.
         """
-        return summarize([each._engine().stats() for each in (self, *self._replicas.values())])
+        readings = [each._reading for each in (self, *self._replicas.values())]
+        gpu_bytes = sum(each.decoders.most_bytes for each in readings if each.decoders)
+        return {**summarize([each.engine().stats() for each in readings]), "gpu_bytes": gpu_bytes}
 
     def close(self) -> None:
         """Stops the threads. A loop that is read on raises; a new one starts them again."""
@@ -504,11 +512,12 @@ class Loader(Pickled):
         for_framework: bool = False,
         stops_at_last_batch: bool = False,
         prepare: Callable[[], None] = lambda: None,
+        stage: Callable[[Layout], Stage] | None = None,
     ) -> LoopIterator:
         """Returns an iterator over the next loop, which advances this loader's position.
 
         `prepare` runs at the first read, and may still move the loader. `for_framework` says that
-        Keras may shard the batches.
+        Keras may shard the batches. `stage` makes the loop's stage, if it needs no other.
         """
 
         def begin(iterator: LoopIterator) -> Begun:
@@ -522,7 +531,7 @@ class Loader(Pickled):
 
         self._cursor.announce_loop()
         self._datasets_have_read(forget=True)
-        return LoopIterator(begin, build)
+        return LoopIterator(begin, build, stage)
 
 
 def _expect_source(source: Any) -> Source:

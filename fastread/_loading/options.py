@@ -36,7 +36,7 @@ def plan_fields(options: Mapping[str, Any]) -> dict[str, Any]:
         "drop_remainder": options["drop_remainder"],
         **_remainder(options),
         "threads": None if threads is None else whole_number("threads", threads, 1, _MOST_THREADS),
-        "memory": _memory_bound(options["memory"]),
+        "memory": memory_bound("memory", options["memory"]),
         "cache": options["cache"] and options["cache"].node(),
     }
 
@@ -77,15 +77,16 @@ def _interleave(files: Any, *, shuffle: bool) -> int | None:
     return whole_number("interleave", files, 1, MOST_INTERLEAVE)
 
 
-def _memory_bound(memory: Any) -> int | None:
+def memory_bound(name: str, memory: Any) -> int | None:
+    """Checks an option that is a number of bytes."""
     if memory is None:
         return None
     if isinstance(memory, float) and memory.is_integer():  # As in 2e9.
         memory = int(memory)
-    bound = whole_number("memory, in bytes,", memory, 1, 2**62)
+    bound = whole_number(f"{name}, in bytes,", memory, 1, 2**62)
     if bound < _LEAST_MEMORY:
         raise ValueError(
-            f"memory is in bytes, and {bound} is under 1 MiB; for 4 GiB pass 4 * 2**30"
+            f"{name} is in bytes, and {bound} is under 1 MiB; for 4 GiB pass 4 * 2**30"
         )
     return bound
 

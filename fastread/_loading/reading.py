@@ -8,10 +8,11 @@ from typing import Any
 
 from fastread import _native
 from fastread._base.checks import whole_number
+from fastread._gpu.pool import Decoders
 from fastread._loading.engine_handle import EngineHandle
 from fastread._loading.epoch_lists import EpochLists
 from fastread._loading.listed_loop import ListedLoop
-from fastread._loading.options import plan_fields
+from fastread._loading.options import memory_bound, plan_fields
 from fastread._loading.rank_check import RankCheck
 from fastread._loading.state import describe_order
 from fastread._plan import Node
@@ -19,7 +20,6 @@ from fastread._plan.position import Position
 from fastread._rows.chosen import Chosen, RowList
 from fastread._sources.source import Source
 from fastread._stages.collate_stage import plan_collate
-from fastread._stages.gpu_stage import decoders_for
 from fastread._stages.iterator import Begun
 from fastread._stages.loop_progress import LoopProgress
 from fastread._stages.mixup_plan import plan_mixup
@@ -57,10 +57,12 @@ class Reading:
         self.layout = layout.for_padding() if options["remainder"] == "pad" else layout
         self.ranks = RankCheck(self.source, self.plan, options)
         self._expect_batches_fit()
-        self.decoders = None
-        if layout.gpu_images:
-            self.decoders = decoders_for(source._layout, self.batch_size, self.plan["threads"])
-        self.fallback = source._fallback_reader
+        self.decoders, self.fallback = None, None
+        budget = memory_bound("gpu_memory", options["gpu_memory"])
+        if images := layout.gpu_images:
+            threads, mixes = self.plan["threads"], options["mixup"] is not None
+            self.decoders = Decoders(images, self.batch_size, threads, mixes=mixes, budget=budget)
+            self.fallback = self.reader_of(layout.fallback_columns())
         earlier = None if counted_with is None else counted_with.engine()
         self.handle = EngineHandle(self.plan, self.reader, self.fallback, earlier)
         if self.plan["world"] > 1:

@@ -7,7 +7,7 @@ from fastread._loading.advice import ADVICE
 # Below this share of the consumer's own time, waiting for data is not the bottleneck.
 _NEGLIGIBLE_WAIT = 0.1
 # These stages count the time that one thread waited. The others count work, summed over threads.
-_WAITS = ("map", "collate", "gpu", "download", "storage")
+_WAITS = ("map", "collate", "gpu", "upload", "download", "storage")
 _COUNTS = ("rows", "batches", "bytes", "errors", "batches_ahead", "cpu_decoded")
 _CACHE_COUNTS = ("cache_hits", "cache_misses")
 # The recent past has at least this many batches, or else begins with an epoch that has a few.

@@ -5,6 +5,8 @@ from typing import Any
 
 from fastread._plan.encoding import Node
 
+_OUTPUTS_FOR_GPU = 5  # cpp/columns/gpu_picture.h lists them.
+
 
 @dataclass(frozen=True)
 class Leaf:
@@ -31,6 +33,11 @@ class Leaf:
     pad_multiple: int = 1
     gpu_image: Any = None
     """The `Image`, if a GPU decodes it. The GPU stage turns its outputs into one."""
+
+    @property
+    def engine_outputs(self) -> int:
+        """`outputs`, as they are before the GPU stage."""
+        return _OUTPUTS_FOR_GPU if self.gpu_image else self.outputs
 
     @property
     def holds_strings(self) -> bool:

@@ -18,7 +18,7 @@ from fastread._base.checks import whole_number
 from fastread._base.lazy import lazy
 from fastread._base.redaction import redacted, redacts_errors
 from fastread._errors import DataWarning
-from fastread._gpu.decoder import Decoders
+from fastread._gpu.pool import Decoders
 from fastread._layout.binding import rebind
 from fastread._layout.layout import Layout, lacks_image, row_sets_of
 from fastread._layout.lengths import lengths_of
@@ -35,7 +35,7 @@ from fastread._rows.row_numbers import row_array, rows_asked_for
 from fastread._rows.view import View
 from fastread._sources.default_seed import seed_without_loader
 from fastread._sources.filter import kept_rows
-from fastread._stages.gpu_stage import GpuStage, decoders_for
+from fastread._stages.gpu_stage import GpuStage
 from fastread._stages.iterator import Begun, LoopIterator
 from fastread._stages.loop_progress import LoopProgress
 from fastread._stages.map_stage import map_row, rows_of
@@ -274,8 +274,11 @@ class Source(Pickled):
             return stack_rows(layout, mapped) if numbers.ndim else mapped[0].value
         if fallback := self._fallback_reader:
             stage = GpuStage(layout, self._decoders_for(flat.size))
-            job = stage.start(outputs)
-            outputs = stage.finish(job, lambda: (fallback.gather(flat, seed, threads), False))
+            try:
+                job = stage.start(outputs)
+                outputs = stage.finish(job, lambda: (fallback.gather(flat, seed, threads), False))
+            finally:
+                stage.close([])
         return layout.batch(outputs) if numbers.ndim else layout.row(outputs)
 
     def __iter__(self) -> Iterator[Any]:
@@ -430,8 +433,8 @@ class Source(Pickled):
         return self._binders and map_tree(on_view, self._binders), map_tree(on_view, self._tree)
 
     def _decoders_for(self, rows: int) -> Decoders:
-        if self._decoders is None or self._decoders.most_rows < rows:
-            self._decoders = decoders_for(self._layout, max(rows, 64), None)
+        if self._decoders is None or self._decoders.setup.most_rows < rows:
+            self._decoders = Decoders(self._layout.gpu_images, max(rows, 64))
         return self._decoders
 
     @redacts_errors

@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 
 from fastread import _native
 from fastread._errors import DataError, DataWarning
-from fastread._gpu.decoder import Decoders
+from fastread._gpu.pool import Decoders
 from fastread._layout.layout import Layout
 from fastread._stages.collate_stage import CollateStage
 from fastread._stages.gpu_stage import GpuStage
 from fastread._stages.loop_progress import LoopProgress
 from fastread._stages.map_stage import MapStage
-from fastread._stages.stage import EngineLoop, StagedLoop
+from fastread._stages.stage import EngineLoop, Stage, StagedLoop
 
 
 class Begun(NamedTuple):
@@ -33,6 +33,7 @@ class Begun(NamedTuple):
 Begin = Callable[["LoopIterator"], Begun]
 Build = Callable[[Layout, Any], Any]
 """Makes a batch of the engine's outputs. A loop keeps its layout if the loader's source changes."""
+MakeStage = Callable[[Layout], Stage]
 
 
 class LoopIterator:
@@ -41,12 +42,13 @@ class LoopIterator:
     After an error, every later read raises too, so that no error looks like the end of the data.
     """
 
-    def __init__(self, begin: Begin, build: Build) -> None:
+    def __init__(self, begin: Begin, build: Build, stage: MakeStage | None = None) -> None:
+        """`stage` is used if the loop needs no other."""
         self._loop: EngineLoop | StagedLoop | None = None
         self._pid = os.getpid()
         self._begin: Begin | None = begin
         self._beginning = threading.Lock()
-        self._build = build
+        self._build, self._stage = build, stage
         self._error: Exception | None = None
         self._finished = False
         self.progress: LoopProgress | None = None
@@ -106,16 +108,16 @@ class LoopIterator:
                 assert self._begin is not None
                 begun = self._begin(self)
                 self._native, self.progress, self._layout = begun[:3]
-                self._loop = _with_stage(begun)
+                self._loop = _with_stage(begun, self._stage)
                 self._begin = None  # So that this iterator does not keep the loader alive.
             return self._loop
 
 
-def _with_stage(begun: Begun) -> EngineLoop | StagedLoop:
+def _with_stage(begun: Begun, optional: MakeStage | None) -> EngineLoop | StagedLoop:
     loop, _, layout, decoders, threads = begun
     if decoders is not None:
         return StagedLoop(loop, GpuStage(layout, decoders, loop.add_cpu_decoded))
     if not (layout.collate or layout.mapped):
-        return loop
+        return loop if optional is None else StagedLoop(loop, optional(layout))
     stage = CollateStage if layout.collate else MapStage
     return StagedLoop(loop, stage(layout, threads or _native.usable_cpus()))

@@ -59,6 +59,7 @@ def plan_mixup(mixup: Any, tree: Any, layout: Layout) -> tuple[Layout, Node]:
             {
                 "output": layout.first_output(image.path),
                 "planar": image.features(Image)[0].layout == "CHW",
+                "gpu": bool(layout.leaf_at[image.path].gpu_image) or None,
             }
             for image in images
         ],
@@ -92,12 +93,6 @@ def _expect_mixable(entry: _Entry) -> None:
             f"mixup cannot mix the Sequence of images{where}, whose length varies; use "
             "Image(frames=...)"
         )
-    for image in entry.features(Image):
-        if image.device != "cpu":
-            raise ValueError(
-                f"mixup does not run with device={image.device!r}; use device='cpu', or mix the "
-                "batches in your own loop"
-            )
     if not entry.features(Image) and any(len(raw._dimensions) >= 3 for raw in entry.features(Raw)):
         raise ValueError(
             f"mixup would leave the Raw{where} unmixed; read pixels with Image(raw=(height, width, "

@@ -24,7 +24,7 @@ from fastread.tf._library import tf
 def flat_outputs(loader: Loader, dtypes: list[Any], *, fresh: bool) -> Any:
     """Returns a dataset of the engine's outputs, with GPU images copied back to the host."""
     if loader._reading.decoders is not None:
-        loader._reading.decoders.check()
+        loader._reading.decoders.prepare()
     signature = tuple(tf.TensorSpec(None, dtype) for dtype in dtypes)
     return _generator_dataset(loader, _flat_arrays, signature, fresh)
 

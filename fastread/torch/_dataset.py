@@ -5,18 +5,12 @@ from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
 from typing import Any
 
-import numpy as np
-
 from fastread._base.call_stack import callers
 from fastread._base.checks import flag
-from fastread._base.numbers import is_narrow_float
-from fastread._base.ragged import Ragged
 from fastread._base.redaction import redacts_errors
 from fastread._layout.layout import Layout
-from fastread._layout.nests import map_tree
 from fastread._loading.loader import Loader, expect_loader
 from fastread._plan.position import Position
-from fastread._stages.collated import with_converted
 from fastread._trainers import torch_loops
 
 if find_spec("torch") is None:
@@ -24,15 +18,19 @@ if find_spec("torch") is None:
 
 import torch
 
+from fastread.torch._tensors import tensors_of
+from fastread.torch._upload import Sent, Uploader, UploadStage
+
 
 class Dataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
     """What `dataset` returns. Each loop is one of the loader's."""
 
     batch_sampler = None  # Lightning reads this from whatever has a `sampler`.
 
-    def __init__(self, loader: Loader, pin_memory: bool) -> None:
+    def __init__(self, loader: Loader, pin_memory: bool, device: Any = None) -> None:
         self.loader = loader
         self.pin_memory = pin_memory
+        self.device = device
         self._follower = torch_loops.TrainerFollower(loader)
         self._before_latest: Position | None = None  # The position before the latest batch.
 
@@ -40,7 +38,8 @@ class Dataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
         return f"<fastread.torch.dataset of {self.loader!r}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return functools.partial(dataset, pin_memory=self.pin_memory), (self.loader,)
+        device = {} if self.device is None else {"device": str(self.device)}
+        return functools.partial(dataset, pin_memory=self.pin_memory, **device), (self.loader,)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Only a pickle of version 1 has a state."""
@@ -67,8 +66,12 @@ class Dataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
             )
         if self.loader.shard[1] > 1:
             torch_loops.expect_not_split_by_accelerate()
+        uploader = Uploader(self.device) if self.pin_memory or self.device is not None else None
         return self.loader._begin(
-            self._batch, for_framework=True, prepare=lambda: self._follower.follow(self)
+            functools.partial(self._batch, uploader),
+            for_framework=True,
+            prepare=lambda: self._follower.follow(self),
+            stage=None if uploader is None else functools.partial(UploadStage, uploader),
         )
 
     @property
@@ -97,45 +100,26 @@ class Dataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
         self.loader.load_state_dict(state)
         self._follower.note_move_by_trainer()
 
-    def _batch(self, layout: Layout, outputs: Any) -> Any:
+    def _batch(self, uploader: Uploader | None, layout: Layout, outputs: Any) -> Any:
         self._before_latest = self.loader._cursor.latest().position()
-        if layout.collate:
-            return with_converted(self._collated_value, layout.batch(outputs))
-        return map_tree(self._tensor, layout.batch(outputs))
-
-    def _collated_value(self, value: Any) -> Any:
-        if isinstance(value, Ragged):
-            return Ragged(*map(self._collated_value, (value.values, value.row_splits)))
-        if isinstance(value, np.ndarray | np.generic):
-            if value.dtype.kind not in "biufc" and not is_narrow_float(value.dtype):
-                return value
-            array = np.asarray(value)
-            shareable = array.flags.writeable and min(array.strides, default=0) >= 0
-            return self._tensor(array if shareable else array.copy())
-        return value.pin_memory() if self.pin_memory and hasattr(value, "pin_memory") else value
-
-    def _tensor(self, array: Any) -> Any:
-        if isinstance(array, Ragged):
-            return Ragged(self._tensor(array.values), self._tensor(array.row_splits))
-        if not isinstance(array, np.ndarray):
-            return torch.from_dlpack(array)
-        if array.dtype == object:
-            return array
-        if is_narrow_float(array.dtype):  # PyTorch has these types, but not as NumPy's.
-            bits = torch.from_numpy(array.view(f"i{array.itemsize}"))
-            tensor = bits.view(getattr(torch, array.dtype.name))
-        else:
-            tensor = torch.from_numpy(array)
-        return tensor.pin_memory() if self.pin_memory else tensor
+        if uploader is None:
+            return tensors_of(layout, outputs)
+        # A loop that has another stage has not sent the batch yet.
+        return uploader.receive(
+            outputs if type(outputs) is Sent else uploader.send(layout, outputs)
+        )
 
 
 @redacts_errors
-def dataset(loader: Loader, *, pin_memory: bool = False) -> Dataset:
+def dataset(loader: Loader, *, pin_memory: bool = False, device: Any = None) -> Dataset:
     """Returns an iterable of the loader's batches as tensors, with no copy.
 
     It needs no `DataLoader`. Images with `device="gpu"` are CUDA tensors, a ragged feature is a
-    `Ragged` of tensors, and strings stay a NumPy array. With `pin_memory`, tensors are copied into
-    pinned memory if there is an accelerator, for `.to(device, non_blocking=True)`.
+    `Ragged` of tensors, and strings stay a NumPy array.
+
+    With `device="cuda"`, all tensors arrive on this rank's GPU, and are copied there while earlier
+    steps run. With `pin_memory` alone, they are copied into pinned memory if there is a GPU, for
+    `.to(device, non_blocking=True)`.
 
     Of what a `collate` function returns, only NumPy's numbers and arrays of them are changed.
 
@@ -146,4 +130,12 @@ def dataset(loader: Loader, *, pin_memory: bool = False) -> Dataset:
     {'label': tensor([0, 1, 2])}
     """
     pinned = flag("pin_memory", pin_memory)
-    return Dataset(expect_loader(loader), pinned and torch.cuda.is_available())
+    target = None if device is None else torch.device("cuda" if device == "gpu" else device)
+    if target is not None and target.type == "cuda" and not torch.cuda.is_available():
+        raise RuntimeError(
+            f"device={device!r} needs a GPU, and PyTorch sees none; check nvidia-smi and "
+            "torch.version.cuda, or leave device out"
+        )
+    if target is not None and target.type == "cpu":
+        target = None
+    return Dataset(expect_loader(loader), pinned and torch.cuda.is_available(), target)

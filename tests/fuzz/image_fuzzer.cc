@@ -8,7 +8,7 @@
 #include "support.h"
 
 void fastread::fuzz(Bytes input) {
-  is_plain_jpeg(input);
+  plain_jpeg_parts(input);
   uint64_t key = kernels().crc32c(input);
   const auto draw = [&](size_t bound) { return below(key = derive(key, 0), bound); };
   SharedDecodes shared;

@@ -33,9 +33,9 @@ def features(image):
     return {"image": image, "n": fr.Int64(), "name": fr.Bytes(), "list": fr.Int64((None,))}
 
 
-def loaders(path, image, batch_size, **options):
+def loaders(path, image, batch_size, smooth_chroma=True, **options):
     """For the GPU, and for the CPU. The pictures' colours change too fast for blocky chroma."""
-    image = replace(image, smooth_chroma=True)
+    image = replace(image, smooth_chroma=smooth_chroma)
     return [
         fr.Loader(
             fr.tfrecords(path, features(replace(image, device=device))), batch_size, **options
@@ -48,15 +48,15 @@ def assert_close(ours, theirs, std=1, levels=2):
     """Each image is, on average, within this many of the 255 levels."""
     ours = np.asarray(ours)
     assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
-    gaps = np.abs(ours.astype(np.float32) - theirs).mean(axis=(1, 2, 3)) * np.mean(std)
+    gaps = np.abs(ours.astype(np.float32) - theirs).mean(axis=(-3, -2, -1)) * np.mean(std)
     assert gaps.max() <= levels, gaps.round(1)
 
 
-def assert_same_batches(ours, theirs, std=1):
+def assert_same_batches(ours, theirs, std=1, levels=2):
     count = 0
     for count, (batch, expected) in enumerate(zip(ours, theirs, strict=True), 1):  # noqa: B007
         assert batch["n"].tolist() == expected["n"].tolist()
         assert batch["name"].tolist() == expected["name"].tolist()
         assert batch["list"].to_list() == expected["list"].to_list()
-        assert_close(batch["image"], expected["image"], std)
+        assert_close(batch["image"], expected["image"], std, levels)
     assert count > 0

@@ -1,8 +1,10 @@
 """DALI's pixels, beside those of the CPU decoder, which other tests hold to Pillow's."""
 
+import struct
 from dataclasses import replace
 
 import numpy as np
+import PIL.Image
 import pytest
 from albums import album, assert_close, assert_same_batches, jpeg, loaders
 from painted import CROPS, assert_aligned, painted
@@ -61,8 +63,10 @@ def test_a_cache_holds_only_the_images_that_the_cpu_decodes(tmp_path):
 def test_crops_follow_every_exif_orientation(tmp_path, monkeypatch, orient, regions):
     monkeypatch.setenv("FASTREAD_DALI_REGIONS", regions)
     path = album(tmp_path / "a", [jpeg(n, orientation=1 + n % 8) for n in range(24)])
-    ours, theirs = loaders(path, fr.Image(56, crop="random", flip=True, orient=orient), 12)
-    assert_same_batches(ours, theirs)
+    ours, theirs = loaders(
+        path, fr.Image(56, crop="random", flip=True, orient=orient), 12, smooth_chroma=False
+    )
+    assert_same_batches(ours, theirs, levels=5)
     assert ours.stats()["cpu_decoded"] == 0
 
 
@@ -132,12 +136,36 @@ def test_masks_and_boxes_stay_aligned_with_images_from_dali(tmp_path, crop):
     assert_aligned(painted(tmp_path / "a", "JPEG"), crop, "gpu")
 
 
-def test_what_dali_would_get_wrong_goes_to_the_cpu_or_is_refused(tmp_path):
-    turned = jpeg(0, xmp=b'<rdf:Description tiff:Orientation="6"/>')
-    deep = encoded(picture().convert("L").convert("I;16"), "PNG")
-    path = album(tmp_path / "a", [turned, encoded(picture(channels=4), "PNG"), deep])
-    ours, theirs = loaders(path, fr.Image(32, background=255), 3)
+@pytest.mark.parametrize("dtype", ["uint8", "float32", "float16"])
+def test_transparent_and_deep_images_are_the_engines_own(tmp_path, dtype):
+    deep = PIL.Image.fromarray(np.arange(2000, dtype=np.uint16).reshape(40, 50) * 31)
+    path = album(tmp_path / "a", [encoded(picture(channels=4), "PNG"), encoded(deep, "PNG")])
+    ours, theirs = loaders(path, fr.Image(32, background=255, dtype=dtype), 2)
+    assert_same_batches(ours, theirs, levels=0)
+    assert ours.stats()["cpu_decoded"] == 2
+
+
+def exif(entries, count=None, first=8):
+    """An APP1 segment. Each entry is a tag, a type and a value."""
+    table = b"".join(struct.pack("<HHII", tag, kind, 1, value) for tag, kind, value in entries)
+    body = b"Exif\0\0II*\0" + struct.pack("<I", first) + bytes(first - 8)
+    body += struct.pack("<H", len(entries) if count is None else count) + table + bytes(4)
+    return b"\xff\xe1" + struct.pack(">H", len(body) + 2) + body
+
+
+def test_the_engine_alone_reads_the_orientation(tmp_path):
+    segments = [
+        exif([(0x112, 4, 6)]),
+        exif([(0x112, 3, 6)]) + exif([(0x112, 3, 3)]),
+        exif([(0x100, 3, 1)]) + exif([(0x112, 3, 8)]),
+        exif([(0x112, 3, 6), (0x112, 3, 3)]),
+        exif([(0x112, 3, 8)], count=900),
+        exif([(0x112, 3, 5)], first=40),
+        exif([(0x112, 3, 9)]),
+        exif([(0x8769, 4, 2**31), (0x112, 3, 6)]),
+    ]
+    contents = [jpeg(n)[:2] + segment + jpeg(n)[2:] for n, segment in enumerate(segments)]
+    contents.append(jpeg(0, xmp=b'<rdf:Description tiff:Orientation="6"/>'))
+    ours, theirs = loaders(album(tmp_path / "a", contents), fr.Image(48, crop="random"), 9)
     assert_same_batches(ours, theirs)
-    assert ours.stats()["cpu_decoded"] == 3
-    with pytest.raises(fr.DataError, match=r'more than 8 bits.*device="cpu"'):
-        list(loaders(path, fr.Image(32, dtype="float32"), 3)[0])
+    assert ours.stats()["cpu_decoded"] == 0

@@ -74,9 +74,4 @@ int Metadata::orientation() const {
   return value >= 1 && value <= 8 ? static_cast<int>(value) : 1;
 }
 
-bool Metadata::orientation_is_usual() const {
-  const std::optional<Tag> tag = orientation_tag(exif);
-  return tag ? tag->type == kShortTag : orientation() == 1;
-}
-
 }  // namespace fastread

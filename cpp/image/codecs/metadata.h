@@ -16,9 +16,6 @@ struct Metadata {
   // The orientation from 1 to 8, and 1 if there is no valid one. XMP counts only if EXIF has no
   // orientation tag.
   int orientation() const;
-  // Whether a decoder that knows only the standard form of the EXIF tag would find the same
-  // orientation.
-  bool orientation_is_usual() const;
 };
 
 }  // namespace fastread
