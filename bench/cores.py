@@ -83,7 +83,7 @@ def _cases(workloads: list[Workload]) -> Iterator[tuple[str, Workload, dict[str,
 
 
 def results(args: Any, folder: str) -> Iterator[Row]:
-    photos = find_photos(None)[0]
+    photos = find_photos(args.photos)[0]
     train = replace(PHOTO_WORKLOADS["imagenet-train"], photos=photos)
     workloads = [*(WORKLOADS[name] for name in ("tabular", "tabular-gzip", "tokens")), train]
     cores = len(os.sched_getaffinity(0))
@@ -106,7 +106,9 @@ def results(args: Any, folder: str) -> Iterator[Row]:
 
 
 if __name__ == "__main__":
-    flags = arguments(__doc__, ["threads", "serial", "urls"]).parse_args()
+    parser = arguments(__doc__, ["threads", "serial", "urls"])
+    parser.add_argument("--photos", type=Path, help="a folder of JPEGs (default: ../shared/photos)")
+    flags = parser.parse_args()
     os.environ["no_proxy"] = "127.0.0.1"
     with tempfile.TemporaryDirectory() as scratch:
         sys.exit(show(results(flags, scratch)))

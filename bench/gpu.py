@@ -1,15 +1,15 @@
-"""Measures GPU decoding beside DALI's own pipeline, and exits with 1 if the target is missed."""
+"""Measures batches into GPU memory beside DALI's own pipelines. Exits with 1 on a missed target."""
 
 import argparse
 import gc
-import itertools
 import json
 import os
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -17,36 +17,38 @@ from typing import Any
 import fastread as fr
 from bench import report
 from bench.check import check_pictures
-from bench.image_peers import dali_pipeline
+from bench.gpu_peers import dali_gpu, on_gpu
 from bench.measure import steady_rate
-from bench.photos import PHOTO_WORKLOADS, find_photos
+from bench.photos import PHOTO_WORKLOADS, PhotoWorkload, find_photos
+from bench.recipes import RECIPE_WORKLOADS, Recipe
 from bench.sides import Side, fastread_numpy
 from bench.workloads import Workload
 
-TARGET = 1.0
-LOADS = (0.0, 0.5, 0.6, 0.75, 1.0)
-OURS, ON_CPU = "fastread, GPU", "fastread, CPU"
-PEERS = {"DALI": 1, "DALI, 2 pipelines": 2, "DALI, 4 pipelines": 4}
+TARGET = 1.3
+WORKLOADS = (PHOTO_WORKLOADS["imagenet-train"], RECIPE_WORKLOADS["recipe"])
+SHARES = (0.0, 0.25, 0.5, 0.75, 1.0)
+LOADS = (0.5, 0.65, 0.9)
+PIPELINES = (1, 2, 4)
+TUNED, BEST_PEER = "fastread, tuned", "DALI, tuned"
 
 
-def fastread_gpu(load: float, workload: Workload, epochs: int | None) -> fr.Loader:
-    """Every other option is at its default."""
-    image = replace(workload.features["image"], device="gpu", hw_decoder_load=load)
-    return fastread_numpy(replace(workload, features={**workload.features, "image": image}), epochs)
+def fastread_gpu(
+    options: dict[str, float], workload: Workload, epochs: int | None, threads: int | None = None
+) -> fr.Loader:
+    """The Image has these options, and any other is at its default."""
+    image = replace(workload.features["image"], device="gpu", **options)
+    source = replace(workload, features={**workload.features, "image": image}).source()
+    loading: dict[str, Any] = {"epochs": epochs, "mixup": workload.mixup, "threads": threads}
+    return fr.Loader(source, workload.batch_size, shuffle=True, **loading)
 
 
-def dali_gpu(
-    ways: int, load: float, workload: Workload, epochs: int | None
-) -> Iterator[dict[str, Any]]:
-    """Pipelines that share the cores and the records, and are read in turn."""
-    threads = -(-len(os.sched_getaffinity(0)) // ways)
-    pipelines = [
-        dali_pipeline(workload, threads, hw_decoder_load=load, shard=(way, ways))
-        for way in range(ways)
-    ]
-    steps = None if epochs is None else -(-epochs * workload.records // workload.batch_size)
-    for pipeline in itertools.islice(itertools.cycle(pipelines), steps):
-        yield {"image": pipeline.run()[0]}
+def fastread_uploaded(workload: Workload, epochs: int | None) -> Iterable[dict[str, Any]]:
+    """The CPU does it all. Each batch counts only once it is on the GPU."""
+    import torch
+
+    for batch in fr.torch.dataset(fastread_numpy(workload, epochs), device="cuda"):
+        torch.cuda.current_stream().synchronize()
+        yield batch
 
 
 def measure(workload: Workload, side: Side, seconds: float) -> tuple[float, float]:
@@ -58,39 +60,54 @@ def measure(workload: Workload, side: Side, seconds: float) -> tuple[float, floa
 
 
 def compare(workload: Workload, rounds: int, seconds: float) -> dict[str, Any]:
-    """Sweeps the load. Then the peers run at their best, and fastread at its default."""
-    makers: dict[str, Callable[..., Any]] = {OURS: fastread_gpu}
-    makers |= {name: partial(dali_gpu, ways) for name, ways in PEERS.items()}
-    sweep = {
-        name: {load: measure(workload, partial(make, load), seconds / 2)[0] for load in LOADS}
-        for name, make in makers.items()
+    """Finds the best settings of each side, and then times those in turn."""
+    sweep: dict[str, float] = {}
+
+    def best(label: str, make: Any, settings: Iterable[Any]) -> Any:
+        rates = [(measure(workload, make(each), seconds / 2)[0], each) for each in settings]
+        sweep.update({f"{label} {each}": rate for rate, each in rates})
+        return max(rates, key=lambda pair: pair[0])[1]
+
+    ours = partial(partial, fastread_gpu)
+    options = best("fastread", ours, ({"cpu_share": share} for share in SHARES))
+    options = best("fastread", ours, ({**options, "hw_decoder_load": load} for load in LOADS))
+    arrangements = [(ways, load) for ways in PIPELINES for load in LOADS]
+    peer = best("DALI (pipelines, load)", lambda each: partial(dali_gpu, *each), arrangements)
+    sides: dict[str, Side] = {
+        TUNED: ours(options),
+        BEST_PEER: partial(dali_gpu, *peer),
+        "fastread, defaults": ours({}),
     }
-    loads = {name: max(LOADS, key=rates.__getitem__) for name, rates in sweep.items()}
-    loads[OURS] = fr.Image().hw_decoder_load
-    sides: dict[str, Side] = {name: partial(make, loads[name]) for name, make in makers.items()}
-    sides[ON_CPU] = fastread_numpy
+    if _torch_has_gpu():
+        sides["fastread, CPU and upload"] = fastread_uploaded
     runs: dict[str, list[tuple[float, float]]] = {name: [] for name in sides}
     for number in range(rounds):
         for name in reversed(sides) if number % 2 else sides:
             runs[name].append(measure(workload, sides[name], seconds))
-    ratios = [runs[OURS][n][0] / max(runs[peer][n][0] for peer in PEERS) for n in range(rounds)]
-    return {"sweep": sweep, "loads": loads, "runs": runs, "ratios": ratios}
+    cores = len(os.sched_getaffinity(0))
+    threads = {
+        count: measure(workload, ours(options, threads=count), seconds / 2)[0]
+        for count in sorted({cores, *(2**n for n in range(cores.bit_length()))})
+    }
+    ratios = [own[0] / theirs[0] for own, theirs in zip(runs[TUNED], runs[BEST_PEER], strict=True)]
+    tuned = {TUNED: options, BEST_PEER: peer}
+    return {"sweep": sweep, "tuned": tuned, "runs": runs, "ratios": ratios, "threads": threads}
 
 
-def tables(result: dict[str, Any]) -> str:
+def tables(name: str, result: dict[str, Any]) -> str:
     """Returns Markdown: the sweep, each side's medians, and the ratio."""
-    sweep = [["Rows/s at `hw_decoder_load`", *(f"{load:g}" for load in LOADS)]]
-    for name, rates in result["sweep"].items():
-        sweep.append([name, *(f"{rate:,.0f}" for rate in rates.values())])
-    sides = [["Side", "`hw_decoder_load`", "Rows/s", "CPU µs/row"]]
-    for name, runs in result["runs"].items():
+    sweep = [[f"{name}: settings", "Rows/s"]]
+    sweep += [[settings, f"{rate:,.0f}"] for settings, rate in result["sweep"].items()]
+    sweep += [[f"{TUNED}, threads={n}", f"{rate:,.0f}"] for n, rate in result["threads"].items()]
+    sides = [[f"{name}: side", "Settings", "Rows/s", "CPU µs/row"]]
+    for side, runs in result["runs"].items():
         rate, cpu = map(median, zip(*runs, strict=True))
-        sides.append([name, str(result["loads"].get(name, "")), f"{rate:,.0f}", f"{cpu:.0f}"])
+        sides.append([side, str(result["tuned"].get(side, "")), f"{rate:,.0f}", f"{cpu:.0f}"])
     ratios = result["ratios"]
     return (
-        f"{report.table(sweep, labels=1)}\n\n{report.table(sides, labels=1)}\n\n"
+        f"{report.table(sweep, labels=1)}\n\n{report.table(sides, labels=2)}\n\n"
         f"Ratio over the best peer: {median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f}); "
-        f"the target is {TARGET:g}"
+        f"the target is {TARGET:g}\n"
     )
 
 
@@ -103,36 +120,51 @@ def gpu_name() -> str | None:
         return None
 
 
+def _torch_has_gpu() -> bool:
+    if not on_gpu() or find_spec("torch") is None:
+        return False
+    import torch
+
+    return bool(torch.cuda.is_available())
+
+
+def _check(workload: PhotoWorkload) -> None:
+    sides: dict[str, Side] = {"fastread, CPU": fastread_numpy}
+    sides["fastread, GPU"] = partial(fastread_gpu, {"cpu_share": 0.5})
+    check_pictures(workload, {**sides, "DALI": partial(dali_gpu, 1, 0.65)})
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/gpu-check", description=__doc__)
     parser.add_argument("--rounds", type=int, default=3, help="runs of each side (default: 3)")
-    parser.add_argument("--seconds", type=float, default=2, help="timed in each run (default: 2)")
+    parser.add_argument("--seconds", type=float, default=1, help="timed in each run (default: 1)")
     parser.add_argument("--batch-size", type=int, default=64, help="(default: 64)")
     parser.add_argument("--json", type=Path, default="bench-results.json", help="where results go")
     parser.add_argument("--photos", type=Path, help="a folder of JPEGs (default: ../shared/photos)")
     args = parser.parse_args()
     if min(args.rounds, args.seconds, args.batch_size) <= 0:
         parser.error("--rounds, --seconds and --batch-size must be positive")
-    if not (card := gpu_name()):
+    if not (card := gpu_name() if on_gpu() else "DALI's CPU back end"):
         print("Skipped the GPU benchmark: nvidia-smi shows no GPU")
         return 0
 
     photos, about_photos = find_photos(args.photos)
     if not photos:
         parser.error(f"there is no JPEG file in {args.photos}")
-    workload = replace(PHOTO_WORKLOADS["imagenet-train"], photos=photos, batch_size=args.batch_size)
     machine = {**report.machine(), "gpu": card}
     print(f"{card}; {machine['cores']} cores of {machine['cpu']}; photos: {about_photos}\n")
-    on_gpu: dict[str, Side] = {
-        OURS: partial(fastread_gpu, 0.65),
-        "DALI": partial(dali_gpu, 1, 0.65),
-    }
-    check_pictures(workload, {ON_CPU: fastread_numpy, **on_gpu})
-    result = compare(workload, args.rounds, args.seconds)
     settings = {"seconds": args.seconds, "batch_size": args.batch_size, "photos": about_photos}
-    args.json.write_text(json.dumps({"machine": machine, **settings, **result}, indent=2) + "\n")
-    print(tables(result))
-    return 0 if median(result["ratios"]) >= TARGET else 1
+    results = {}
+    for usual in WORKLOADS:
+        workload = replace(usual, photos=photos, batch_size=args.batch_size)
+        if not isinstance(workload, Recipe):  # DALI's RandAugment has other steps than ours.
+            _check(workload)
+        results[workload.name] = result = compare(workload, args.rounds, args.seconds)
+        args.json.write_text(
+            json.dumps({"machine": machine, **settings, **results}, indent=2) + "\n"
+        )
+        print(tables(workload.name, result), flush=True)
+    return 0 if all(median(each["ratios"]) >= TARGET for each in results.values()) else 1
 
 
 if __name__ == "__main__":

@@ -71,14 +71,10 @@ class PhotoWorkload(Workload):
             yield {ENCODED: [photo], LABEL: [row % len(self.photos)]}
 
     def _write(self, paths: list[Path]) -> None:
-        if not self.in_folder:  # Without TensorFlow, which a GPU machine may lack.
-            rows = list(self._rows())
-            for number, path in enumerate(paths):
-                with fr.Writer(path) as writer:
-                    for row in rows[number :: len(paths)]:
-                        writer.write(row)
-            return
-        _write_each(numbered(map(_made_small, self.photos[:256])), paths)
+        if not self.in_folder:
+            self._write_with_fastread(paths)
+        else:
+            _write_each(numbered(map(_made_small, self.photos[:256])), paths)
 
 
 def numbered(jpegs: Iterable[bytes]) -> Iterator[bytes]:

@@ -5,6 +5,7 @@ import random
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -70,12 +71,26 @@ class Workload:
         return f"{self.name}-{self.records}", [f"shard-{n}.tfrecord" for n in range(SHARDS)]
 
     def _write(self, paths: list[Path]) -> None:
+        if find_spec("tensorflow") is None:  # A GPU machine may lack it.
+            self._write_with_fastread(paths)
+            return
         import tensorflow as tf
 
         records = list(self._serialized())
         for number, path in enumerate(paths):
             with tf.io.TFRecordWriter(str(path), self.compression) as writer:
                 for row in range(number, self.records, SHARDS):
+                    writer.write(records[row % self.distinct])
+
+    def _write_with_fastread(self, paths: list[Path]) -> None:
+        with fr.Writer(paths[0]) as writer:
+            for each in self._rows():
+                writer.write(each)
+        records = list(fr.tfrecords([paths[0]], fr.Record()))
+        paths[0].unlink()
+        for number, path in enumerate(paths):
+            with fr.Writer(path, compression=self.compression) as writer:
+                for row in range(number, self.records, len(paths)):
                     writer.write(records[row % self.distinct])
 
     def _rows(self) -> Iterator[Row]:

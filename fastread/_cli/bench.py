@@ -4,6 +4,7 @@ import argparse
 import os
 import time
 from collections.abc import Iterable
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
@@ -14,9 +15,11 @@ from fastread._cli.data.coco import coco_at
 from fastread._cli.output import add_json_flag, at_least_one, print_json, print_table
 from fastread._cli.recipe import Recipe, load_recipe, loader_of, split_recipe
 from fastread._features.sequence import image_of
+from fastread._layout.binding import BoundFeature
 from fastread._layout.nests import map_tree
 
 _SAMPLES = 10_000
+_SHARES = (0, 0.2, 0.4, 0.6, 0.8, 1)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,6 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--size", type=at_least_one, help="that images are resized to (default: 224)")
     add("--window", type=at_least_one, help="stream through this many rows, and do not permute all")
     add("--threads", type=at_least_one, help="(default: one for each core)")
+    add("--device", help="gpu or gpu:N decodes the images there, and finds the best cpu_share")
     add("--seconds", type=float, default=5, help="timed for each reader (default: 5)")
     add("--no-tf", action="store_true", help="leave tf.data out")
     add_json_flag(parser)
@@ -50,9 +54,19 @@ def run(args: argparse.Namespace) -> int:
     else:
         source, size = recipe, args.batch_size or (64 if _has_images(recipe) else 1024)
         options["shuffle"] = True
-    with loader_of(recipe, size, epochs=None, **options) as loader:
-        rates = {"fastread": _rate("fastread", map(_rows_in, loader), args.seconds)}
-        stats = loader.stats()
+    if args.device:
+        source = _with_images(source, device=args.device)
+        has_peer = has_peer and args.device == "cpu"
+        if not _has_images(source):
+            raise ValueError("--device says where images are decoded, and this data has none")
+    rates, stats_of = {}, {}
+    for share in _SHARES if source._layout.gpu_images else (None,):
+        name = "fastread" if share is None else f"fastread, cpu_share={share:g}"
+        read = source if share is None else _with_images(source, cpu_share=share)
+        with loader_of(recipe, size, source=read, epochs=None, **options) as loader:
+            rates[name] = _rate(name, map(_rows_in, loader), args.seconds)
+            stats_of[name] = loader.stats(), share
+    stats, best_share = stats_of[max(rates, key=rates.__getitem__)]
     local = has_peer and not any("://" in path for path in source.paths)
     if not args.no_tf and local and find_spec("tensorflow") is not None:
         rates["tf.data"] = _rate("tf.data", _tf_batch_sizes(source, size), args.seconds)
@@ -61,6 +75,7 @@ def run(args: argparse.Namespace) -> int:
     stages = {name: seconds for name, seconds in stats["stage_seconds"].items() if seconds}
     if args.json:
         found = {"bottleneck": bottleneck, "advice": stats["advice"], "stage_seconds": stages}
+        found |= {} if best_share is None else {"best_cpu_share": best_share}
         print_json({"rows_per_second": rates, "batch_size": size, **found})
         return 0
     mb = stats["bytes"] / stats["rows"] / 1e6
@@ -69,6 +84,8 @@ def run(args: argparse.Namespace) -> int:
     )
     shares = (f"{name} {seconds / sum(stages.values()):.0%}" for name, seconds in stages.items())
     print(f"\nTime: {', '.join(shares)}\nBottleneck: {bottleneck}. {stats['advice']}")
+    if best_share is not None:
+        print(f"Fastest here: Image(..., cpu_share={best_share:g}).")
     return 0
 
 
@@ -88,6 +105,21 @@ def _has_images(source: fr.Source) -> bool:
     entries: list[Any] = []
     map_tree(entries.append, source._tree)
     return any(image_of(entry.feature) for entry in entries)
+
+
+def _with_images(source: fr.Source, **options: Any) -> fr.Source:
+    """Returns the source with these options in each Image."""
+
+    def feature(own: Any) -> Any:
+        return replace(own, **options) if isinstance(own, fr.Image) else own
+
+    def bound(own: BoundFeature) -> BoundFeature:
+        later = tuple((feature(each), names) for each, names in own.later_variants)
+        return replace(own, feature=feature(own.feature), later_variants=later)
+
+    if source._layout.mapped:
+        raise ValueError("a source with a map cannot have GPU images; leave --device out")
+    return source._with(None, map_tree(bound, source._tree), map_tree(feature, source.features))
 
 
 def _rows_in(batch: Any) -> int:

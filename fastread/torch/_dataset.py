@@ -38,7 +38,7 @@ class Dataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
         return f"<fastread.torch.dataset of {self.loader!r}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        device = {} if self.device is None else {"device": str(self.device)}
+        device: dict[str, Any] = {} if self.device is None else {"device": str(self.device)}
         return functools.partial(dataset, pin_memory=self.pin_memory, **device), (self.loader,)
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -13,6 +13,15 @@ def has_gpu():
     return b"GPU 0" in subprocess.run(command, capture_output=True).stdout
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """So that `-m needs_gpu` picks the tests that a machine with no GPU skips."""
+    for item in items:
+        back_end = getattr(item, "callspec", None) and item.callspec.params.get("back_end")
+        if back_end == "gpu" or "gpu" in getattr(item, "fixturenames", ()):
+            item.add_marker("needs_gpu")
+
+
 @pytest.fixture
 def gpu(monkeypatch):
     if not has_gpu():

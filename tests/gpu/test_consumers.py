@@ -1,10 +1,14 @@
 """Handing the arrays to frameworks."""
 
+import time
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from albums import album, assert_close, jpeg, loaders
 
 import fastread as fr
+from fastread._gpu.loans import reclaim
 
 IMAGE = fr.Image(64, crop="random", dtype="float32")
 
@@ -19,6 +23,53 @@ def test_numpy_takes_the_array_through_dlpack_with_no_copy(path, dali_on_cpu):
     assert np.shares_memory(np.from_dlpack(images), np.from_dlpack(images))
     assert (np.from_dlpack(images)[-1] == images[-1].numpy()).all()
     assert repr(images) == "<fastread.GpuArray float32[8, 64, 64, 3] on cpu>"
+
+
+def test_dlpack_honours_the_device_and_the_copy_that_are_asked_for(path, back_end):
+    images = next(iter(loaders(path, IMAGE, 8)[0]))["image"]
+    own = images.__dlpack_device__()
+    assert '"dltensor"' in repr(images.__dlpack__(dl_device=own, max_version=(1, 0), copy=False))
+    assert '"dltensor"' in repr(images.__dlpack__(copy=True))
+    asking = SimpleNamespace(__dlpack__=lambda **_: images.__dlpack__(dl_device=(1, 0), copy=True))
+    on_host = np.from_dlpack(asking)
+    assert (on_host == images.numpy()).all()
+    assert on_host.ctypes.data != images._address
+    with pytest.raises(BufferError, match="only to the host"):
+        images.__dlpack__(dl_device=(2, 5))
+
+
+def test_pixels_that_are_copied_for_the_host_outlast_the_array(monkeypatch):
+    pixels = np.arange(12, dtype=np.uint8).reshape(1, 2, 2, 3)
+    monkeypatch.setattr(fr.GpuArray, "numpy", lambda _: pixels.copy())
+    images = fr.GpuArray(None, 0, pixels.shape, "uint8", 3)
+    with pytest.raises(BufferError, match="on gpu:3"):
+        images.__dlpack__(dl_device=(1, 0), copy=False)
+    capsule = images.__dlpack__(dl_device=(1, 0))
+    reclaim()
+    assert (np.from_dlpack(SimpleNamespace(__dlpack__=lambda **_: capsule)) == pixels).all()
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float16", "bfloat16"])
+def test_torch_takes_each_dtype(path, back_end, dtype):
+    torch = pytest.importorskip("torch")
+    images = next(iter(loaders(path, fr.Image(16, dtype=dtype, copies=2), 8)[0]))["image"]
+    tensor = torch.from_dlpack(images)
+    assert (tensor.dtype, tensor.is_contiguous()) == (getattr(torch, dtype), True)
+    assert (tensor.float().cpu().numpy() == images.numpy().astype(np.float32)).all()
+
+
+def test_freeing_batches_does_not_spoil_a_graph_capture(path, gpu):
+    torch = pytest.importorskip("torch")
+    batches = iter(fr.torch.dataset(loaders(path, IMAGE, 8, epochs=None)[0]))
+    total = torch.zeros((), device="cuda")
+    for _ in range(5):
+        held, graph = [next(batches) for _ in range(3)], torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph, capture_error_mode="thread_local"):  # As torch.compile does.
+            held.clear()
+            time.sleep(0.1)
+            total += 1
+        graph.replay()
+    assert total.item() == 5
 
 
 def test_torch_takes_the_array_with_no_copy(path, gpu):

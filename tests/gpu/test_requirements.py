@@ -31,8 +31,22 @@ def test_a_gpu_number_that_is_too_high_is_refused(path, gpu):
 
 
 @pytest.mark.parametrize(
-    "options", [{"device": "cuda"}, {"device": "gpu:"}, {"device": 0}, {"hw_decoder_load": 65}]
+    "options",
+    [
+        {"device": "cuda"},
+        {"device": "gpu:"},
+        {"device": 0},
+        {"hw_decoder_load": 65},
+        {"cpu_share": 50},
+    ],
 )
 def test_bad_options_are_refused(options):
     with pytest.raises(ValueError, match=f"{next(iter(options))} must be"):
         fr.Image(**options)
+
+
+def test_what_a_gpu_would_get_wrong_is_refused():
+    with pytest.raises(ValueError, match="do not fit in float16; check mean and std"):
+        fr.Image(device="gpu", dtype="float16", mean=127.5, std=1e-3)
+    with pytest.raises(ValueError, match="uint16' needs device='cpu'"):
+        fr.Image(device="gpu", dtype="uint16")

@@ -259,19 +259,3 @@ def test_raw_pixels_that_do_not_fit_their_shape_are_a_bad_row(tmp_path, values, 
 def test_options_that_cannot_work_are_refused_with_the_cure(options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         fr.Image(**{"size": 32} | options)
-
-
-@pytest.mark.parametrize(
-    "options",
-    [
-        {"resize": 40, "crop": "center"},
-        {"crop": "patch"},
-        {"flip": "vertical"},
-        {"raw": (32, 32, 3)},
-        {"copies": 2},
-        {"frames": 2},
-    ],
-)
-def test_the_gpu_refuses_what_it_cannot_do_by_name(options):
-    with pytest.raises(ValueError, match=f"cannot do {next(iter(options))}=.*device='cpu'"):
-        fr.Image(32, device="gpu", **options)

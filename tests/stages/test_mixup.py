@@ -449,7 +449,6 @@ SIZED = fr.Image(4, key="image")
         ({"x": SIZED, "y": LABEL, "b": fr.Boxes()}, None, "Boxes at 'b'.*leave it out"),
         ({"x": SIZED, "y": LABEL, "g": fr.Geometry()}, None, "Geometry at 'g'.*leave it out"),
         ({"x": fr.Sequence(SIZED), "y": LABEL}, None, r"Sequence of images.*Image\(frames="),
-        ({"x": fr.Image(4, device="gpu"), "y": LABEL}, None, "mixup does not .* device='gpu'"),
     ],
 )
 def test_a_row_that_cannot_be_mixed_is_refused_with_the_cure(path, features, label, message):
