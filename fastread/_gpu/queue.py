@@ -1,8 +1,9 @@
 """Dealing one loop's batches to decoders, within the budget for GPU memory."""
 
 import contextlib
+import sys
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from fastread._gpu.array import GpuArray
@@ -62,10 +63,11 @@ class DecodeQueue:
             self._pool.note_success()
         return result
 
-    def close(self) -> None:
+    def close(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
         """Drops the jobs, and leaves the decoders to the next loop."""
+        # `is_finalizing` is bound early because this module's names may be gone at exit.
         self._jobs.clear()
-        while self._jobs_of:
+        while self._jobs_of and not is_finalizing():  # By then, DALI has stopped its pipelines.
             decoder, jobs = self._jobs_of.popitem()
             with contextlib.suppress(DaliError, MemoryError):
                 for _ in jobs:
