@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -60,8 +61,10 @@ def _rand_augment_pipeline(
         )
         return pixels, label
 
-    pipeline = pipeline_def(outputs, enable_conditionals=True)(
-        batch_size=workload.batch_size, num_threads=threads, device_id=0 if decoding else None
-    )
+    # DALI warns of the deprecated operators in its own RandAugment, whatever the filters say.
+    with warnings.catch_warnings(record=True):
+        pipeline = pipeline_def(outputs, enable_conditionals=True)(
+            batch_size=workload.batch_size, num_threads=threads, device_id=0 if decoding else None
+        )
     pipeline.build()
     return pipeline

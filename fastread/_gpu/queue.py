@@ -94,11 +94,17 @@ class DecodeQueue:
                 job.result = DaliError("DALI keeps failing; Image(cpu_share=1) does that faster")
             else:
                 pool.most_bytes = max(pool.most_bytes, counted)
-                decoder = self._least_busy()
-                job.setup = decoder.setup
-                jobs = self._jobs_of.pop(decoder)  # It stays out if it raises.
-                decoder.start(job.work)
-                self._jobs_of[decoder] = deque([*jobs, job])
+                self._start(job)
+
+    def _start(self, job: Job) -> None:
+        others: deque[Job] = deque()
+        try:
+            decoder = self._least_busy()
+            job.setup, others = decoder.setup, self._jobs_of.pop(decoder)
+            decoder.start(job.work)
+            self._jobs_of[decoder] = deque([*others, job])
+        except (DaliError, MemoryError) as error:
+            _fail(job, error, others)
 
     def _least_busy(self) -> Decoder:
         usable = [each for each in self._jobs_of if each.setup == self._pool.setup]
@@ -114,9 +120,14 @@ class DecodeQueue:
         try:
             job.result = decoder.finish()
         except (DaliError, MemoryError) as error:
-            job.result = type(error)(str(error))  # Its traceback would keep the decoder alive.
-            for other in jobs:
-                other.setup = None
+            _fail(job, error, jobs)
             return
         if jobs or decoder.setup == self._pool.setup:
             self._jobs_of[decoder] = jobs
+
+
+def _fail(job: Job, error: Exception, others: deque[Job]) -> None:
+    """The job raises in its turn. Its decoder is dropped, so the others there start anew."""
+    job.result = type(error)(str(error))  # The traceback would keep the decoder alive.
+    for other in others:
+        other.setup = None

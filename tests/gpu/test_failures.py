@@ -81,6 +81,25 @@ def test_failures_that_are_far_apart_do_not_add_up(path, monkeypatch):
     assert 3 < len(caught) == ours.stats()["cpu_decoded"] < 16
 
 
+@pytest.mark.parametrize("gpu_memory", [None, 2**20])
+@pytest.mark.parametrize("refused", [2, 3, 6])
+def test_a_batch_that_dali_will_not_take_leaves_the_others_in_step(
+    path, monkeypatch, refused, gpu_memory
+):
+    starts, start = itertools.count(), decoder.Decoder.start
+
+    def refusing(self, batch):
+        if next(starts) == refused:
+            raise decoder.DaliError("no")
+        start(self, batch)
+
+    monkeypatch.setattr(decoder.Decoder, "start", refusing)
+    ours, theirs = loaders(path, IMAGE, 5, gpu_memory=gpu_memory)
+    with pytest.warns(RuntimeWarning, match="because no"):
+        assert_same_batches(ours, theirs)
+    assert ours.stats()["cpu_decoded"] == 5
+
+
 @pytest.mark.filterwarnings("ignore::fastread.DataWarning")
 def test_a_bad_image_costs_one_pipeline_and_does_not_turn_regions_off(tmp_path, built):
     path = album(tmp_path / "a", [undecodable(n) if n % 3 == 0 else jpeg(n) for n in range(60)])

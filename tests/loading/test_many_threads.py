@@ -207,9 +207,9 @@ def test_reading_ahead_takes_no_more_than_its_budget(tmp_path):
         int(run_python(code, *paths, FASTREAD_READ_AHEAD_BYTES=str(budget), **settings).stdout)
         for budget in (0, 100_000_000)
     )
-    # Up to 4 batches of 10 MB, 13 lanes of 5 MB and the budget, from data of 720 MB.
+    # Up to 4 batches of 10 MB, 5 usual lanes of 5 MB and the budget, from data of 720 MB.
     assert none < 120
-    assert some < 220
+    assert some < 200
 
 
 def test_the_default_window_stops_at_512_mib(tmp_path):
