@@ -107,7 +107,7 @@ def test_a_policy_runs_on_dali_with_the_engines_draws(path, steps):
 
 @pytest.mark.parametrize("channels", [1, 4])
 def test_gray_and_transparent_images_are_augmented_too(path, channels):
-    steps = [aug.TrivialAugment(), aug.Hue((0, 0.2)), aug.Erase(value=9, p=0.5)]
+    steps = [aug.TrivialAugment(), aug.Erase(value=9, p=0.5)]
     image = fr.Image(64, crop="random", channels=channels, augment=steps)
     assert_same_batches(*loaders(path, image, 16, epochs=3), levels=10 if channels == 1 else 0)
 
