@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
 from fastread import _native
+from fastread._base.numbers import numpy_type
 from fastread._gpu.loans import lend
 
 # DLPack's numbers for a kind of device, and for each dtype's kind and bits.
@@ -33,7 +33,7 @@ class GpuArray:
         self, loan: _native.Loan, address: int, shape: tuple[int, ...], dtype: str, gpu: int | None
     ) -> None:
         self._loan, self._address, self._shape, self._gpu = loan, address, shape, gpu
-        self._dtype = np.dtype(ml_dtypes.bfloat16 if dtype == "bfloat16" else dtype)
+        self._dtype = numpy_type(dtype)
 
     @property
     def shape(self) -> tuple[int, ...]:

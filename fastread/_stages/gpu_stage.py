@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastread._base.numbers import numpy_type
 from fastread._gpu.decoder import DaliError
 from fastread._gpu.pool import Decoders
 from fastread._gpu.queue import MOST_JOBS, DecodeQueue, Job
@@ -76,7 +77,7 @@ class GpuStage:
         if work[0].shape[0]:
             pixels = self._queue.take()
         else:
-            pixels = [np.empty(each.shape, each.image.dtype) for each in work]
+            pixels = [np.empty(each.shape, numpy_type(each.image.dtype)) for each in work]
         self._count_cpu_decoded(sum(each.cpu_decoded for each in work))
         outputs = list(started.outputs)
         for (_, own), array in zip(self._images[::-1], pixels[::-1], strict=True):

@@ -517,8 +517,13 @@ def plans(data):
         made[name] = {**plan, "columns": columns, "order": order_for_graph(plan["order"])}
     for name, source in {"captioned": captioned, "coco": detection}.items():
         made[name]["source"] = [source._row_sets[0].node_for_graph]
-    image = fr.Loader(records("gzip", features=IMAGE), 16, shuffle=True)._plan
-    made["gpu"] = {**image, "columns": [{**image["columns"][0], "kind": "gpu_image"}]}
+    steps = [fr.aug.RandAugment(), fr.aug.Noise((1, 9), p=0.2), fr.aug.Erase(p=0.5)]
+    steps.append(fr.aug.Erase(value="noise", p=0.2))
+    on_gpu = replace(IMAGE, device="gpu", cpu_share=0.3, copies=2, augment=steps)
+    source = records("gzip", features={"image": on_gpu, "n": fr.Int64()})
+    made["gpu"] = fr.Loader(
+        source, 15, shuffle=True, mixup=fr.Mixup(2 * ROWS, cutmix=1, alpha=1)
+    )._plan
     listed = {"kind": "list", "rows": 40, "base_rows": 2 * ROWS, "dtype": "uint32"}
     listed["values"] = (np.arange(40, dtype="<u4") * 7 % (2 * ROWS)).tobytes()
     made["listed"] = {**made["joined"], "order": listed}

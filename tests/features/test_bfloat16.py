@@ -185,7 +185,8 @@ def test_pytorch_and_tensorflow_take_it_with_no_copy(source):
     assert (batch["x"].dtype, batch["y"].values.dtype) == (torch.bfloat16,) * 2
     assert (batch["x"].tolist(), batch["y"].to_list()) == ([0.5, 1], [[1], [1, 1]])
     array = source[:]["x"]
-    tensors = fr.torch.dataset(fr.Loader(source, 2))._tensor(array), fr.tf._batches.to_tensor(array)
+    layout = source.select("x")._layout
+    tensors = fr.torch._tensors.tensors_of(layout, [array]), fr.tf._batches.to_tensor(array)
     array[0] = 7
     assert [float(tensor[0]) for tensor in tensors] == [7, 7]
 

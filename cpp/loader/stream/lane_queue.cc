@@ -100,18 +100,20 @@ void LaneQueue::use_idle_threads(uint64_t lent, bool computes) {
   uint64_t unassigned = std::min(early_budget_, pool);
   uint64_t share = 0;
   // Shares rest on guessed weights, so they alone would not keep the loans within the budget.
-  const uint64_t most_lent = std::min(lent - lent_bytes() + early_budget_, pool);
+  uint64_t loans = 0;
+  for (const Entry& entry : waiting_) loans += entry.lane->lent_bytes();
   for (size_t i = 0; i < most_ahead_ && idle != 0; ++i) {
     if (i % side_by_side == 0) share = unassigned / side_by_side;
-    if (share < kLoanStep || lent + kLoanStep > most_lent) return;
+    if (share < kLoanStep || lent + kLoanStep > pool || loans + kLoanStep > early_budget_) return;
     if (i == waiting_.size()) {
       if (opened_ == reads_.size()) return;
       lent += context_.memory.serial_lane(context_.input.files[reads_[opened_].slice.file]);
-      if (lent > most_lent || !open_next(SIZE_MAX)) return;
+      if (lent > pool || !open_next(SIZE_MAX)) return;
       --idle;
     } else if (Lane& lane = *waiting_[i].lane;
                lane.lent_bytes() + kLoanStep <= share && lane.lend(kLoanStep)) {
       lent += kLoanStep;
+      loans += kLoanStep;
       --idle;
     }
     const uint64_t weight = std::max(likely_weight(waiting_[i]), waiting_[i].lane->lent_bytes());
