@@ -8,7 +8,7 @@ import fastread as fr
 
 def test_a_url_gives_cached_pixels_only_while_its_content_is_the_same(server):
     pictures = [picture(seed=seed) for seed in range(2)]
-    loader = fr.Loader(fr.files([server.add("a.png")], fr.Image()), 1, cache=2**20)
+    loader = fr.Loader(fr.files([server.add("a.png")], fr.Image()), 1, threads=1, cache=2**20)
     for step, each in enumerate(pictures * 2):
         server.add("a.png", encoded(each, "PNG"))
         with loader:
