@@ -54,6 +54,8 @@ def select(names: Any, nest: Any) -> Any:
     if names in entries:
         return entries[names]
     for name, entry in entries.items():
+        if names == str(name):  # A path may end in a position, as "0/1" does.
+            return entry
         if isinstance(names, str) and names.startswith(f"{name}/"):
             return select(names.removeprefix(f"{name}/"), entry)
     raise KeyError(f"there is no entry {names!r} to select; choose from {list(entries)}")

@@ -106,6 +106,11 @@ def test_a_zip_refuses_other_lengths(source):
         fr.zip([source, source])
 
 
+def test_a_path_may_end_in_a_position(source):
+    nested = fr.zip(pair=source.with_features((fr.Index(), fr.Valid())))
+    assert nested.select(("pair/1", "pair/0"))[3] == (True, 3)
+
+
 def test_select_keeps_the_keys_of_its_entries_and_reads_no_others(source, tmp_path):
     wrong = source.with_features({**BOTH, "absent": fr.Float()})
     assert wrong.select(("filler", "n"))[2] == (b"\2\2\2", 2)
