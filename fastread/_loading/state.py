@@ -113,6 +113,9 @@ def from_state(
         # Between epochs, nothing depends on how the last one was split.
         if saved == own or (name == "split" and position.row == 0):
             continue
+        if name == "split" and 0 <= len(source) - position.row <= _most_dropped(saved):
+            position = position._replace(row=len(source))
+            continue
         if name == "queries" and name not in state:  # Older states and local data lack it.
             continue
         if name == "mix":  # It only explains a difference in "data".
@@ -130,6 +133,14 @@ def from_state(
             f"this state {problem}. To begin its epoch anew, use set_epoch({position.epoch})"
         )
     return position
+
+
+def _most_dropped(split: Any) -> int:
+    """Returns how many rows may be left after an epoch's last step, for a state's `split`."""
+    match split:
+        case [int(world), int(batch_size), True]:
+            return world * batch_size - 1
+    return 0
 
 
 def interleave_of(state: Mapping[str, Any]) -> int:

@@ -126,6 +126,18 @@ def test_a_streamed_epoch_goes_on_only_as_it_was_split(tmp_path):
     assert other.epoch == 1
 
 
+@pytest.mark.parametrize(("old_world", "drop"), [(1, False), (2, False), (2, True)])
+def test_a_stream_may_change_its_world_after_an_epochs_last_batch(tmp_path, old_world, drop):
+    source = fr.tfrecords(numbered(tmp_path, [30], "GZIP"), N)
+    options = {"shuffle": True, "epochs": None, "drop_remainder": drop}
+    old = fr.Loader(source, 4, shard=(0, old_world), **options)
+    list(zip(range(old.steps_per_epoch), old, strict=False))
+    resumed, fresh = (fr.Loader(source, 2, shard=(1, 3), **options) for _ in range(2))
+    resumed.load_state_dict(old.state_dict())
+    fresh.set_epoch(1)
+    assert next(iter(resumed)).tolist() == next(iter(fresh)).tolist()
+
+
 def test_auto_asks_jax_and_then_the_environment(tmp_path, monkeypatch):
     source = fr.tfrecords(numbered(tmp_path, [30]), N)
     monkeypatch.delenv("RANK", raising=False)
