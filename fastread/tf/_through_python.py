@@ -1,6 +1,7 @@
 """A dataset for the loaders that need Python: with a map, a collate, take(fn) or GPU images."""
 
 import functools
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from fastread import _native
 from fastread._base.numbers import cast_exactly
 from fastread._base.ragged import Ragged
+from fastread._errors import DataWarning
 from fastread._layout.layout import Layout
 from fastread._layout.nests import map_tree, tuple_like
 from fastread._loading.grouping import NO_GROUPING
@@ -61,8 +63,13 @@ def _probed_dataset(
     loader: Loader, caller: str, batch_size: int, shape_of: Any, *, fresh: bool
 ) -> Any:
     """Returns a dataset with the structure and types of a first batch of `batch_size` rows."""
-    # The rows beneath a take(fn) serve as well as its own, and call no function.
-    beneath = loader._reading.lists and {"source": loader.source._with_order(None), **NO_GROUPING}
+    # The rows beneath a take(fn) serve as well as its own, and call no function. The function may
+    # leave out those that are bad, so the probe passes over them.
+    beneath = loader._reading.lists and {
+        "source": loader.source._with_order(None),
+        "on_error": "skip",
+        **NO_GROUPING,
+    }
     probe = loader._copy(
         **(beneath or {}),
         batch_size=batch_size,
@@ -73,7 +80,8 @@ def _probed_dataset(
         drop_remainder=False,
         remainder=None,
     )
-    with probe:
+    with probe, warnings.catch_warnings():
+        warnings.simplefilter("ignore", DataWarning)  # The dataset reports the rows that it reads.
         first = next(probe._begin(array_batch), None)
     if first is None:
         raise ValueError(f"{caller} needs a good row, to show what its function gives")

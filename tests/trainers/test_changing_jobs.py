@@ -35,6 +35,11 @@ def test_each_pass_of_a_tf_dataset_calls_the_function_once(source, rows, mapped)
     assert rows_of(spread) == rolled(0)
 
 
+def test_a_tf_dataset_takes_a_list_that_leaves_out_a_bad_first_row():
+    source = fr.table({"n": [None, 1, 2]}, N).take(lambda *_: [2, 1])
+    assert rows_of(fr.tf.dataset(fr.Loader(source.map(lambda n, _: n), 2))) == [2, 1]
+
+
 def test_keras_fits_on_each_epochs_list(source):
     dataset = fr.keras.dataset(fr.Loader(source.take(rolled, rows=10), 4))
     assert rows_of_each_epoch(dataset, 3) == [rolled(epoch) for epoch in range(3)]
