@@ -187,6 +187,54 @@ def grouped(rows, values, run, block, key):
     return out
 
 
+def split_model(documents, length, seed=0):
+    """Returns the segments of each row of `pack(split=True)`."""
+    key = derive(epoch_key(seed, 0), 12)
+    rows, room = [], 0
+    for position in range(len(documents)):
+        rest = documents[permute(len(documents), key, position)]
+        while rest:
+            if not room:
+                rows.append([])
+                room = length
+            rows[-1].append(rest[:room])
+            rest, room = rest[room:], max(room - len(rest), 0)
+    return rows
+
+
+def pieces_of(documents, length):
+    return [each[at : at + length] for each in documents for at in range(0, len(each), length)]
+
+
+def whole_model(documents, length, seed=0):
+    """Returns the segments of each row of `pack(split=False)`."""
+    key = derive(epoch_key(seed, 0), 12)
+    cut, tails = [], collections.defaultdict(list)
+    for *full, tail in (pieces_of([each], length) for each in documents if each):
+        cut += [[piece] for piece in full]
+        tails[len(tail)].append(tail)
+    groups = []  # The room, the number of packs and their sizes, from the oldest.
+    for size in sorted(tails, reverse=True):
+        left = len(tails[size])
+        while left:
+            if not any(room >= size and packs for room, packs, _ in groups):
+                groups.append([length, -(-left // (length // size)), []])
+            group = min((g for g in groups if g[0] >= size and g[1]), key=lambda g: g[0])
+            each = min(group[0] // size, left)
+            packs = min(group[1], left // each)
+            group[1] -= packs
+            groups.append([group[0] - each * size, packs, group[2] + [size] * each])
+            left -= packs * each
+    places = collections.defaultdict(itertools.count)
+
+    def next_tail(size):
+        return tails[size][permute(len(tails[size]), derive(key, size), next(places[size]))]
+
+    groups.sort(key=lambda group: group[0])
+    packs = [list(map(next_tail, sizes)) for _, count, sizes in groups for _ in range(count)]
+    return cut + [packs[permute(len(packs), derive(key, 0), n)] for n in range(len(packs))]
+
+
 def drawn_list(_epoch, rng):
     """A function for take(fn), which a stored pickle names. NumPy never changes the raw bits."""
     return rng.bit_generator.random_raw(5) % 6

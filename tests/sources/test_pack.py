@@ -1,7 +1,6 @@
 """Packs against a plain Python model of the tokens."""
 
 import bisect
-import collections
 import io
 import itertools
 import pickle
@@ -9,9 +8,9 @@ import pickle
 import numpy as np
 import pytest
 import tensorflow as tf
-from orders import epoch_key, permute
+from orders import pieces_of, split_model, whole_model
 from processes import run_python
-from support import NUMBER_TYPES, derive, example, sequence_example, write
+from support import NUMBER_TYPES, example, sequence_example, write
 from tars import save, tar_of
 
 import fastread as fr
@@ -47,24 +46,6 @@ def segments_of(batch, name="tokens", pad=0):
     return rows
 
 
-def split_model(documents, length, seed=0):
-    key = derive(epoch_key(seed, 0), 12)
-    rows, room = [], 0
-    for position in range(len(documents)):
-        rest = documents[permute(len(documents), key, position)]
-        while rest:
-            if not room:
-                rows.append([])
-                room = length
-            rows[-1].append(rest[:room])
-            rest, room = rest[room:], max(room - len(rest), 0)
-    return rows
-
-
-def pieces_of(documents, length):
-    return [each[at : at + length] for each in documents for at in range(0, len(each), length)]
-
-
 def best_fit_rooms(sizes, length):
     """The room left in each pack after best-fit decreasing, item by item."""
     rooms = []
@@ -72,35 +53,6 @@ def best_fit_rooms(sizes, length):
         at = bisect.bisect_left(rooms, size)
         bisect.insort(rooms, (rooms.pop(at) if at < len(rooms) else length) - size)
     return rooms
-
-
-def whole_model(documents, length, seed=0):
-    """By the arithmetic of docs/formats.md."""
-    key = derive(epoch_key(seed, 0), 12)
-    cut, tails = [], collections.defaultdict(list)
-    for *full, tail in (pieces_of([each], length) for each in documents if each):
-        cut += [[piece] for piece in full]
-        tails[len(tail)].append(tail)
-    groups = []  # The room, the number of packs and their sizes, from the oldest.
-    for size in sorted(tails, reverse=True):
-        left = len(tails[size])
-        while left:
-            if not any(room >= size and packs for room, packs, _ in groups):
-                groups.append([length, -(-left // (length // size)), []])
-            group = min((g for g in groups if g[0] >= size and g[1]), key=lambda g: g[0])
-            each = min(group[0] // size, left)
-            packs = min(group[1], left // each)
-            group[1] -= packs
-            groups.append([group[0] - each * size, packs, group[2] + [size] * each])
-            left -= packs * each
-    places = collections.defaultdict(itertools.count)
-
-    def next_tail(size):
-        return tails[size][permute(len(tails[size]), derive(key, size), next(places[size]))]
-
-    groups.sort(key=lambda group: group[0])
-    packs = [list(map(next_tail, sizes)) for _, count, sizes in groups for _ in range(count)]
-    return cut + [packs[permute(len(packs), derive(key, 0), n)] for n in range(len(packs))]
 
 
 def assert_packs(rows, documents, length, split, seed=0):
