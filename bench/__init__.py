@@ -1,4 +1,4 @@
-"""Measures fastread beside tuned tf.data. Run `python -m bench --help`."""
+"""Measures fastread beside other readers. Run `python -m bench --help`."""
 
 import os
 

@@ -16,7 +16,7 @@ from bench.detection import DETECTION
 from bench.floor import floor_rate
 from bench.measure import Run, in_fresh_process, measure
 from bench.packs import PACK_WORKLOADS
-from bench.photos import CACHED, PHOTO_WORKLOADS, PhotoWorkload, find_photos
+from bench.photos import CACHED, PHOTO_WORKLOADS, PhotoWorkload, add_photos_flag, find_photos
 from bench.png import PNG
 from bench.recipe_check import check_recipe
 from bench.recipes import RECIPE_WORKLOADS, Recipe, TorchRecipe
@@ -24,7 +24,7 @@ from bench.schemas import SCHEMA_WORKLOADS
 from bench.sides import sides_of, torchvision_folder
 from bench.workloads import WORKLOADS as RECORD_WORKLOADS
 
-USUAL = {
+WORKLOADS = {
     **RECORD_WORKLOADS,
     **PHOTO_WORKLOADS,
     CACHED.name: CACHED,
@@ -34,8 +34,9 @@ USUAL = {
     **PACK_WORKLOADS,
     **ARRAY_RECORD_WORKLOADS,
     DETECTION.name: DETECTION,
+    **SCHEMA_WORKLOADS,
 }
-WORKLOADS = {**USUAL, **SCHEMA_WORKLOADS}
+USUAL = [name for name, workload in WORKLOADS.items() if workload.target]
 _PHOTO_PEERS = ("nvidia", "nvidia.dali", "torch", "spdl")
 
 
@@ -48,15 +49,15 @@ def main() -> int:
     parser.add_argument(
         "workloads",
         nargs="*",
-        help=f"any of {', '.join(WORKLOADS)} (default: the first {len(USUAL)})",
+        help=f"any of {', '.join(WORKLOADS)} (default: the {len(USUAL)} that have a target)",
     )
     parser.add_argument("--rounds", type=int, default=5, help="runs of each side (default: 5)")
     parser.add_argument("--seconds", type=float, default=2, help="timed in each run (default: 2)")
-    parser.add_argument("--json", type=Path, default="bench-results.json", help="where results go")
+    parser.add_argument("--json", type=Path, default=report.DEFAULT_JSON, help="where results go")
     parser.add_argument(
         "--shrink", type=int, default=1, metavar="N", help="use 1/N of the data, for a quick try"
     )
-    parser.add_argument("--photos", type=Path, help="a folder of JPEGs (default: ../shared/photos)")
+    add_photos_flag(parser)
     args = parser.parse_args()
     if unknown := [name for name in args.workloads if name not in WORKLOADS]:
         parser.error(f"unknown workload {unknown[0]!r}; choose from {', '.join(WORKLOADS)}")
@@ -64,8 +65,6 @@ def main() -> int:
         parser.error("--rounds, --seconds and --shrink must be positive")
 
     photos, about_photos = find_photos(args.photos)
-    if not photos:
-        parser.error(f"there is no JPEG file in {args.photos}")
     chosen = {name: WORKLOADS[name].shrunk(args.shrink) for name in args.workloads or USUAL}
     with_photo_peers = {*PHOTO_WORKLOADS, CACHED.name, "png", "webdataset"}
     if with_photo_peers & chosen.keys() and not all(map(find_spec, _PHOTO_PEERS)):

@@ -30,7 +30,7 @@ class ArrayRecords(Workload):
     def _write(self, paths: list[Path]) -> None:
         from array_record.python.array_record_module import ArrayRecordWriter
 
-        records = list(self._serialized())
+        records = list(self.serialized())
         for number, path in enumerate(paths):
             writer = ArrayRecordWriter(str(path))
             for row in range(number, self.records, SHARDS):

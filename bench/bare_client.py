@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from urllib.parse import urlsplit
 
-WARM_UP_SECONDS = 0.5
+from bench.measure import warm_up_seconds
 
 
 def _requests(urls: list[str], sizes: list[int], range_bytes: int) -> Iterator[tuple[bytes, int]]:
@@ -64,7 +64,7 @@ def bare_bytes_per_second(
     with select.epoll() as poller:
         for descriptor in by_descriptor:
             poller.register(descriptor, select.EPOLLIN)
-        for duration in (WARM_UP_SECONDS, seconds):
+        for duration in (warm_up_seconds(seconds), seconds):
             start, received = time.perf_counter(), 0
             while (elapsed := time.perf_counter() - start) < duration:
                 for descriptor, _ in poller.poll(0.01):

@@ -71,9 +71,7 @@ CAPTION_WORKLOADS = {
         "captions",
         batch_size=64,
         target=0.8,
-        make_row=None,
         distinct=2048,
-        copies=1,
         features={"image": _TRAIN.features["image"]},
         peer_buffer=2048,
     )

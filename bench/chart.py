@@ -1,10 +1,11 @@
 """Draws the README's chart from the benchmark's results."""
 
 import argparse
-import json
 import math
 from pathlib import Path
 from typing import Any
+
+from bench.report import DEFAULT_JSON, ratio_text, saved_results
 
 _LEFT, _PLOT, _RIGHT, _TOP, _ROW = 120, 500, 60, 40, 28
 
@@ -27,7 +28,7 @@ def chart(workloads: dict[str, Any]) -> str:
             f'<text x="{_LEFT - 8}" y="{y + 4}" text-anchor="end">{name}</text>',
             f'<path d="M{_LEFT} {y}H{x(ratio["median"])}" stroke="#5b9bd5" stroke-width="18"/>',
             f'<path d="M{x(ratio["min"])} {y}H{x(ratio["max"])}" stroke="#222" stroke-width="2"/>',
-            f'<text x="{x(ratio["max"]) + 6}" y="{y + 4}">{ratio["median"]:.1f}x</text>',
+            f'<text x="{x(ratio["max"]) + 6}" y="{y + 4}">{ratio_text(ratio["median"])}x</text>',
         ]
     marks += [
         f'<path d="M{x(1)} {_TOP}V{bottom + 4}" stroke="#222" stroke-dasharray="3"/>',
@@ -39,12 +40,12 @@ def chart(workloads: dict[str, Any]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.chart", description=__doc__)
-    parser.add_argument("results", type=Path, nargs="*", default=[Path("bench-results.json")])
+    parser.add_argument("results", type=Path, nargs="*", help=f"(default: {DEFAULT_JSON})")
     parser.add_argument("--out", type=Path, default="docs/ratios.svg")
     args = parser.parse_args()
-    runs = (json.loads(path.read_text())["workloads"] for path in args.results)
+    drawn = saved_results(args.results)
     # The peer of `captions` is fastread itself, so its ratio says nothing about other readers.
-    drawn = {name: result for run in runs for name, result in run.items() if name != "captions"}
+    drawn.pop("captions", None)
     args.out.write_text(chart(drawn))
 
 

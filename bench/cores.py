@@ -16,12 +16,12 @@ from typing import Any
 
 import fastread as fr
 from bench.comparison import Row, arguments, rate_of, show
-from bench.measure import in_fresh_process, steady_rate
+from bench.measure import in_fresh_process, warm_up_seconds
 from bench.network import BATCH, write_images
-from bench.photos import PHOTO_WORKLOADS, find_photos
+from bench.photos import PHOTO_WORKLOADS, add_photos_flag, find_photos
 from bench.scale import SHUFFLES, loader_of
 from bench.slow_server import slow_server
-from bench.workloads import WORKLOADS, Workload
+from bench.workloads import CORES, WORKLOADS, Workload
 
 MANY = 64
 ORDERS: dict[str, dict[str, Any]] = {**SHUFFLES, "ordered": {"shuffle": False}}
@@ -43,7 +43,9 @@ def serial_work(make: Callable[[], fr.Loader], seconds: float) -> dict[str, floa
     """Returns rows a second, and for each batch the wake-ups and microseconds of CPU."""
     loader = make()
     batches = iter(loader)
-    steady_rate(batches, lambda _: 1, seconds / 2)
+    warm = time.perf_counter() + warm_up_seconds(seconds)
+    while time.perf_counter() < warm:
+        next(batches)
     before, start, count = _spent(), time.perf_counter(), 0
     while (elapsed := time.perf_counter() - start) < seconds:
         next(batches)
@@ -86,8 +88,7 @@ def results(args: Any, folder: str) -> Iterator[Row]:
     photos = find_photos(args.photos)[0]
     train = replace(PHOTO_WORKLOADS["imagenet-train"], photos=photos)
     workloads = [*(WORKLOADS[name] for name in ("tabular", "tabular-gzip", "tokens")), train]
-    cores = len(os.sched_getaffinity(0))
-    counts = sorted({cores, MANY, *(2**n for n in range(cores.bit_length()))})
+    counts = sorted({CORES, MANY, *(2**n for n in range(CORES.bit_length()))})
     for label, workload, options in _cases(workloads) if "threads" in args.parts else ():
         rates = []
         for threads in counts:
@@ -107,7 +108,7 @@ def results(args: Any, folder: str) -> Iterator[Row]:
 
 if __name__ == "__main__":
     parser = arguments(__doc__, ["threads", "serial", "urls"])
-    parser.add_argument("--photos", type=Path, help="a folder of JPEGs (default: ../shared/photos)")
+    add_photos_flag(parser)
     flags = parser.parse_args()
     os.environ["no_proxy"] = "127.0.0.1"
     with tempfile.TemporaryDirectory() as scratch:

@@ -76,9 +76,7 @@ DETECTION = Detection(
     "detection",
     batch_size=16,
     target=3,
-    make_row=None,
     distinct=2048,
-    copies=1,
     features={
         "image": fr.Image(
             SIDE,

@@ -14,7 +14,7 @@ from bench.packs import Packs
 from bench.photos import PhotoWorkload
 from bench.png import Pngs
 from bench.recipes import Recipe
-from bench.workloads import Workload
+from bench.workloads import CORES, Workload
 
 
 def floor_rate(workload: Workload, seconds: float) -> float | None:
@@ -37,7 +37,7 @@ def floor_rate(workload: Workload, seconds: float) -> float | None:
             return None  # The probe writes rows of one size.
         row_bytes = sum(array.nbytes for array in arrays)
         job = ["memory", row_bytes, workload.batch_size, *workload.files()]
-    command = [f"{folder.name}/floor", len(os.sched_getaffinity(0)), seconds, *job]
+    command = [f"{folder.name}/floor", CORES, seconds, *job]
     return float(subprocess.check_output(list(map(str, command))))
 
 

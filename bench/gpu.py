@@ -3,7 +3,6 @@
 import argparse
 import gc
 import json
-import os
 import subprocess
 import sys
 from collections.abc import Iterable
@@ -17,12 +16,12 @@ from typing import Any
 import fastread as fr
 from bench import report
 from bench.check import check_pictures
-from bench.gpu_peers import dali_gpu, on_gpu
+from bench.dali_peers import dali_gpu, on_gpu
 from bench.measure import steady_rate
-from bench.photos import PHOTO_WORKLOADS, PhotoWorkload, find_photos
+from bench.photos import PHOTO_WORKLOADS, PhotoWorkload, add_photos_flag, find_photos
 from bench.recipes import RECIPE_WORKLOADS, Recipe
 from bench.sides import Side, fastread_numpy
-from bench.workloads import Workload
+from bench.workloads import CORES, Workload
 
 TARGET = 1.3
 WORKLOADS = (PHOTO_WORKLOADS["imagenet-train"], RECIPE_WORKLOADS["recipe"])
@@ -84,10 +83,9 @@ def compare(workload: Workload, rounds: int, seconds: float) -> dict[str, Any]:
     for number in range(rounds):
         for name in reversed(sides) if number % 2 else sides:
             runs[name].append(measure(workload, sides[name], seconds))
-    cores = len(os.sched_getaffinity(0))
     threads = {
         count: measure(workload, ours(options, threads=count), seconds / 2)[0]
-        for count in sorted({cores, *(2**n for n in range(cores.bit_length()))})
+        for count in sorted({CORES, *(2**n for n in range(CORES.bit_length()))})
     }
     ratios = [own[0] / theirs[0] for own, theirs in zip(runs[TUNED], runs[BEST_PEER], strict=True)]
     tuned = {TUNED: options, BEST_PEER: peer}
@@ -139,8 +137,10 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=3, help="runs of each side (default: 3)")
     parser.add_argument("--seconds", type=float, default=1, help="timed in each run (default: 1)")
     parser.add_argument("--batch-size", type=int, default=64, help="(default: 64)")
-    parser.add_argument("--json", type=Path, default="bench-results.json", help="where results go")
-    parser.add_argument("--photos", type=Path, help="a folder of JPEGs (default: ../shared/photos)")
+    parser.add_argument(
+        "--json", type=Path, default="bench-gpu-results.json", help="where results go"
+    )
+    add_photos_flag(parser)
     args = parser.parse_args()
     if min(args.rounds, args.seconds, args.batch_size) <= 0:
         parser.error("--rounds, --seconds and --batch-size must be positive")
@@ -149,8 +149,6 @@ def main() -> int:
         return 0
 
     photos, about_photos = find_photos(args.photos)
-    if not photos:
-        parser.error(f"there is no JPEG file in {args.photos}")
     machine = {**report.machine(), "gpu": card}
     print(f"{card}; {machine['cores']} cores of {machine['cpu']}; photos: {about_photos}\n")
     settings = {"seconds": args.seconds, "batch_size": args.batch_size, "photos": about_photos}

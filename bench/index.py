@@ -4,14 +4,12 @@ The billion rows are simulated in one way only: the files are hard links to one 
 fit on a small disk. Each is scanned and indexed as a file of its own, and the rows are really read.
 """
 
-import multiprocessing
 import os
 import shutil
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -20,7 +18,7 @@ import numpy as np
 
 import fastread as fr
 from bench.comparison import Row, arguments, show
-from bench.measure import MB, in_fresh_process, own_mb, steady_rate
+from bench.measure import MB, in_fresh_process, in_ranks, own_mb, proportional_mb, steady_rate
 
 RANKS = 8
 BATCH_SIZE = 4096
@@ -33,17 +31,6 @@ def uneven_records(folder: Path, count: int) -> bytes:
         for n, filler in enumerate(np.random.default_rng(0).integers(60, size=min(count, 10_000))):
             writer.write({"n": n, "filler": bytes(int(filler))})
     return (folder / "block").read_bytes() * max(count // 10_000, 1)
-
-
-def proportional_mb(folder: str) -> float:
-    """This process's share (Pss) of the pages that it has mapped from files in `folder`."""
-    kib, counts = 0, False
-    for line in Path("/proc/self/smaps").read_text().splitlines():
-        if not line.split()[0].endswith(":"):
-            counts = folder in line
-        elif counts and line.startswith("Pss:"):
-            kib += int(line.split()[1])
-    return kib * 1024 / MB
 
 
 def bytes_read() -> int:
@@ -68,10 +55,12 @@ def run_rank(paths: list[str], rank: int, barrier: Any) -> dict[str, float]:
     return figures
 
 
-def first_batch(paths: list[str]) -> tuple[float, float]:
+def first_batch(paths: list[str], window: int | None = None) -> tuple[float, float]:
     """Returns the seconds to the first batch, and the MB that it took."""
     before, start = own_mb(os.getpid()), time.perf_counter()
-    batches = iter(fr.Loader(fr.tfrecords(paths, FEATURES), BATCH_SIZE, shuffle=True))
+    batches = iter(
+        fr.Loader(fr.tfrecords(paths, FEATURES), BATCH_SIZE, shuffle=True, window=window)
+    )
     next(batches)
     return time.perf_counter() - start, own_mb(os.getpid()) - before
 
@@ -81,10 +70,7 @@ def shared_index(folder: Path, files: int, rows_each: int) -> Iterator[Row]:
     Path(paths[0]).write_bytes(uneven_records(folder, rows_each))
     for path in paths[1:]:
         os.link(paths[0], path)
-    context = multiprocessing.get_context("spawn")
-    with context.Manager() as manager, ProcessPoolExecutor(RANKS, context) as pool:
-        barrier = manager.Barrier(RANKS)
-        ranks = list(pool.map(run_rank, [paths] * RANKS, range(RANKS), [barrier] * RANKS))
+    ranks = in_ranks(run_rank, RANKS, paths)
     total = {key: sum(rank[key] for rank in ranks) for key in ranks[0]}
     name, rows = f"{files:,} files of {rows_each:,} rows", files * rows_each
     yield Row(

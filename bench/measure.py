@@ -23,9 +23,10 @@ from bench.sides import (
     import_framework,
     sides_of,
 )
-from bench.workloads import Workload
+from bench.workloads import CORES, Workload
 
 MB = 10**6
+LEAST_WARM_UP_SECONDS = 1.0  # TensorFlow takes that long to reach its rate.
 _DEFAULT_WINDOW_ROWS = 100_000
 _RECIPE_TIME_FACTOR = 3  # The peers of the photo recipes give only a few batches a second.
 _COLLATED_AHEAD = 3  # The batches that collate= holds, which "batches_ahead" leaves out.
@@ -58,25 +59,48 @@ def in_fresh_process(function: Callable[..., _T], *args: Any) -> tuple[_T, float
         return future.result(), peak
 
 
+def in_ranks(function: Callable[..., _T], ranks: int, *args: Any) -> list[_T]:
+    """Returns `function(*args, rank, barrier)` of each rank. All are fresh processes."""
+    context = multiprocessing.get_context("spawn")
+    with context.Manager() as manager, ProcessPoolExecutor(ranks, context) as pool:
+        barrier = manager.Barrier(ranks)
+        runs = [pool.submit(function, *args, rank, barrier) for rank in range(ranks)]
+        return [run.result() for run in runs]
+
+
 def measure(workload: Workload, side: str, seconds: float) -> Run:
-    """Warms up for half of `seconds`, then counts rows for `seconds`."""
+    """Warms up, then counts rows for `seconds`."""
     (run, baseline), peak = in_fresh_process(_run, workload, side, seconds)
     return replace(run, peak_mb=max(peak, run.peak_mb) - baseline)
+
+
+def warm_up_seconds(seconds: float) -> float:
+    """Returns how long a side runs before it is timed for `seconds`."""
+    return max(seconds / 2, LEAST_WARM_UP_SECONDS)
 
 
 def steady_rate(
     batches: Iterator[Any], rows_in: Callable[[Any], int], seconds: float, together: int = 1
 ) -> tuple[float, float]:
-    """Returns rows a second, and CPU microseconds a row, after a warm-up of half as long.
+    """Returns rows a second, and CPU microseconds a row, after a warm-up.
 
     The clock is read after every `together` batches.
     """
-    for span in (seconds / 2, seconds):
-        start, cpu_start, rows = time.perf_counter(), time.process_time(), 0
+    for span in (warm_up_seconds(seconds), seconds):
+        cpu_start, start, rows = _cpu_seconds(), time.perf_counter(), 0
         while (elapsed := time.perf_counter() - start) < span:
             for _ in range(together):
                 rows += rows_in(next(batches))
-    return rows / elapsed, (time.process_time() - cpu_start) * 1e6 / rows
+    return rows / elapsed, (_cpu_seconds() - cpu_start) * 1e6 / rows
+
+
+def _cpu_seconds() -> float:
+    """The CPU time of this process and its living children, such as a DataLoader's workers."""
+    ticks = 0
+    for child in multiprocessing.active_children():
+        fields = Path(f"/proc/{child.pid}/stat").read_text().rpartition(")")[2].split()
+        ticks += int(fields[11]) + int(fields[12])  # utime and stime.
+    return time.process_time() + ticks / os.sysconf("SC_CLK_TCK")
 
 
 def epoch_rate(batches: Iterator[Any], workload: Workload, epochs: int) -> float:
@@ -91,6 +115,17 @@ def own_mb(pid: int) -> float:
     """Anonymous memory and page tables. Mapped files are the page cache, and do not count."""
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     kib = sum(int(line.split()[1]) for line in lines if line.startswith(("RssAnon:", "VmPTE:")))
+    return kib * 1024 / MB
+
+
+def proportional_mb(folder: str) -> float:
+    """This process's share (Pss) of the pages that it has mapped from files in `folder`."""
+    kib, counts = 0, False
+    for line in Path("/proc/self/smaps").read_text().splitlines():
+        if not line.split()[0].endswith(":"):
+            counts = folder in line
+        elif counts and line.startswith("Pss:"):
+            kib += int(line.split()[1])
     return kib * 1024 / MB
 
 
@@ -120,7 +155,7 @@ def _run(workload: Workload, side: str, seconds: float) -> tuple[Run, float]:
 
     # A DataLoader's workers finish their batches together, so time whole rounds of them.
     in_workers = side in (*TORCHVISION_PEERS, GRAIN, DATASETS_WORKERS)
-    together = len(os.sched_getaffinity(0)) if in_workers else 1
+    together = CORES if in_workers else 1
     seconds *= _RECIPE_TIME_FACTOR if isinstance(workload, TorchRecipe) else 1
     for _ in range(together - 1):
         next(batches)

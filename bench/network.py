@@ -18,7 +18,7 @@ import fastread as fr
 from bench.bare_client import bare_bytes_per_second
 from bench.comparison import Row, arguments, compare, rate_of, show
 from bench.measure import in_fresh_process, own_mb
-from bench.photos import PHOTO_WORKLOADS, find_photos
+from bench.photos import PHOTO_WORKLOADS, add_photos_flag, find_photos
 from bench.slow_server import slow_server
 from bench.workloads import WORKLOADS, Workload
 
@@ -146,11 +146,9 @@ def results(args: Any, photos: tuple[Path, ...], folder: str) -> Iterator[Row]:
 def main() -> int:
     parser = arguments(__doc__, ["urls", "records", "bare", "memory"])
     parser.add_argument("--urls", type=int, default=10**6, help="for memory (default: a million)")
-    parser.add_argument("--photos", type=Path, help="a folder of JPEGs (default: ../shared/photos)")
+    add_photos_flag(parser)
     args = parser.parse_args()
     photos, about_photos = find_photos(args.photos)
-    if not photos:
-        parser.error(f"there is no JPEG file in {args.photos}")
     print(f"Photos: {about_photos}")
     os.environ["no_proxy"] = "127.0.0.1"
     with tempfile.TemporaryDirectory() as folder:

@@ -4,13 +4,11 @@ The many documents are simulated in one way only: the files are hard links to on
 is one byte, so that they fit on a small disk. Each file is indexed and scanned as one of its own.
 """
 
-import multiprocessing
 import os
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -19,8 +17,7 @@ import numpy as np
 
 import fastread as fr
 from bench.comparison import Row, arguments, show
-from bench.index import proportional_mb
-from bench.measure import MB, in_fresh_process, own_mb
+from bench.measure import MB, in_fresh_process, in_ranks, own_mb, proportional_mb
 from bench.packs import LENGTH
 
 RANKS = 4
@@ -40,7 +37,9 @@ def linked_documents(folder: Path, documents: int) -> tuple[list[str], int]:
     return paths, int(lengths.astype(int).sum()) * len(paths)
 
 
-def timed_pack(paths: list[str], split: bool, barrier: Any = None) -> dict[str, float]:
+def timed_pack(
+    paths: list[str], split: bool, _rank: int = 0, barrier: Any = None
+) -> dict[str, float]:
     """Packs, and reads a few batches. With a barrier, it does so in step with other ranks."""
     memory, start = own_mb(os.getpid()), time.perf_counter()
     source = fr.tfrecords(paths, BYTE_TOKENS)
@@ -72,12 +71,8 @@ def many_documents(folder: Path, documents: int) -> Iterator[Row]:
         "60 s",
         first["index"] + first["pack"] < 60,
     )
-    context = multiprocessing.get_context("spawn")
     for split, case in ((True, "split, lengths cached"), (False, "whole, all cached")):
-        with context.Manager() as manager, ProcessPoolExecutor(RANKS, context) as pool:
-            barrier = manager.Barrier(RANKS)
-            runs = [pool.submit(timed_pack, paths, split, barrier) for _ in range(RANKS)]
-            ranks = [run.result() for run in runs]
+        ranks = in_ranks(timed_pack, RANKS, paths, split)
         shared = sum(rank["shared"] for rank in ranks) * MB / documents
         yield Row(
             f"{name}, {case}, {RANKS} ranks",

@@ -1,6 +1,5 @@
 """The workloads that pack documents into rows of tokens, with their peers and their check."""
 
-import os
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import fastread as fr
-from bench.workloads import Row, Workload
+from bench.workloads import CORES, Row, Workload
 
 LENGTH = 2048
 VOCABULARY = 50_000
@@ -79,15 +78,14 @@ def grain_first_fit(workload: Workload, epochs: int | None) -> Iterator[dict[str
     import grain
     import torch
 
-    documents = [{"tokens": np.array(row["tokens"], np.int32)} for row in workload._rows()]
-    workers = len(os.sched_getaffinity(0))
+    documents = [{"tokens": np.array(row["tokens"], np.int32)} for row in workload.rows()]
 
     class Batches(torch.utils.data.IterableDataset[Any]):  # type: ignore[misc]
         def __iter__(self) -> Iterator[Any]:
             worker = torch.utils.data.get_worker_info()
             assert worker is not None
             rows = grain.MapDataset.source(documents).shuffle(0)
-            own = rows.repeat(epochs and epochs * workload.copies)[worker.id :: workers]
+            own = rows.repeat(epochs and epochs * workload.copies)[worker.id :: CORES]
             packs = grain.experimental.FirstFitPackIterDataset(
                 own.to_iter_dataset(grain.ReadOptions(0, 0)),
                 length_struct={"tokens": LENGTH},
@@ -96,7 +94,7 @@ def grain_first_fit(workload: Workload, epochs: int | None) -> Iterator[dict[str
             yield from packs.batch(workload.batch_size)
 
     loader = torch.utils.data.DataLoader(
-        Batches(), batch_size=None, num_workers=workers, multiprocessing_context="fork"
+        Batches(), batch_size=None, num_workers=CORES, multiprocessing_context="fork"
     )
     for batch in loader:
         yield {name.removeprefix("tokens_"): array for name, array in batch.items()}
@@ -104,7 +102,7 @@ def grain_first_fit(workload: Workload, epochs: int | None) -> Iterator[dict[str
 
 def check_packs(workload: Packs, sides: Mapping[str, Callable[..., Iterable[Any]]]) -> None:
     """Raises unless an epoch of each side has every token, and if whole, every document."""
-    documents: list[Any] = [np.array(row["tokens"], np.int32) for row in workload._rows()]
+    documents: list[Any] = [np.array(row["tokens"], np.int32) for row in workload.rows()]
     counts = np.bincount(np.concatenate(documents), minlength=VOCABULARY + 1) * workload.copies
     checksums = sorted(list(map(zlib.crc32, documents)) * workload.copies)
     for name, side in sides.items():

@@ -1,5 +1,6 @@
 """The workloads that decode JPEGs, and the photos that they are made from."""
 
+import argparse
 import io
 import itertools
 import os
@@ -16,8 +17,12 @@ ENCODED, LABEL = "image/encoded", "image/class/label"
 SMALL_SIZE = (178, 218)  # Width and height.
 
 
+def add_photos_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--photos", type=Path, help="a folder of JPEGs (default: ../shared/photos)")
+
+
 def find_photos(folder: Path | None) -> tuple[tuple[Path, ...], str]:
-    """Returns the photos to use, and a line that says which they are."""
+    """Returns the photos to use, and a line that says which they are. Exits if there are none."""
     shared = Path(
         os.environ.get("FASTREAD_SHARED") or Path(__file__).resolve().parents[2] / "shared"
     )
@@ -27,8 +32,11 @@ def find_photos(folder: Path | None) -> tuple[tuple[Path, ...], str]:
 
         folder = Path(sklearn.datasets.__file__).parent / "images"
         about = "that ship with scikit-learn, since there is no ../shared/photos and no --photos"
-    found = (folder or shared / "photos").rglob("*")
+    folder = folder or shared / "photos"
+    found = folder.rglob("*")
     photos = tuple(sorted(path for path in found if path.suffix.lower() in (".jpg", ".jpeg")))
+    if not photos:
+        raise SystemExit(f"there is no JPEG file in {folder}")
     return photos, f"{len(photos)} {about}"
 
 
@@ -66,7 +74,7 @@ class PhotoWorkload(Workload):
     def _photos(self) -> Iterator[bytes]:
         return numbered(path.read_bytes() for path in self.photos)
 
-    def _rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[Row]:
         for row, photo in zip(range(self.distinct), self._photos(), strict=False):
             yield {ENCODED: [photo], LABEL: [row % len(self.photos)]}
 
@@ -109,9 +117,7 @@ _EVAL = PhotoWorkload(
     "imagenet-eval",
     batch_size=64,
     target=4,
-    make_row=None,
     distinct=2048,
-    copies=1,
     features={"image": _EVAL_IMAGE, "label": fr.Int64(key=LABEL)},
     peer_buffer=1000,
 )

@@ -5,7 +5,6 @@ Neither reads TFRecords, so both are given the photos as files, and check no che
 
 import itertools
 import math
-import os
 import random
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -16,7 +15,7 @@ from numpy.typing import NDArray
 
 import fastread as fr
 from bench.photos import PhotoWorkload
-from bench.workloads import Workload
+from bench.workloads import CORES, Workload
 
 
 def dataloader(workload: Workload, epochs: int | None) -> Iterator[dict[str, Any]]:
@@ -28,7 +27,7 @@ def dataloader(workload: Workload, epochs: int | None) -> Iterator[dict[str, Any
         _PillowBatches(image),
         batch_size=None,
         sampler=_batches_of_paths(workload, epochs),
-        num_workers=len(os.sched_getaffinity(0)),
+        num_workers=CORES,
         multiprocessing_context="fork",
     )
     for batch in loader:
@@ -40,7 +39,7 @@ def spdl(workload: Workload, epochs: int | None) -> Iterator[dict[str, Any]]:
     import spdl.io
     from spdl.pipeline import PipelineBuilder
 
-    image, cores = workload.features["image"], len(os.sched_getaffinity(0))
+    image = workload.features["image"]
 
     def decode(path: str) -> Any:
         packets, steps = spdl.io.demux_image(path), []
@@ -56,7 +55,7 @@ def spdl(workload: Workload, epochs: int | None) -> Iterator[dict[str, Any]]:
         return {"image": _normalised(pixels, image)}
 
     builder = PipelineBuilder().add_source(_batches_of_paths(workload, epochs))
-    pipeline = builder.pipe(load, concurrency=cores).add_sink(3).build(num_threads=cores + 1)
+    pipeline = builder.pipe(load, concurrency=CORES).add_sink(3).build(num_threads=CORES + 1)
     with pipeline.auto_stop():
         yield from pipeline.get_iterator()
 

@@ -51,17 +51,19 @@ def check_recipe(workload: Recipe) -> None:
 
 
 def on_test_card(workload: Recipe, folder: Path) -> Recipe:
-    """Returns the workload with small batches, and the test card as its only photo.
+    """Returns the workload with small batches, and the test card as its only photo."""
+    photos = (write_test_card(folder),)
+    return replace(workload, photos=photos, batch_size=_BATCH_SIZE, distinct=_BATCH_SIZE * _BATCHES)
 
-    The card grows lighter to the right and greener downwards, and has a fine, even texture.
-    """
+
+def write_test_card(folder: Path) -> Path:
+    """The card grows lighter to the right and greener downwards, and has a fine, even texture."""
     y, x = np.mgrid[:240, :320]
     texture = 14 * np.sin(x * 0.9) + 14 * np.sin(y * 0.9)
     colour = np.stack([x * 0 + 110, 50 + y // 6, x * 0 + 40], -1)
     pixels = colour + (x / 3 + texture)[..., None]
     PIL.Image.fromarray(pixels.astype(np.uint8)).save(folder / "card.jpg", quality=95)
-    photos = (folder / "card.jpg",)
-    return replace(workload, photos=photos, batch_size=_BATCH_SIZE, distinct=_BATCH_SIZE * _BATCHES)
+    return folder / "card.jpg"
 
 
 def survey(batches: Iterable[dict[str, Any]]) -> Survey:

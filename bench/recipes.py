@@ -68,7 +68,7 @@ class Cifar(Recipe):
         label, names = super()._names()
         return f"{self.name}-{label}", names
 
-    def _rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[Row]:
         size = (CIFAR_SIDE, CIFAR_SIDE)
         small = [
             PIL.Image.open(path).convert("RGB").resize(size).tobytes()
@@ -98,9 +98,7 @@ RECIPE_WORKLOADS = {
             "recipe",
             batch_size=64,
             target=7,
-            make_row=None,
             distinct=2048,
-            copies=1,
             features={"image": _cropped(224, [fr.aug.RandAugment(2, 9), fr.aug.Erase(p=0.25)])},
             peer_buffer=2048,
             mixup=fr.Mixup(CLASSES, alpha=0.8, cutmix=1.0),
@@ -109,9 +107,7 @@ RECIPE_WORKLOADS = {
             "multicrop",
             batch_size=32,
             target=8,
-            make_row=None,
             distinct=2048,
-            copies=1,
             features={
                 "first": _cropped(224, _dino_steps(1), area=(0.4, 1)),
                 "second": _cropped(
@@ -125,9 +121,7 @@ RECIPE_WORKLOADS = {
             "webdataset",
             batch_size=64,
             target=3,
-            make_row=None,
             distinct=2048,
-            copies=1,
             features={
                 "image": fr.Image(
                     224, key="jpg", crop="random", flip=True, layout="CHW", **_NORMALISED
@@ -140,9 +134,7 @@ RECIPE_WORKLOADS = {
             "cifar",
             batch_size=512,
             target=8,
-            make_row=None,
             distinct=50_000,
-            copies=1,
             features={
                 "image": fr.Image(
                     CIFAR_SIDE,

@@ -1,6 +1,7 @@
-"""Runs, summed up as JSON and as tables."""
+"""Runs, summed up as JSON and as tables. As a program, it prints the tables of saved results."""
 
-import os
+import argparse
+import json
 import platform
 from dataclasses import asdict
 from importlib import metadata
@@ -14,8 +15,9 @@ from bench.measure import MB, Run
 from bench.png import Pngs
 from bench.recipes import Cifar
 from bench.sides import NUMPY, OURS
-from bench.workloads import Workload
+from bench.workloads import CORES, Workload
 
+DEFAULT_JSON = Path("bench-results.json")
 _FIGURES = ("rows_per_second", "cpu_us_per_row", "peak_mb", "first_batch_seconds")
 
 
@@ -26,7 +28,7 @@ def machine() -> dict[str, Any]:
     packages = metadata.packages_distributions()
     return {
         "cpu": next(models, platform.machine()),
-        "cores": len(os.sched_getaffinity(0)),
+        "cores": CORES,
         "tensorflow": next(map(metadata.version, packages.get("tensorflow", ())), None),
         "fastread": fr.build_info(),
     }
@@ -63,47 +65,53 @@ def summarize(
     }
 
 
+def saved_results(paths: list[Path]) -> dict[str, dict[str, Any]]:
+    """Returns the workloads in these files of `python -m bench`. The last run of each counts."""
+    runs = (json.loads(path.read_text())["workloads"] for path in paths or [DEFAULT_JSON])
+    return {name: result for run in runs for name, result in run.items()}
+
+
+def ratio_text(ratio: float) -> str:
+    """Below 1 there are two decimals, so that a loss does not read as a tie."""
+    return f"{ratio:.2f}" if ratio < 1 else f"{ratio:.1f}"
+
+
 def tables(results: dict[str, dict[str, Any]]) -> str:
-    """Returns Markdown: every side's medians, then each workload beside its targets."""
+    """Returns Markdown: every side's medians, then a row for each workload beside its targets."""
     sides = [["Workload", "Side", "Rows/s", "CPU µs/row", "Peak MB", "First batch, s"]]
-    targets = [
-        [
-            "Workload",
-            "Ratio",
-            "Spread",
-            "First epoch",
-            "Target",
-            "Floor, rows/s",
-            "Share",
-            "Extra MB",
-            "Allowed MB",
-            "Met",
-        ]
-    ]
     for name, result in results.items():
         for side, figures in result["sides"].items():
             rate, cpu, peak, first = (figures[figure] for figure in _FIGURES)
             sides.append([name, side, f"{rate:,.0f}", f"{cpu:.2f}", f"{peak:.0f}", f"{first:.2f}"])
-        ratio, floor = result["ratio"], result["floor_rows_per_second"]
-        digits = 2 if ratio["median"] < 1 else 1
-        targets.append(
-            [
-                name,
-                f"{ratio['median']:.{digits}f}",
-                f"{ratio['min']:.{digits}f} to {ratio['max']:.{digits}f}",
-                f"{result['first_epoch_ratio']:.1f}" if result["first_epoch_ratio"] else "",
-                f"{result['target']:g}" if result["target"] else "",
-                f"{floor:,.0f}" if floor else "",
-                f"{result['sides'][OURS]['rows_per_second'] / floor:.0%}" if floor else "",
-                f"{result['memory_overhead_mb']:.0f}",
-                f"{result['memory_allowed_mb']:.0f}",
-                "yes" if result["met"] else "NO",
-            ]
-        )
-    return f"{table(sides, labels=2)}\n\n{table(targets, labels=1)}"
+    rows = [_summary(name, result) for name, result in results.items()]
+    summary = [list(rows[0]), *(list(row.values()) for row in rows)]
+    return f"{table(sides, labels=2)}\n\n{table(summary, labels=1)}"
+
+
+def _summary(name: str, result: dict[str, Any]) -> dict[str, str]:
+    """Returns a workload's cells, by their columns' headings."""
+    rates = {side: figures["rows_per_second"] for side, figures in result["sides"].items()}
+    peer = max((side for side in rates if side not in (OURS, NUMPY)), key=rates.__getitem__)
+    ratio = {key: ratio_text(value) for key, value in result["ratio"].items()}
+    first, floor = result["first_epoch_ratio"], result["floor_rows_per_second"]
+    rounds = len(result["sides"][OURS]["runs"])
+    return {
+        "Workload": name,
+        "Ratio": ratio["median"],
+        "Spread": f"{ratio['min']} to {ratio['max']}" if rounds > 1 else "one round",
+        "First epoch": ratio_text(first) if first else "",
+        "Target": f"{result['target']:g}" if result["target"] else "",
+        "Rows/s": f"{rates[OURS]:,.0f}",
+        "Best peer": peer,
+        "Its rows/s": f"{rates[peer]:,.0f}",
+        "Floor, rows/s": f"{floor:,.0f}" if floor else "",
+        "Extra MB": str(round(result["memory_overhead_mb"])),
+        "Met": "yes" if result["met"] else "NO",
+    }
 
 
 def table(rows: list[list[str]], labels: int) -> str:
+    """Returns Markdown. The first `labels` columns are aligned left, and the others right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rule = ["-" * (w - 1) + ("-" if i < labels else ":") for i, w in enumerate(widths)]
     lines = (
@@ -114,3 +122,9 @@ def table(rows: list[list[str]], labels: int) -> str:
         for row in (rows[0], rule, *rows[1:])
     )
     return "\n".join(f"| {line} |" for line in lines)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m bench.report", description=__doc__)
+    parser.add_argument("results", type=Path, nargs="*", help=f"(default: {DEFAULT_JSON})")
+    print(tables(saved_results(parser.parse_args().results)))

@@ -13,7 +13,8 @@ from unittest import mock
 
 import fastread as fr
 from bench.comparison import Row, arguments, show
-from bench.measure import epoch_rate, in_fresh_process, own_mb, steady_rate
+from bench.index import first_batch
+from bench.measure import epoch_rate, in_fresh_process, steady_rate
 from bench.photos import PHOTO_WORKLOADS, find_photos
 from bench.workloads import WORKLOADS, Workload
 
@@ -25,14 +26,6 @@ def loader_of(workload: Workload, epochs: int | None = None, **options: Any) -> 
         options["window"] = min(options["window"], workload.records // 8)
     options.setdefault("shuffle", True)
     return fr.Loader(workload.source(), workload.batch_size, epochs=epochs, **options)
-
-
-def start_up(paths: list[str], options: dict[str, Any]) -> tuple[float, float]:
-    """Returns the seconds to the first batch, and the MB that it took."""
-    before, start = own_mb(os.getpid()), time.perf_counter()
-    loader = fr.Loader(fr.tfrecords(paths, {"n": fr.Int64()}), 4096, shuffle=True, **options)
-    next(iter(loader))
-    return time.perf_counter() - start, own_mb(os.getpid()) - before
 
 
 def small_records(folder: Path, records: int) -> list[str]:
@@ -101,7 +94,7 @@ def results(args: Any, folder: Path) -> Iterator[Row]:
                 "streamed": SHUFFLES["streamed"],
             }
             for name, options in cases.items():
-                seconds, mb = in_fresh_process(start_up, paths, options)[0]
+                seconds, mb = in_fresh_process(first_batch, paths, options.get("window"))[0]
                 yield Row(
                     f"{records:,} records, {name}", f"first batch {seconds:.3f} s, {mb:.0f} MB"
                 )

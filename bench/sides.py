@@ -10,11 +10,20 @@ from pathlib import Path
 from typing import Any
 
 import fastread as fr
-from bench import array_records, captions, image_peers, packs, png, python_peers, token_peers
+from bench import (
+    array_records,
+    captions,
+    dali_peers,
+    packs,
+    png,
+    python_peers,
+    tfdata_images,
+    token_peers,
+)
 from bench.detection import Detection
 from bench.photos import PhotoWorkload
 from bench.recipes import Cifar, TarRecipe, TorchRecipe
-from bench.workloads import SHARDS, Workload
+from bench.workloads import CORES, SHARDS, Workload
 
 # A side reads one epoch, or for ever if the number of epochs is None.
 Side = Callable[[Workload, int | None], Iterable[dict[str, Any]]]
@@ -64,7 +73,7 @@ def tfdata_split(workload: Workload, epochs: int | None) -> Any:
     """A serial pipeline for each core over its share of the files, which is often faster."""
     import tensorflow as tf
 
-    ways = min(SHARDS, len(os.sched_getaffinity(0)))
+    ways = min(SHARDS, CORES)
     files = tf.constant(workload.files())
     return _tuned(
         tf.data.Dataset.range(ways).interleave(
@@ -80,7 +89,7 @@ def tfdata_many_reads(workload: Workload, files: list[str], reads: int) -> Any:
     import tensorflow as tf
 
     dataset = _parsed(workload, files, 1, tf.data.AUTOTUNE, reads)
-    return _tuned(dataset, threads=reads + len(os.sched_getaffinity(0)))
+    return _tuned(dataset, threads=reads + CORES)
 
 
 OURS = "fastread"
@@ -126,7 +135,7 @@ def sides_of(workload: Workload) -> dict[str, Side]:
         peers: dict[str, Side] = {
             side: functools.partial(with_torchvision, form) for side, form in forms
         }
-        peers |= {DALI: image_peers.dali_tars} if in_tars else {}
+        peers |= {DALI: dali_peers.tars} if in_tars else {}
         return {OURS: fastread_torch, NUMPY: fastread_numpy, **peers}
     if isinstance(workload, captions.Captions):
         ours: dict[str, Side] = {OURS: captions.in_torch, NUMPY: captions.with_captions}
@@ -144,7 +153,7 @@ def sides_of(workload: Workload) -> dict[str, Side]:
     }
     if isinstance(workload, PhotoWorkload) and not isinstance(workload, Cifar):
         sides |= {
-            DALI: png.dali if isinstance(workload, png.Pngs) else image_peers.dali,
+            DALI: dali_peers.pngs if isinstance(workload, png.Pngs) else dali_peers.jpegs,
             "dataloader": python_peers.dataloader,
             "spdl": python_peers.spdl,
         }
@@ -163,11 +172,11 @@ def _parsed(
     if isinstance(workload, packs.Packs):
         return packs.tfdata_split_packs(workload, files, epochs, parallel_calls)
     if isinstance(workload, png.Pngs):
-        return png.tfdata(workload, files, epochs, parallel_calls)
+        return tfdata_images.pngs(workload, files, epochs, parallel_calls)
     if isinstance(workload, Cifar):
-        return image_peers.tfdata_cifar(workload, files, epochs, parallel_calls)
+        return tfdata_images.cifar(workload, files, epochs, parallel_calls)
     if isinstance(workload, PhotoWorkload):
-        return image_peers.tfdata(workload, files, epochs, parallel_calls, reads)
+        return tfdata_images.jpegs(workload, files, epochs, parallel_calls, reads)
 
     def spec_of(feature: Any) -> Any:
         if isinstance(feature, fr.Raw | fr.Bytes | fr.Category):

@@ -5,7 +5,6 @@ Every side gives int32 batches. Each peer runs in all its forms, and the best on
 """
 
 import functools
-import os
 import sys
 import tempfile
 import warnings
@@ -19,9 +18,9 @@ import fastread as fr
 from bench.comparison import Row, arguments, show
 from bench.measure import in_fresh_process, steady_rate
 from bench.token_peers import shuffled_batches
+from bench.workloads import CORES
 
 ROWS, LENGTH, BATCH_SIZE, TARGET = 32_768, 2048, 256, 5
-CORES = len(os.sched_getaffinity(0))
 
 
 def write(folder: Path) -> None:

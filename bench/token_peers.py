@@ -4,7 +4,6 @@ Workers send int32, which is half the traffic, and the consumer widens it.
 """
 
 import itertools
-import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.workloads import Workload
+from bench.workloads import CORES, Workload
 
 
 def grain_batches(
@@ -25,24 +24,22 @@ def grain_batches(
     import grain
     import torch
 
-    workers = len(os.sched_getaffinity(0))
-
     class Batches(torch.utils.data.IterableDataset[Any]):  # type: ignore[misc]
         def __iter__(self) -> Iterator[Any]:
             worker = torch.utils.data.get_worker_info()
             assert worker is not None
-            rows = grain.MapDataset.source(source).shuffle(0).repeat(epochs)[worker.id :: workers]
+            rows = grain.MapDataset.source(source).shuffle(0).repeat(epochs)[worker.id :: CORES]
             batches = rows.batch(workload.batch_size, batch_fn=to_tokens)
             yield from batches.to_iter_dataset(grain.ReadOptions(0, 0))
 
-    return _widened(_dataloader(Batches(), workers))
+    return _widened(_dataloader(Batches(), CORES))
 
 
 def datasets_loader(
     workload: Workload, epochs: int | None, *, in_workers: bool
 ) -> Iterator[dict[str, Any]]:
     """Its tokens are not compressed, and have no checksum."""
-    workers = len(os.sched_getaffinity(0)) if in_workers else 0
+    workers = CORES if in_workers else 0
     return _widened(
         shuffled_batches(_saved_dataset(workload), workload.batch_size, epochs, workers)
     )
@@ -94,7 +91,7 @@ def _saved_dataset(workload: Workload) -> Any:
 
     folder = Path(workload.files()[0]).with_name("datasets")
     if not folder.exists():
-        rows = np.array([row["tokens"] for row in workload._rows()], np.int32)
+        rows = np.array([row["tokens"] for row in workload.rows()], np.int32)
         column = pa.FixedSizeListArray.from_arrays(rows.ravel(), rows.shape[1])
         table = pa.table({"tokens": pa.chunked_array([column] * workload.copies)})
         datasets.disable_progress_bars()

@@ -4,7 +4,6 @@ Import this module through `sides.import_framework`, which finds a torchvision t
 """
 
 import itertools
-import os
 import random
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -17,7 +16,7 @@ from torchvision.transforms import v2
 
 import fastread as fr
 from bench.recipes import CLASSES, TarRecipe, TorchRecipe
-from bench.workloads import SHARDS
+from bench.workloads import CORES, SHARDS
 
 Step = Callable[[Any], Any]
 
@@ -74,7 +73,7 @@ def data_loader(rows: Any, workload: TorchRecipe, epochs: int | None, collate: S
         rows,
         workload.batch_size,
         sampler=itertools.chain.from_iterable(order),
-        num_workers=len(os.sched_getaffinity(0)),
+        num_workers=CORES,
         collate_fn=collate,
         multiprocessing_context="fork",
     )
@@ -98,7 +97,7 @@ def tar_batches(workload: TarRecipe, epochs: int | None, tuned: bool) -> Iterato
     loader = torch.utils.data.DataLoader(
         (samples if tuned else samples.decode("pil")).map(row_of),
         workload.batch_size,
-        num_workers=len(os.sched_getaffinity(0)),
+        num_workers=CORES,
         multiprocessing_context="fork",
     )
     torch.set_num_threads(1)  # The workers have the cores.

@@ -159,10 +159,5 @@ def results(args: Any) -> Iterator[Row]:
 
 
 if __name__ == "__main__":
-    sys.exit(
-        show(
-            results(
-                arguments(__doc__, ["shuffle", "count", "map", "group", "triplets"]).parse_args()
-            )
-        )
-    )
+    parser = arguments(__doc__, ["shuffle", "count", "map", "group", "triplets"])
+    sys.exit(show(results(parser.parse_args())))

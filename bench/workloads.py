@@ -4,7 +4,7 @@ import os
 import random
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -13,9 +13,10 @@ import numpy as np
 
 import fastread as fr
 
+CORES = len(os.sched_getaffinity(0))
 SHARDS = 8
 Row = dict[str, Any]
-_LISTS = {bytes: "bytes_list", float: "float_list", int: "int64_list"}
+FEATURE_LISTS = {bytes: "bytes_list", float: "float_list", int: "int64_list"}
 
 
 def written_once(label: str, names: list[str], write: Callable[[list[Path]], None]) -> list[str]:
@@ -35,12 +36,13 @@ class Workload:
     """`copies` times over the `distinct` rows that `make_row` draws, dealt into the shards."""
 
     name: str
+    _: KW_ONLY
     batch_size: int
     target: float | None
     """The least ratio over the best peer."""
-    make_row: Callable[[np.random.Generator], Row] | None
+    make_row: Callable[[np.random.Generator], Row] | None = None
     distinct: int
-    copies: int
+    copies: int = 1
     features: Any
     peer_buffer: int
     """Rows in tf.data's shuffle buffer."""
@@ -67,6 +69,31 @@ class Workload:
         """Returns the files, or the given copies of them, as fastread reads them."""
         return fr.tfrecords(files or self.files(), self.features)
 
+    def rows(self) -> Iterator[Row]:
+        """Yields the distinct rows."""
+        assert self.make_row, "a workload with no make_row must give its own rows"
+        rng = np.random.default_rng(0)
+        return (self.make_row(rng) for _ in range(self.distinct))
+
+    def serialized(self) -> Iterator[bytes]:
+        """Yields the distinct rows as Examples, which TensorFlow encodes."""
+        import tensorflow as tf
+
+        def features_of(row: Row) -> Any:
+            features = tf.train.Features()
+            for key, values in row.items():
+                getattr(features.feature[key], FEATURE_LISTS[type(values[0])]).value.extend(values)
+            return features
+
+        rng = random.Random(0)
+        for row in self.rows():
+            record = tf.train.Example(features=features_of(row)).SerializeToString()
+            if self.any_order:
+                keys = rng.sample(list(row), len(row))
+                entries = b"".join(features_of({k: row[k]}).SerializeToString() for k in keys)
+                record = record[: -len(entries)] + entries
+            yield record
+
     def _names(self) -> tuple[str, list[str]]:
         return f"{self.name}-{self.records}", [f"shard-{n}.tfrecord" for n in range(SHARDS)]
 
@@ -76,7 +103,7 @@ class Workload:
             return
         import tensorflow as tf
 
-        records = list(self._serialized())
+        records = list(self.serialized())
         for number, path in enumerate(paths):
             with tf.io.TFRecordWriter(str(path), self.compression) as writer:
                 for row in range(number, self.records, SHARDS):
@@ -84,7 +111,7 @@ class Workload:
 
     def _write_with_fastread(self, paths: list[Path]) -> None:
         with fr.Writer(paths[0]) as writer:
-            for each in self._rows():
+            for each in self.rows():
                 writer.write(each)
         records = list(fr.tfrecords([paths[0]], fr.Record()))
         paths[0].unlink()
@@ -92,29 +119,6 @@ class Workload:
             with fr.Writer(path, compression=self.compression) as writer:
                 for row in range(number, self.records, len(paths)):
                     writer.write(records[row % self.distinct])
-
-    def _rows(self) -> Iterator[Row]:
-        assert self.make_row, "a workload with no make_row must give its own rows"
-        rng = np.random.default_rng(0)
-        return (self.make_row(rng) for _ in range(self.distinct))
-
-    def _serialized(self) -> Iterator[bytes]:
-        import tensorflow as tf
-
-        def features_of(row: Row) -> Any:
-            features = tf.train.Features()
-            for key, values in row.items():
-                getattr(features.feature[key], _LISTS[type(values[0])]).value.extend(values)
-            return features
-
-        rng = random.Random(0)
-        for row in self._rows():
-            record = tf.train.Example(features=features_of(row)).SerializeToString()
-            if self.any_order:
-                keys = rng.sample(list(row), len(row))
-                entries = b"".join(features_of({k: row[k]}).SerializeToString() for k in keys)
-                record = record[: -len(entries)] + entries
-            yield record
 
 
 _PAIR = ("image_raw_i", "image_raw_o")
@@ -170,7 +174,6 @@ WORKLOADS = {
             target=4,
             make_row=_pair_row,
             distinct=4096,
-            copies=1,
             features={key: fr.Raw("uint8", (128, 128, 3), dtype="float32") for key in _PAIR},
             peer_buffer=1000,
         ),
@@ -180,7 +183,6 @@ WORKLOADS = {
             target=4.5,
             make_row=_raw256_row,
             distinct=2048,
-            copies=1,
             features={"image_label": fr.Int64(), "image_raw": fr.Raw("uint8", (256, 256, 3))},
             peer_buffer=1000,
         ),

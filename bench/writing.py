@@ -7,7 +7,7 @@ import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,9 +15,9 @@ import numpy as np
 import tensorflow as tf
 
 import fastread as fr
-from bench.workloads import WORKLOADS
+from bench.comparison import Row, show
+from bench.workloads import FEATURE_LISTS, WORKLOADS
 
-_LISTS = {bytes: "bytes_list", float: "float_list", int: "int64_list"}
 _TARGETS = {"write": 1, "write, bytes": 1}
 _TABULAR_BATCH_TARGET = 20
 _CASES = {  # The workload, the file's ending, and the rows in a batch.
@@ -43,11 +43,11 @@ Side = Callable[[str, Batch, int], None]
 
 def _batch(name: str, size: int) -> Batch:
     workload = replace(WORKLOADS[name], distinct=size)
-    rows = list(workload._rows())
+    rows = list(workload.rows())
     columns: dict[str, Any] = {key: [row[key] for row in rows] for key in rows[0]}
     for key, values in columns.items():
         columns[key] = values if isinstance(values[0][0], bytes) else np.array(values)
-    return Batch(rows, columns, list(workload._serialized()))
+    return Batch(rows, columns, list(workload.serialized()))
 
 
 def _tf_writer(path: str) -> Any:
@@ -56,7 +56,7 @@ def _tf_writer(path: str) -> Any:
 
 def _tf_examples(path: str, batch: Batch, repeats: int) -> None:
     """Builds each Example in place, which spares the copies that the constructors make."""
-    kinds = {key: _LISTS[type(values[0])] for key, values in batch.rows[0].items()}
+    kinds = {key: FEATURE_LISTS[type(values[0])] for key, values in batch.rows[0].items()}
     with _tf_writer(path) as writer:
         for row in batch.rows * repeats:
             example = tf.train.Example()
@@ -70,7 +70,7 @@ def _tf_one_example(path: str, batch: Batch, repeats: int) -> None:
     """Keeps one Example, and overwrites its values. That needs rows of one shape."""
     example = tf.train.Example.FromString(batch.records[0])
     lists = [
-        getattr(example.features.feature[key], _LISTS[type(values[0])]).value
+        getattr(example.features.feature[key], FEATURE_LISTS[type(values[0])]).value
         for key, values in batch.rows[0].items()
     ]
     with _tf_writer(path) as writer:
@@ -131,8 +131,8 @@ def _rate(name: str, batch: Batch, repeats: int, ending: str, args: argparse.Nam
     return len(batch.rows) * repeats / seconds
 
 
-def _measure(case: str, args: argparse.Namespace) -> bool:
-    """Prints a line for each side, and says whether all targets are met."""
+def _measure(case: str, args: argparse.Namespace) -> Iterator[Row]:
+    """Yields each side's rate, and its ratio over TensorFlow's faster way with the same input."""
     workload, ending, size = _CASES[case]
     batch = _batch(workload, size)
     first = {name: _rate(name, batch, 1, ending, args) for name in _SIDES}
@@ -143,14 +143,13 @@ def _measure(case: str, args: argparse.Namespace) -> bool:
             rates.append(_rate(name, batch, repeats, ending, args))
     rate = {name: statistics.median(rates) for name, rates in runs.items()}
     targets = _TARGETS | ({"write_batch": _TABULAR_BATCH_TARGET} if case == "tabular" else {})
-    met = True
     for name, own in rate.items():
         peers = ["TensorFlow, bytes"] if "bytes" in name else list(_SIDES)[:2]
         ratio = own / max(rate[peer] for peer in peers)
-        missed = ratio < targets.get(name, 0)
-        met &= not missed
-        print(f"{case:11} {name:24} {own:11,.0f} rows/s {ratio:6.2f}x{'  MISSED' * missed}")
-    return met
+        target = targets.get(name, 0)
+        yield Row(
+            f"{case}, {name}", f"{ratio:.2f}: {own:,.0f} rows/s", str(target or ""), ratio >= target
+        )
 
 
 def main() -> int:
@@ -163,8 +162,7 @@ def main() -> int:
     args = parser.parse_args()
     if unknown := [case for case in args.cases if case not in _CASES]:
         parser.error(f"unknown case {unknown[0]!r}; choose from {', '.join(_CASES)}")
-    results = [_measure(case, args) for case in args.cases or _CASES]
-    return 0 if all(results) else 1
+    return show(row for case in args.cases or _CASES for row in _measure(case, args))
 
 
 if __name__ == "__main__":

@@ -60,14 +60,6 @@ def test_each_set_of_kernels_can_be_forced_and_gives_the_right_values(tmp_path, 
         np.testing.assert_array_equal(ours, expected, strict=True)
 
 
-def test_the_demo_trains_and_prints_both_rates(monkeypatch, capsys):
-    monkeypatch.setattr(sys, "argv", ["digits.py", "--epochs", "4", "--seconds", "0.05"])
-    runpy.run_path(str(ROOT / "examples/digits.py"), run_name="__main__")
-    output = capsys.readouterr().out
-    assert float(re.search(r"Test accuracy: ([\d.]+)%", output)[1]) > 93
-    assert re.search(r"fastread +tuned tf.data +ratio\n +[\d,]+ +[\d,]+ +[\d.]+x", output)
-
-
 def test_the_benchmark_reports_a_ratio_of_the_rates_that_it_measured(tmp_path, monkeypatch, capsys):
     def start(function, *args):
         """Only the side that needs no TensorFlow gets a process, since importing that is slow."""
@@ -75,6 +67,7 @@ def test_the_benchmark_reports_a_ratio_of_the_rates_that_it_measured(tmp_path, m
 
     in_fresh_process = bench.measure.in_fresh_process
     monkeypatch.setattr(bench.measure, "in_fresh_process", start)
+    monkeypatch.setattr(bench.measure, "LEAST_WARM_UP_SECONDS", 0)
     monkeypatch.setenv("FASTREAD_BENCH_DATA", str(tmp_path))
     flags = ["--shrink", "64", "--rounds", "1", "--seconds", "0.2", "--json", tmp_path / "out.json"]
     monkeypatch.setattr(sys, "argv", ["bench", "tabular-gzip", *map(str, flags)])

@@ -16,7 +16,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bench.comparison import Row, show
-from bench.growth_cases import CASES
+from bench.growth import commands, features, frameworks, loaders, sources, views
+from bench.growth.case import CASES
 
 FACTOR = 10
 # How much more the larger size may cost: where the job grows with the size, and where it does not.
@@ -74,8 +75,20 @@ def measure(name: str, scale: int) -> Row:
     )
 
 
+def add_cases() -> None:
+    sources.add_source_cases()
+    sources.add_table_cases()
+    views.add_view_cases()
+    loaders.add_loader_cases()
+    features.add_value_cases()
+    features.add_recipe_cases()
+    commands.add_command_cases()
+    frameworks.add_framework_cases()  # Last, so that no other case is forked from a framework.
+
+
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+    add_cases()
+    parser = argparse.ArgumentParser(prog="python -m bench.growth", description=__doc__)
     parser.add_argument("words", nargs="*", help="run only the cases that have one in their name")
     parser.add_argument("--scale", type=int, default=1, help="multiplies every size (default: 1)")
     args = parser.parse_args()
@@ -83,7 +96,7 @@ def main() -> int:
     if not names:
         parser.error(f"no case has such a name; choose from {', '.join(CASES)}")
     # Mapped files would count as resident memory, though they are the page cache.
-    os.environ.update(FASTREAD_MMAP="0", TF_CPP_MIN_LOG_LEVEL="3")
+    os.environ["FASTREAD_MMAP"] = "0"
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         return show(measure(name, args.scale) for name in names)
