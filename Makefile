@@ -15,6 +15,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 demo: $(VENV)/.demo build
 	python examples/digits.py
+	python examples/race.py
 	fastread preview examples/augment.py:source -o build/augmented.png
 
 # One build serves every step. It runs beside pip, which uses one core, and the linters take the time
