@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -51,6 +52,8 @@ def run(args: argparse.Namespace) -> int:
     options = {name: value for name in ("window", "threads") if (value := getattr(args, name))}
     if isinstance(recipe, fr.Loader):
         source, size = recipe.source, args.batch_size or recipe.batch_size
+        if (collate := recipe._options["collate"]) is not None:
+            options["collate"] = partial(_collate_and_count, collate)
     else:
         source, size = recipe, args.batch_size or (64 if _has_images(recipe) else 1024)
         options["shuffle"] = True
@@ -120,6 +123,12 @@ def _with_images(source: fr.Source, **options: Any) -> fr.Source:
     if source._layout.mapped:
         raise ValueError("a source with a map cannot have GPU images; leave --device out")
     return source._with(None, map_tree(bound, source._tree), map_tree(feature, source.features))
+
+
+def _collate_and_count(collate: Any, rows: list[Any], rng: Any) -> range:
+    """Runs the user's function, whose own result need not show how many rows it has."""
+    collate(rows, rng)
+    return range(len(rows))
 
 
 def _rows_in(batch: Any) -> int:

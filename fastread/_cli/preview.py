@@ -69,7 +69,10 @@ def run(args: argparse.Namespace) -> int:
         options |= {"on_error": "skip", "window": 1000 if options else None}
     elif recipe._options["mixup"] is not None:
         batch_size = _MIXED_BATCH_SIZE
-    with loader_of(recipe, batch_size, epochs=1, **options) as loader:
+    # Rows are drawn as a collate function gets them, since it may return anything.
+    with loader_of(
+        recipe, batch_size, epochs=1, collate=None, collate_threads=1, **options
+    ) as loader:
         rows = itertools.chain.from_iterable(map(reader.scenes, loader))
         scenes = list(itertools.islice(rows, args.n))
     if not scenes:

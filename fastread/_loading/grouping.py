@@ -29,7 +29,7 @@ class GroupValues(Pickled, kind="group_values"):
 
     def __init__(self, array: NDArray[Any]) -> None:
         self.shared = SharedArray(array)
-        self._grouped: Source | None = None
+        self._latest: tuple[Source, Source] | None = None  # A source, and its grouped form.
 
     @staticmethod
     def of(values: Any, source: Source) -> "GroupValues":
@@ -41,12 +41,6 @@ class GroupValues(Pickled, kind="group_values"):
             values = _in_order_of(order.names, values)
         names = order.names if isinstance(order, Mix) else ()
         return GroupValues(_checked(values, rows, order.node if order else None, "group_by", names))
-
-    def unshared(self) -> "GroupValues":
-        """Returns the same values, for another source with the same rows."""
-        other = object.__new__(GroupValues)
-        other.shared, other._grouped = self.shared, None
-        return other
 
     def __getstate__(self) -> dict[str, Any]:
         return {"array": self.shared.array}
@@ -67,14 +61,14 @@ class GroupValues(Pickled, kind="group_values"):
     def grouped(self, source: Source, run: int, block: int) -> Source:
         """Returns the source in grouped order, with random access.
 
-        A loader's copies give the same arguments. They share the result, and so its sorted runs
-        and any temporary copy of the records.
+        A loader's copies that read the same source share the result, and so its sorted runs and
+        any temporary copy of the records.
         """
-        if self._grouped is None:
+        if (latest := self._latest) is None or latest[0] is not source:
             rows = source._order.node["rows"] if source._order else len(source)
             order = _Grouped(source._order, rows, self.shared, run, block)
-            self._grouped = source._with_order(order)
-        return self._grouped
+            self._latest = latest = source, source._with_order(order)
+        return latest[1]
 
 
 class _Grouped(Order):

@@ -45,4 +45,4 @@ def _group_values(old: Reading, source: Source, group_by: Any) -> GroupValues | 
             "this loader's group_by has a value for each row of its old source; pass those of the "
             "new one, as in set_source(source, group_by=source.lengths(key))"
         )
-    return values.unshared()
+    return values

@@ -249,3 +249,31 @@ def test_inspect_verify_and_preview_know_a_clip(command, kind):
     command("preview", "clips", "--size", SIDE, "-n", 1)
     sheet = np.array(Image.open("preview.png"))
     assert [cell(sheet, 0, frame).mean() for frame in range(8)] == [10, 20] + [30] * 6
+
+
+def test_a_loaders_collate_function_is_timed_but_not_drawn(command, preview):
+    sheet = preview(
+        """
+        calls = []
+        def collate(rows, rng):
+            calls.append(len(rows))
+            return 0.5
+        recipe = fr.Loader(fr.files(['noise.png'] * 3, fr.Image()), 3, collate=collate)
+        """,
+        "-n",
+        1,
+    )
+    assert (cell(sheet) == NOISE).all()
+    report = command("bench", "train.py:recipe", "--seconds", 0.05, "--json").json
+    assert report["rows_per_second"]["fastread"] > 0
+    assert set(sys.modules["fastread_recipe"].calls) == {3}
+
+
+def test_bench_reads_a_grouped_loaders_images_on_the_device_that_it_is_given(command, monkeypatch):
+    monkeypatch.setenv("FASTREAD_DALI_DEVICE", "neither")
+    Path("train.py").write_text(
+        "import fastread as fr\n"
+        "loader = fr.Loader(fr.image_folder('pets', fr.Image(8)), 2, group_by=[1, 0])\n"
+    )
+    run = command("bench", "train.py:loader", "--device", "gpu", "--seconds", 0.01, status=2)
+    assert "FASTREAD_DALI_DEVICE must be" in run.err
