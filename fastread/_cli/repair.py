@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import warnings
 from collections import Counter
 from typing import Any
@@ -12,15 +13,23 @@ from fastread._base.progress_bar import progress_bar
 from fastread._base.redaction import redacted
 from fastread._cli.data import MEMORY
 from fastread._net.names import encode_name, is_url
+from fastread._rows.file_sets import FileSet
+from fastread._writing.writer import COMPRESSIONS
+
+_ENDING_THAT_BECOMES_GZ = re.compile(r"\.(bz2|xz|zstd?)$", re.IGNORECASE)
 
 
-def destinations(files: list[str], folder: str) -> list[str]:
+def destinations(records: FileSet, folder: str) -> list[str]:
     """Returns a path in `folder` for each file, and raises if one is taken.
 
-    Files keep their names, and as many of their folders as tell them apart.
+    Files keep their names, and as many of their folders as tell them apart. One that becomes GZIP
+    gets `.gz` in place of the ending of its own compression.
     """
-    names = [_name_of_url(path) if is_url(path) else os.path.abspath(path) for path in files]
-    names = [os.path.normpath(f"/{name.lstrip('/')}") for name in names]
+    names = []
+    for path, (_, compression) in zip(records.paths, records.native.files(), strict=True):
+        name = _name_of_url(path) if is_url(path) else os.path.abspath(path)
+        name = name if compression in COMPRESSIONS else _ENDING_THAT_BECOMES_GZ.sub(".gz", name)
+        names.append(os.path.normpath(f"/{name.lstrip('/')}"))
     common = os.path.commonpath([os.path.dirname(name) for name in names])
     paths = [os.path.join(folder, os.path.relpath(name, common)) for name in names]
     if os.path.exists(folder) and not os.path.isdir(folder):
@@ -45,7 +54,8 @@ def repair(
 ) -> list[dict[str, Any]]:
     """Copies each file's sound records with its compression, and returns a report on each.
 
-    A record is left out too if one of `images` cannot be decoded.
+    A compression that TensorFlow cannot read becomes GZIP. A record is left out too if one of
+    `images` cannot be decoded.
     """
     reports: list[dict[str, Any]] = []
     with progress_bar("Repairing", lambda: (len(reports), len(files))), warnings.catch_warnings():
@@ -58,6 +68,7 @@ def repair(
 def _copy(file: str, path: str, images: tuple[fr.Feature, ...]) -> dict[str, Any]:
     source = fr.tfrecords([file], (fr.Record(), *images), salvage=True)
     ((_, compression),) = source._row_sets[0].native.files()
+    compression = compression if compression in COMPRESSIONS else "gzip"
     os.makedirs(os.path.dirname(path), exist_ok=True)
     with (
         # One row in each batch, since a record may have any size.

@@ -59,7 +59,7 @@ def run(args: argparse.Namespace) -> int:
         if isinstance(data, RecordData):
             records = _opened(data, faults)
             readable = [] if records is None or args.repair is None else records.paths
-            targets = destinations(readable, args.repair) if readable else []
+            targets = destinations(records, args.repair) if records and readable else []
             good = 0 if records is None else _check_records(records, images, faults)
             repaired = repair(readable, targets, images)
         elif isinstance(data, TableData):

@@ -19,6 +19,9 @@ from fastread._writing.staged_file import StagedFile, expect_file
 from fastread._writing.staged_set import StagedSet
 from fastread._writing.values import simplified
 
+COMPRESSIONS = ("none", "gzip", "zlib")
+"""Those that TensorFlow reads, and that a Writer writes."""
+
 _COMPRESSION_OF_ENDING = {".gz": "gzip", ".gzip": "gzip", ".zlib": "zlib", ".zz": "zlib"}
 _FOREIGN_ENDINGS = (".zst", ".zstd", ".bz2", ".xz", ".lz4", ".snappy", ".zip")
 _MOST_SHARDS = 99_999
@@ -231,7 +234,7 @@ def _compression(path: str, compression: str | None) -> str:
     if compression is None and ending in _FOREIGN_ENDINGS:
         raise ValueError(f"cannot write {path!r}: TFRecords have no {ending} compression; use .gz")
     name = _COMPRESSION_OF_ENDING.get(ending, "") if compression is None else compression
-    if not isinstance(name, str) or name.lower() not in ("", "none", "gzip", "zlib"):
+    if not isinstance(name, str) or name.lower() not in ("", *COMPRESSIONS):
         raise ValueError(f"compression must be 'gzip', 'zlib' or 'none', not {compression!r}")
     return name.lower()
 

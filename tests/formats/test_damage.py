@@ -16,6 +16,7 @@ import pytest
 import tensorflow as tf
 from processes import bytes_read
 from support import FIXTURES, N, example, flipped, header_claiming, offsets_of, rows_of, write
+from tars import COMPRESSORS
 
 import fastread as fr
 
@@ -418,6 +419,18 @@ def test_repair_writes_the_sound_records_for_tensorflow_to_read(damaged, tmp_pat
     ]
     assert Path(path).read_bytes() == before
     command("verify", out)
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "repaired"),
+    [("bzip2", "a.bz2", "a.gz"), ("XZ", "a", "a"), ("Zstandard", "a.b.zst", "a.b.gz")],
+)
+def test_repair_writes_gzip_in_place_of_a_compression_that_tensorflow_lacks(
+    tmp_path, sound, command, kind, name, repaired
+):
+    (tmp_path / name).write_bytes(COMPRESSORS[kind](sound[:-1]))
+    command("verify", tmp_path / name, "--repair", tmp_path / "out", status=1)
+    assert gzip.decompress((tmp_path / "out" / repaired).read_bytes()) == sound[: AT[19]]
 
 
 def test_repair_keeps_files_of_one_name_apart_and_replaces_nothing(tmp_path, sound, command):

@@ -17,6 +17,7 @@ from fastread._rows.file_sets import FileSet, record_files
 from fastread._sources.counts import count_each
 from fastread._sources.infer import Surveyed, key_name, survey
 from fastread._sources.infer_members import under_usual_keys
+from fastread._writing.writer import COMPRESSIONS
 
 _DESCRIPTIONS = {
     "tfrecords": "TFRecords",
@@ -69,7 +70,7 @@ class RecordData(Data):
 
     def is_read_by_tensorflow(self) -> bool:
         compressions = {compression for _, compression in self._records.native.files()}
-        return self.container == "tfrecords" and compressions <= {"none", "gzip", "zlib"}
+        return self.container == "tfrecords" and compressions.issubset(COMPRESSIONS)
 
     def plain_rows(self, count: int) -> Iterator[dict[str, Any]]:
         for path in self.files:
