@@ -7,6 +7,7 @@ import os
 from typing import Any
 
 from fastread import _native
+from fastread._base.checks import whole_number
 from fastread._base.lazy import lazy
 from fastread._base.redaction import redacted
 from fastread._net.names import encode_name, joined_names
@@ -126,6 +127,13 @@ class WholeFiles(FileSet, kind="whole_files"):
     def _joined_names(node: dict[str, Any]) -> bytes:
         names: bytes = node["names"]
         return names[:-1]
+
+
+def checked_record_limit(max_record_bytes: Any) -> int | None:
+    """Checks a user's `max_record_bytes=`."""
+    if max_record_bytes is None:
+        return None
+    return whole_number("max_record_bytes", max_record_bytes, 1, 2**62)
 
 
 def record_files(container: str, paths: list[str], network: Network, **options: Any) -> RecordFiles:

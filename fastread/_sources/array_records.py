@@ -4,14 +4,14 @@ import contextlib
 from collections.abc import Iterable
 from typing import Any
 
-from fastread._base.checks import flag, whole_number
+from fastread._base.checks import flag
 from fastread._base.redaction import redacts_errors
 from fastread._features.context import NoKeyError
 from fastread._layout.binding import FeatureBinder
 from fastread._net.http import Http
 from fastread._net.network import Network
 from fastread._paths.expand import Paths, expand_paths
-from fastread._rows.file_sets import record_files
+from fastread._rows.file_sets import checked_record_limit, record_files
 from fastread._sources.counts import given_counts
 from fastread._sources.source import Source
 
@@ -53,8 +53,7 @@ def array_records(
     >>> len(source), source[2]
     (3, b'three')
     """
-    if max_record_bytes is not None:
-        max_record_bytes = whole_number("max_record_bytes", max_record_bytes, 1, 2**62)
+    max_record_bytes = checked_record_limit(max_record_bytes)
     verify, salvage = flag("verify", verify), flag("salvage", salvage)
     network = Network(http)
     files = expand_paths(paths, network)

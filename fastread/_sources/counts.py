@@ -40,6 +40,17 @@ def count(paths: Paths, *, sidecar: bool = False, http: Http | None = None) -> i
     return with_records(paths, network, total)
 
 
+def known_counts(
+    counts: object, container: str, files: list[str], network: Network, max_record_bytes: int | None
+) -> list[int] | None:
+    """Returns each file's count, for a `counts=` that may also be `None` or "sidecar"."""
+    if isinstance(counts, str) and counts == "sidecar":
+        return count_each(
+            files, network, sidecar=True, container=container, max_record_bytes=max_record_bytes
+        )
+    return None if counts is None else given_counts(counts, len(files), or_else=" or 'sidecar'")
+
+
 def given_counts(counts: object, files: int, *, or_else: str = "") -> list[int]:
     """Checks a user's `counts=`. `or_else` names what else the argument may be, for the error."""
     if isinstance(counts, str) or not isinstance(counts, Iterable):
@@ -53,12 +64,17 @@ def given_counts(counts: object, files: int, *, or_else: str = "") -> list[int]:
 
 
 def count_each(
-    paths: list[str], network: Network, *, sidecar: bool, container: str = "tfrecords"
+    paths: list[str],
+    network: Network,
+    *,
+    sidecar: bool,
+    container: str,
+    max_record_bytes: int | None = None,
 ) -> list[int]:
     """Returns the number of records in each file."""
     counts = {path: n for path in paths if sidecar and (n := _read_sidecar(path)) is not None}
     if unknown := [path for path in dict.fromkeys(paths) if path not in counts]:
-        native = record_files(container, unknown, network).native
+        native = record_files(container, unknown, network, max_record_bytes=max_record_bytes).native
         counts.update(zip(unknown, native.counts(), strict=True))
     for path in unknown if sidecar else ():
         _write_sidecar(path, counts[path])

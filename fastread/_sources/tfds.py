@@ -4,7 +4,7 @@ import functools
 import os
 from typing import Any, TypeVar
 
-from fastread._base.checks import flag, whole_number
+from fastread._base.checks import flag
 from fastread._base.lazy import lazy
 from fastread._base.redaction import redacted, redacts_errors
 from fastread._layout.binding import BoundFeature, FeatureBinder, dict_key_of
@@ -13,7 +13,7 @@ from fastread._net.http import Http
 from fastread._net.names import encode_name
 from fastread._net.network import Network
 from fastread._paths.expand import OnePath, absolute_path
-from fastread._rows.file_sets import RecordFiles, record_files
+from fastread._rows.file_sets import RecordFiles, checked_record_limit, record_files
 from fastread._sources.source import Source
 from fastread._sources.tfds_features import DefaultFeatures
 from fastread._tfds.dataset import Dataset, read_dataset
@@ -146,8 +146,7 @@ def tfds(
     """
     if not isinstance(split, str):
         raise TypeError(f"split must be one string, such as 'train' or 'train+test', not {split!r}")
-    if max_record_bytes is not None:
-        max_record_bytes = whole_number("max_record_bytes", max_record_bytes, 1, 2**62)
+    max_record_bytes = checked_record_limit(max_record_bytes)
     options = {
         "verify": flag("verify", verify),
         "salvage": flag("salvage", salvage),

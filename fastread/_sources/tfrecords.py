@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from typing import Any
 
-from fastread._base.checks import flag, whole_number
+from fastread._base.checks import flag
 from fastread._base.redaction import redacts_errors
 from fastread._layout.binding import FeatureBinder
 from fastread._net.http import Http
 from fastread._net.network import Network
 from fastread._paths.expand import Paths, expand_paths
-from fastread._rows.file_sets import record_files
-from fastread._sources.counts import count_each, given_counts
+from fastread._rows.file_sets import checked_record_limit, record_files
+from fastread._sources.counts import known_counts
 from fastread._sources.source import Source
 
 
@@ -48,17 +48,14 @@ def tfrecords(
     >>> source[2:4]
     (array([1. , 1.5], dtype=float32), array([2, 3]))
     """
-    if max_record_bytes is not None:
-        max_record_bytes = whole_number("max_record_bytes", max_record_bytes, 1, 2**62)
+    max_record_bytes = checked_record_limit(max_record_bytes)
     verify, salvage = flag("verify", verify), flag("salvage", salvage)
     network = Network(http)
     files = expand_paths(paths, network)
-    if salvage:
-        counts = None  # Only a scan can tell how many are sound.
-    elif isinstance(counts, str) and counts == "sidecar":
-        counts = count_each(files, network, sidecar=True)
-    elif counts is not None:
-        counts = given_counts(counts, len(files), or_else=" or 'sidecar'")
+    # With salvage, only a scan can tell how many records are sound.
+    counts = (
+        None if salvage else known_counts(counts, "tfrecords", files, network, max_record_bytes)
+    )
     records = record_files(
         "tfrecords",
         files,

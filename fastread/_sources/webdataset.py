@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-from fastread._base.checks import flag, whole_number
+from fastread._base.checks import flag
 from fastread._base.redaction import redacts_errors
 from fastread._layout.binding import FeatureBinder
 from fastread._net.http import Http
@@ -12,8 +12,8 @@ from fastread._net.network import Network
 from fastread._paths.expand import Paths, expand_paths
 from fastread._paths.shard_lists import expand_shard_lists
 from fastread._paths.side_files import Wanted
-from fastread._rows.file_sets import record_files
-from fastread._sources.counts import count_each, given_counts
+from fastread._rows.file_sets import checked_record_limit, record_files
+from fastread._sources.counts import known_counts
 from fastread._sources.source import Source
 from fastread._sources.tar_ends import expect_no_cut_shard
 
@@ -56,18 +56,15 @@ def webdataset(
     >>> len(source), image.shape, name
     (3, (8, 8, 3), b'pets/dog/1')
     """
-    if max_record_bytes is not None:
-        max_record_bytes = whole_number("max_record_bytes", max_record_bytes, 1, 2**62)
+    max_record_bytes = checked_record_limit(max_record_bytes)
     salvage, network = flag("salvage", salvage), Network(http)
     files = expand_paths(expand_shard_lists(paths), network, Wanted.TARS)
     if not salvage and isinstance(paths, str | bytes | os.PathLike):
         expect_no_cut_shard(files, network)
-    if salvage:
-        counts = None  # Only a scan can tell how many are whole.
-    elif isinstance(counts, str) and counts == "sidecar":
-        counts = count_each(files, network, sidecar=True, container="webdataset")
-    elif counts is not None:
-        counts = given_counts(counts, len(files), or_else=" or 'sidecar'")
+    # With salvage, only a scan can tell how many samples are whole.
+    counts = (
+        None if salvage else known_counts(counts, "webdataset", files, network, max_record_bytes)
+    )
     samples = record_files(
         "webdataset",
         files,

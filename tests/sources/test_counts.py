@@ -83,3 +83,8 @@ def test_progress_reaches_the_size_of_the_files(paths):
     native = fr.tfrecords(paths, N)._row_sets[0].native
     native.counts()
     assert native.progress() == (sum(map(os.path.getsize, paths)),) * 2
+
+
+def test_counting_for_a_sidecar_has_the_sources_limit_on_a_record(paths, monkeypatch):
+    monkeypatch.setenv("FASTREAD_MAX_RECORD_BYTES", "5")
+    assert len(fr.tfrecords(paths, N, counts="sidecar", max_record_bytes=1000)) == 17
