@@ -11,7 +11,7 @@ from fastread._features.image import Image
 from fastread._features.table import Table
 from fastread._features.tf_specs import is_tf_spec, tf_spec_leaf
 from fastread._layout.file_columns import keys_of, named_columns, set_read_by
-from fastread._layout.nests import tuple_like
+from fastread._layout.nests import flattened, tuple_like
 from fastread._layout.stored_types import with_stored_types
 from fastread._pickles import Pickled
 from fastread._plan.leaf import Leaf
@@ -57,6 +57,11 @@ class BoundFeature(Pickled, kind="bound_feature"):
 
     def __getstate__(self) -> dict[str, Any]:
         return {item.name: getattr(self, item.name) for item in fields(self)}
+
+
+def row_sets_of(tree: Any) -> list[RowSet]:
+    """Returns the row sets that a tree reads, in the order of the plan's sources."""
+    return list(dict.fromkeys(bound.row_set for bound in flattened(tree)))
 
 
 def dict_key_of(names: tuple[Any, ...]) -> str | None:

@@ -8,13 +8,16 @@ from typing import Any
 from fastread._base.redaction import redacted
 from fastread._features.coco_boxes import CocoBoxes
 from fastread._features.table import Table
-from fastread._layout.binding import Binder, BoundFeature, rebind
+from fastread._layout.binding import Binder, BoundFeature, rebind, row_sets_of
 from fastread._layout.nests import MappedTree, tuple_like
 from fastread._plan import encode_plan
 from fastread._plan.leaf import Leaf
 from fastread._rows.concat import Concat
 from fastread._rows.row_set import RowSet
 from fastread._rows.view import View
+
+Part = tuple[Any, Any]
+"""A source's binders, which are `None` after a map, and its tree."""
 
 # Gives the row set for a feature, from the views that it reads in each source.
 _Join = Callable[[tuple[View, ...]], RowSet]
@@ -35,12 +38,30 @@ class ConcatBinder(Binder, kind="concat_binder"):
     row_set: RowSet
     """One of the concat's row sets. A `take` makes it a view, whose rows the others must have."""
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether it has each row of its members once, in order."""
+        return not isinstance(self.row_set, View) or self.row_set.is_whole
+
     def bind(self, features: Any) -> Any:
         def join(views: tuple[View, ...]) -> RowSet:
             whole = Concat(views)
             return self.row_set.of_other(whole) if isinstance(self.row_set, View) else whole
 
         return concat_trees([rebind(binders, features) for binders in self.members], join)
+
+
+def concat_parts(parts: Sequence[Part]) -> Part:
+    """Returns the binder and the tree of a concat. The parts must be bound to views."""
+    binders, trees = zip(*parts, strict=True)
+    tree = concat_trees(trees)
+    if any(each is None for each in binders):
+        return None, tree
+    # As in `Concat`, splicing keeps the depth down for a concat that is built up in a loop.
+    members: list[Any] = []
+    for each in binders:
+        members += each.members if isinstance(each, ConcatBinder) and each.is_whole else [each]
+    return ConcatBinder(tuple(members), row_sets_of(tree)[0]), tree
 
 
 def expect_same_structure(

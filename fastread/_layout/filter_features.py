@@ -4,9 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from fastread._layout.binding import Binder, FeatureBinder, rebind
+from fastread._layout.binding import Binder, FeatureBinder, rebind, row_sets_of
 from fastread._layout.concat import ConcatBinder
-from fastread._layout.layout import row_sets_of
 from fastread._layout.nests import MappedTree, map_tree, tuple_like
 from fastread._rows.row_set import RowSet
 

@@ -15,14 +15,13 @@ from fastread._features.context import Context
 from fastread._features.feature import Feature
 from fastread._features.image import Image
 from fastread._features.sequence import image_of
-from fastread._layout.binding import BoundFeature, dict_key_of, leaves_of
+from fastread._layout.binding import BoundFeature, dict_key_of, leaves_of, row_sets_of
 from fastread._layout.concat import concat_leaves
 from fastread._layout.image_links import check_views, image_followed_by
-from fastread._layout.nests import MappedTree, map_tree, tuple_like
+from fastread._layout.nests import MappedTree, flattened, map_tree, tuple_like
 from fastread._layout.shared_images import SharedImages
 from fastread._plan import Node
 from fastread._plan.leaf import Leaf
-from fastread._rows.row_set import RowSet
 
 # Builds a nest from an iterator over the leaves' values, and the rng for a map's function.
 NestBuilder = Callable[[Iterator[Any], Any], Any]
@@ -43,7 +42,7 @@ class Layout:
     """Lists the leaves and columns of a tree, and rebuilds its nest from the engine's outputs."""
 
     def __init__(self, tree: Any) -> None:
-        features = _bound_features(tree)
+        features = flattened(tree)
         self._branch_of = {row_set: number for number, row_set in enumerate(row_sets_of(tree))}
         images = [bound for bound in features if any(map(image_of, bound.features))]
         self._number_of_image = {bound: n for n, bound in reversed(list(enumerate(images)))}
@@ -291,19 +290,8 @@ def _has(bound: BoundFeature, kind: type) -> bool:
     return any(isinstance(feature, kind) for feature in bound.features)
 
 
-def row_sets_of(tree: Any) -> list[RowSet]:
-    """Returns the row sets that a tree reads, in the order of the plan's sources."""
-    return list(dict.fromkeys(bound.row_set for bound in _bound_features(tree)))
-
-
 def lacks_image(tree: Any) -> bool:
     """Says whether a tree has a mask or boxes, but no image for them to follow."""
-    features = _bound_features(tree)
+    features = flattened(tree)
     has_image = any(_has(bound, Image) for bound in features)
     return not has_image and any(_has(bound, Follower) for bound in features)
-
-
-def _bound_features(tree: Any) -> list[BoundFeature]:
-    found: list[BoundFeature] = []
-    map_tree(found.append, tree)
-    return found

@@ -41,6 +41,13 @@ def map_tree(function: Callable[[Any], Any], tree: Any) -> Any:
     return function(tree)
 
 
+def flattened(tree: Any) -> list[Any]:
+    """Returns all that is in a nest of dicts and tuples, in order."""
+    found: list[Any] = []
+    map_tree(found.append, tree)
+    return found
+
+
 def select(names: Any, nest: Any) -> Any:
     """Returns the entries of a tree or row that `names` asks for, in the structure of `names`."""
     if isinstance(names, Mapping):

@@ -10,9 +10,9 @@ from fastread._base.checks import exact_array, flag, signed_seed, whole_number
 from fastread._base.lazy import lazy
 from fastread._features.raw import Raw
 from fastread._features.row_facts import Index, Valid
-from fastread._layout.binding import Binder, BoundFeature, FeatureBinder
+from fastread._layout.binding import Binder, BoundFeature, FeatureBinder, row_sets_of
 from fastread._layout.graph_columns import columns_for_graph
-from fastread._layout.layout import Layout, row_sets_of
+from fastread._layout.layout import Layout
 from fastread._layout.lengths import counting_column, counting_identity, store_columns
 from fastread._layout.nests import MappedTree, map_tree
 from fastread._plan import encode_plan

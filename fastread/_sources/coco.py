@@ -43,8 +43,7 @@ class Coco(Source):
     classes: list[str]
     category_ids: list[Any]
 
-    def _shared_with(self, others: list[Source]) -> dict[str, Any]:
-        """Returns the attributes of a `Coco` for a concat, or none if the categories differ."""
+    def _shared_with(self, others: Sequence[Source]) -> dict[str, Any]:
         own = {"classes": self.classes, "category_ids": self.category_ids}
         same = all(getattr(each, name, None) == own[name] for each in others for name in own)
         return own if same else {}

@@ -3,15 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from fastread._base.redaction import redacts_errors
-from fastread._layout.concat import ConcatBinder, concat_trees
-from fastread._layout.layout import row_sets_of
-from fastread._sources.coco import Coco
-from fastread._sources.files import ImageFolder
+from fastread._layout.chain import Chain
+from fastread._layout.concat import concat_parts
 from fastread._sources.source import Source
-from fastread._sources.tfds import TfdsSource
+
+_LONG_CHAIN = 16  # A concat that extends one of this many sources is joined at its first use.
 
 
 @redacts_errors
@@ -34,29 +31,24 @@ def concat(*sources: Source) -> Source:
         if not isinstance(source, Source):
             raise TypeError(f"concat takes sources, each as an argument of its own, not {source!r}")
         source._expect_fixed_rows("concat")
-    return joined(sources)
+    chain = Chain([source._chain or source._trees_on_views() for source in sources])
+    kind, attributes = _kind_of(sources)
+    features = sources[0].features
+    if all(source._chain is None or source._chain.length < _LONG_CHAIN for source in sources):
+        return kind._from_tree(*chain.join(), features, {**attributes, "_chain": chain})
+    # Joining all the sources at each step of a loop would take quadratic time.
+    Source._from_tree(*chain.join_samples(), features, {})  # Raises if their features differ.
+    return kind._from_chain(chain, features, attributes)
 
 
 def joined(sources: Sequence[Source], **own: Any) -> Source:
     """Returns the concat of the rows beneath the sources' orders, with the attributes in `own`."""
-    binders, trees = zip(*(s._trees_on_views(lambda view: view) for s in sources), strict=True)
-    tree = concat_trees(trees)
-    mapped = any(each is None for each in binders)
-    binder = None if mapped else ConcatBinder(binders, row_sets_of(tree)[0])
-    attributes = _folder_attributes(sources)
-    kind: type[Source] = ImageFolder if attributes else Source
-    first = sources[0]
-    if isinstance(first, TfdsSource | Coco) and (shared := first._shared_with(list(sources))):
-        kind, attributes = type(first), shared
+    binder, tree = concat_parts([source._trees_on_views() for source in sources])
+    kind, attributes = _kind_of(sources)
     return kind._from_tree(binder, tree, sources[0].features, {**attributes, **own})
 
 
-def _folder_attributes(sources: Sequence[Source]) -> dict[str, Any]:
-    """Returns the attributes of one `ImageFolder` for all the sources, if they can make one."""
-    folders = [source for source in sources if isinstance(source, ImageFolder)]
-    classes = max((folder.classes for folder in folders), key=len, default=[])
-    if len(folders) < len(sources) or any(f.classes != classes[: len(f.classes)] for f in folders):
-        return {}
-    labels = np.concatenate([folder._row_labels for folder in folders])
-    labels.flags.writeable = False
-    return {"classes": classes, "_labels": labels}
+def _kind_of(sources: Sequence[Source]) -> tuple[type[Source], dict[str, Any]]:
+    """Returns the class of the sources' concat, and the attributes that the class adds."""
+    shared = sources[0]._shared_with(sources)
+    return type(sources[0]) if shared else Source, shared

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -101,6 +101,17 @@ class ImageFolder(Source):
             labels = labels[row_set.in_base(np.arange(rows))]
         labels.flags.writeable = False
         return labels
+
+    def _shared_with(self, others: Sequence[Source]) -> dict[str, Any]:
+        folders = [source for source in others if isinstance(source, ImageFolder)]
+        classes = max((folder.classes for folder in folders), key=len)
+        if len(folders) < len(others) or any(
+            f.classes != classes[: len(f.classes)] for f in folders
+        ):
+            return {}
+        labels = np.concatenate([folder._row_labels for folder in folders])
+        labels.flags.writeable = False
+        return {"classes": classes, "_labels": labels, "_row_labels": labels}
 
 
 @redacts_errors

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from fastread import _native
 from fastread._base.progress_bar import progress_bar
 from fastread._features.table import Table
-from fastread._layout.binding import BoundFeature
+from fastread._layout.binding import BoundFeature, row_sets_of
 from fastread._layout.filter_features import bind_for_filter
-from fastread._layout.layout import Layout, row_sets_of
+from fastread._layout.layout import Layout
 from fastread._layout.nests import map_tree
 from fastread._plan import encode_plan
 from fastread._plan.position import Position

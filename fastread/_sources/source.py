@@ -6,7 +6,7 @@ import functools
 import hashlib
 import textwrap
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -19,8 +19,10 @@ from fastread._base.lazy import lazy
 from fastread._base.redaction import redacted, redacts_errors
 from fastread._errors import DataWarning
 from fastread._gpu.pool import Decoders
-from fastread._layout.binding import rebind
-from fastread._layout.layout import Layout, lacks_image, row_sets_of
+from fastread._layout.binding import rebind, row_sets_of
+from fastread._layout.chain import Chain
+from fastread._layout.concat import Part
+from fastread._layout.layout import Layout, lacks_image
 from fastread._layout.lengths import lengths_of
 from fastread._layout.nests import MappedTree, Selection, map_tree, select
 from fastread._layout.pack import Pack, packed
@@ -32,6 +34,7 @@ from fastread._rows.damage import Damage
 from fastread._rows.file_sets import FileSet
 from fastread._rows.orders import Order, Sample
 from fastread._rows.row_numbers import row_array, rows_asked_for
+from fastread._rows.row_set import RowSet
 from fastread._rows.view import View
 from fastread._sources.default_seed import seed_without_loader
 from fastread._sources.filter import kept_rows
@@ -58,6 +61,9 @@ class Source(Pickled):
     """
 
     _order: Order | None = None
+    _chain: Chain | None = None
+    """For the direct result of `concat`, its sources."""
+    _decoders: Decoders | None = None
 
     def __init__(self, binders: Any, features: Any) -> None:
         self._binders = binders
@@ -200,7 +206,7 @@ class Source(Pickled):
         positions [0 1 2 0 1 0]
         """
         self._expect_fixed_rows("pack")
-        _, tree = self._trees_on_views(lambda view: view)
+        _, tree = self._trees_on_views()
         source = Source(*packed(tree, length, split, separator, seed))
         len(source)  # Any fault in the documents' lengths is reported now.
         return source
@@ -301,11 +307,30 @@ class Source(Pickled):
         yield from self._with_order(None).take(numbers.array)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in _DERIVED}
+        own = {name: value for name, value in vars(self).items() if name not in _DERIVED}
+        return {**own, "_binders": self._binders, "_tree": self._tree}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._prepare()
+
+    @lazy
+    def _joined(self) -> Part:
+        """The binders and the tree of a source from `_from_chain`. Any other is given its own."""
+        assert self._chain is not None
+        return self._chain.join()
+
+    @lazy
+    def _binders(self) -> Any:
+        return self._joined[0]
+
+    @lazy
+    def _tree(self) -> Any:
+        return self._joined[1]
+
+    @lazy
+    def _row_sets(self) -> list[RowSet]:
+        return row_sets_of(self._tree)
 
     @lazy
     def _paths(self) -> list[str]:
@@ -355,9 +380,7 @@ class Source(Pickled):
             )
 
     def _prepare(self) -> None:
-        """Derives the row sets from the tree, and has the engine check the features."""
-        self._decoders: Decoders | None = None
-        self._row_sets = row_sets_of(self._tree)
+        """Has the engine check the features."""
         if not self._row_sets:
             raise ValueError(
                 "features is empty; fr.infer_features(paths) shows what the files hold"
@@ -415,15 +438,31 @@ class Source(Pickled):
         source.__setstate__({**attributes, **own})
         return source
 
+    @classmethod
+    def _from_chain(
+        cls: type[_Self], chain: Chain, features: Any, attributes: dict[str, Any]
+    ) -> _Self:
+        """Makes a concat whose sources are joined when it is first used."""
+        source = object.__new__(cls)
+        vars(source).update(attributes, _chain=chain, _features=features)
+        return source
+
+    def _shared_with(self, others: Sequence[Source]) -> dict[str, Any]:
+        """Returns a subclass's attributes for a concat of `others`, which begin with this source.
+
+        With none, as when their classes differ, the concat is a plain `Source`.
+        """
+        return {}
+
     def _with_order(self: _Self, order: Order | None) -> _Self:
         """Returns the same rows, with random access, in another order."""
         attributes = {**self.__getstate__(), "_order": order}
-        return self._from_tree(*self._trees_on_views(lambda view: view), self._features, attributes)
+        return self._from_tree(*self._trees_on_views(), self._features, attributes)
 
     def _with_views(self: _Self, change: Callable[[View], View]) -> _Self:
         return self._with(*self._trees_on_views(change), self._features)
 
-    def _trees_on_views(self, change: Callable[[View], View]) -> tuple[Any, Any]:
+    def _trees_on_views(self, change: Callable[[View], View] = lambda view: view) -> Part:
         """Returns the binders and the tree, with each row set replaced by a changed view of it."""
         changed = functools.cache(lambda row_set: change(View.of(row_set)))
 
@@ -451,5 +490,5 @@ def _first_of_batch(_: Layout, batch: Any) -> Any:
 # The attributes that a pickle or a copy leaves out, since they follow from the tree.
 _DERIVED = (
     *("_row_sets", "_layout", "_plan", "_reader", "_fallback_reader", "_decoders"),
-    *("_paths", "_salvaged", "_row_labels"),
+    *("_paths", "_salvaged", "_row_labels", "_chain", "_joined"),
 )

@@ -2,6 +2,7 @@
 
 import functools
 import os
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from fastread._base.checks import flag
@@ -103,8 +104,7 @@ class TfdsSource(Source):
             return self._schema.labels
         return {"label": Labels("label.labels.txt", None)}  # Older than features.json.
 
-    def _shared_with(self, others: list[Source]) -> dict[str, Any]:
-        """Returns the attributes of a `TfdsSource` for a concat, or none if datasets differ."""
+    def _shared_with(self, others: Sequence[Source]) -> dict[str, Any]:
         if all(isinstance(each, TfdsSource) and each._folder == self._folder for each in others):
             return {name: vars(self)[name] for name in ("splits", "_folder", "_target", "_schema")}
         return {}

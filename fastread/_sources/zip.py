@@ -35,7 +35,7 @@ def zip(*sources: Source, **named: Source) -> Source:
     def nest(items: list[Any]) -> Any:
         return {name: items[n] for n, name in enumerate(named)} if named else tuple(items)
 
-    on_views = [member._trees_on_views(lambda view: view) for member in members]
+    on_views = [member._trees_on_views() for member in members]
     mapped = any(binders is None for binders, _ in on_views)
     return Source._from_tree(
         None if mapped else nest([binders for binders, _ in on_views]),

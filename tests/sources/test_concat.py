@@ -10,6 +10,7 @@ from pictures import encoded, picture
 from support import N, example, numbered, rows_of, write
 
 import fastread as fr
+from fastread._rows.concat import Concat
 
 
 def folder_of(root, classes):
@@ -132,6 +133,43 @@ def test_one_that_is_built_up_in_a_loop_can_be_put_in_a_graph(tmp_path):
     with pytest.raises(ValueError, match="give all the sources to one call"):  # noqa: PT012
         for _ in range(60):
             source = fr.concat(source.take([0]), one)
+
+
+@pytest.mark.parametrize("rebinds", [False, True])
+def test_one_that_is_built_up_in_a_loop_is_like_one_of_a_single_call(tmp_path, rebinds):
+    parts = [fr.tfrecords(path, N) for path in numbered(tmp_path, [1, 2, 3])] * 100
+    source = parts[0]
+    for part in parts[1:]:
+        source = fr.concat(source.with_features(N) if rebinds else source, part)
+    copied = pickle.loads(pickle.dumps(source))
+    assert source[:].tolist() == copied[:].tolist() == list(range(6)) * 100
+    assert source.with_features(fr.Index())[:].tolist() == [0, 0, 1, 0, 1, 2] * 100
+    assert source.filter(N, lambda n: n > 3)[:].tolist() == [4, 5] * 100
+    assert fr.Loader(source, 1).state_dict() == fr.Loader(fr.concat(*parts), 1).state_dict()
+
+
+def test_each_step_of_a_loop_checks_its_new_source_but_does_not_join_the_old_ones_again(
+    tmp_path, monkeypatch
+):
+    joined, join = [], Concat.__init__
+
+    def counting(self, members):
+        join(self, members)
+        joined.append(len(self.members))
+
+    monkeypatch.setattr(Concat, "__init__", counting)
+    cat, dog = (
+        fr.image_folder(folder_of(tmp_path / name, [name]), fr.Image(4), classes=["cat", "dog"])
+        for name in ("cat", "dog")
+    )
+    source = cat
+    for _ in range(1000):
+        source = fr.concat(source, dog)
+    with pytest.raises(ValueError, match="the same dtype and shape"):
+        fr.concat(source, dog.with_features(fr.Image(5)))
+    assert source.labels.tolist() == source[:][1].tolist() == [0] + [1] * 1000
+    assert source.take([1000, 0]).labels.tolist() == [1, 0]
+    assert sum(joined) < 5000
 
 
 def test_a_state_refuses_the_sources_in_another_order(tmp_path):
