@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from fastread import _native
 from fastread._features.image import Image
 from fastread._gpu.array import GpuArray, array_of
-from fastread._gpu.work import Work, can_use_regions
+from fastread._gpu.work import Work
 
 QUEUED_BATCHES = 2
 """How many a pipeline holds, so that it parses one while it decodes and resizes the other."""
@@ -23,6 +23,12 @@ _OUT_OF_MEMORY = re.compile(r"Can't allocate \d+ bytes|out of memory|CUDA alloca
 
 class DaliError(RuntimeError):
     """DALI could not decode a batch."""
+
+
+def can_use_regions(image: Image) -> bool:
+    """Says whether DALI may decode only the part of each JPEG that is needed."""
+    # With smooth chroma, nvJPEG before 13.2 declines regions, and DALI's CPU decoder takes over.
+    return image.crop not in (None, "pad") and (image.copies or 1) == 1 and not image.smooth_chroma
 
 
 class Setup(NamedTuple):
@@ -36,6 +42,14 @@ class Setup(NamedTuple):
     """Whether the images that can use regions do so."""
     gpus: tuple[int | None, ...]
     """Each image's, or `None` for DALI's CPU back end."""
+
+    def uses_regions(self, image: Image) -> bool:
+        """Says whether DALI decodes only the needed part of this image's JPEGs."""
+        return self.regions and can_use_regions(image)
+
+    def gpu_bytes(self, work: Work) -> int:
+        """Estimates the most GPU memory that the work takes at one time."""
+        return work.gpu_bytes(regions=self.uses_regions(work.image), mixes=self.mixes)
 
 
 class Decoder:
@@ -74,7 +88,7 @@ def _started_pipeline(setup: Setup, image: Image, gpu: int | None) -> Any:
     samples = setup.most_rows * math.prod(image._clip_dimensions)
     pipeline = Pipeline(samples, setup.threads, gpu, prefetch_queue_depth=QUEUED_BATCHES)
     _pipelines.add(pipeline)
-    regions = setup.regions and can_use_regions(image)
+    regions = setup.uses_regions(image)
     with pipeline:
         pipeline.set_outputs(Graph(image, gpu is not None, regions, setup.mixes).define())
     # DALI's first run takes a full queue, and each later one a single batch.

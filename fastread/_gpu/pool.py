@@ -6,10 +6,9 @@ from collections.abc import Sequence
 
 from fastread import _native
 from fastread._features.image import Image
-from fastread._gpu.decoder import Decoder, Setup
+from fastread._gpu.decoder import Decoder, Setup, can_use_regions
 from fastread._gpu.loans import reclaim
 from fastread._gpu.requirements import device_number
-from fastread._gpu.work import can_use_regions
 
 DECODERS_IN_LOOP = 2
 """One alone leaves the GPU's decoders idle between its batches."""

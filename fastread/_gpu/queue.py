@@ -5,8 +5,11 @@ import sys
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from fastread._gpu.array import GpuArray
+import numpy as np
+
+from fastread._base.numbers import numpy_type
 from fastread._gpu.decoder import QUEUED_BATCHES, DaliError, Decoder, Setup
 from fastread._gpu.loans import reclaim
 from fastread._gpu.pool import DECODERS_IN_LOOP, Decoders
@@ -23,7 +26,8 @@ class Job:
     work: Sequence[Work]
     setup: Setup | None = None
     """That of the decoder which has or had the batch."""
-    result: list[GpuArray] | Exception | None = None
+    result: list[Any] | Exception | None = None
+    """A `GpuArray` for each image, or a NumPy array if the batch has no rows."""
 
     @property
     def has_jpegs(self) -> bool:
@@ -43,11 +47,13 @@ class DecodeQueue:
     def add(self, work: Sequence[Work], *, first: bool = False) -> Job:
         """Queues a batch, behind the others or before them."""
         job = Job(work)
+        if not work[0].shape[0]:  # DALI takes no batch that has no rows.
+            job.result = [np.empty(each.shape, numpy_type(each.image.dtype)) for each in work]
         self._jobs.appendleft(job) if first else self._jobs.append(job)
         self._start_jobs()
         return job
 
-    def take(self) -> list[GpuArray]:
+    def take(self) -> list[Any]:
         """Waits for the first job. After a `DaliError`, the others go on."""
         job = self._jobs[0]
         reclaim()
@@ -78,8 +84,7 @@ class DecodeQueue:
         """The first job starts even if it alone is over the default budget."""
         pool, counted = self._pool, 0
         for number, job in enumerate(self._jobs):
-            setup = job.setup or pool.setup
-            size = sum(w.gpu_bytes(regions=setup.regions, mixes=setup.mixes) for w in job.work)
+            size = sum(map((job.setup or pool.setup).gpu_bytes, job.work))
             counted += size
             if job.setup is not None or job.result is not None:
                 continue

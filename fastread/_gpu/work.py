@@ -20,12 +20,6 @@ JPEG, COPY, PIXELS, FINISHED = range(4)
 _VERSIONS, _VERSIONS_IF_CHANGED = 3, 6
 
 
-def can_use_regions(image: Image) -> bool:
-    """Says whether DALI may decode only the part of each JPEG that is needed."""
-    # With smooth chroma, nvJPEG before 13.2 declines regions, and DALI's CPU decoder takes over.
-    return image.crop not in (None, "pad") and (image.copies or 1) == 1 and not image.smooth_chroma
-
-
 class Work:
     """The inputs of one DALI pipeline, in which each picture is a sample.
 
@@ -73,7 +67,7 @@ class Work:
     def gpu_bytes(self, *, regions: bool, mixes: bool) -> int:
         """Estimates the most GPU memory that the batch takes at one time."""
         image = self.image
-        decoded = self._region_pixels if regions and can_use_regions(image) else self._whole_pixels
+        decoded = self._region_pixels if regions else self._whole_pixels
         decoded *= image.channels * (2 if (image.copies or 1) > 1 else 1)
         changed = bool(image.augment) or mixes
         level_bytes = 1 if image.dtype == "uint8" and not changed else 4

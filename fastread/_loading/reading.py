@@ -62,7 +62,10 @@ class Reading:
         if images := layout.gpu_images:
             threads, mixes = self.plan["threads"], options["mixup"] is not None
             self.decoders = Decoders(images, self.batch_size, threads, mixes=mixes, budget=budget)
-            self.fallback = self.reader_of(layout.fallback_columns())
+            unchanged = layout is source._layout
+            self.fallback = (
+                source._fallback_reader if unchanged else self.reader_of(layout.fallback_columns())
+            )
         earlier = None if counted_with is None else counted_with.engine()
         self.handle = EngineHandle(self.plan, self.reader, self.fallback, earlier)
         if self.plan["world"] > 1:

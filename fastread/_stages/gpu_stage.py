@@ -2,11 +2,8 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-
-from fastread._base.numbers import numpy_type
 from fastread._gpu.decoder import DaliError
 from fastread._gpu.pool import Decoders
 from fastread._gpu.queue import MOST_JOBS, DecodeQueue, Job
@@ -42,9 +39,7 @@ class GpuStage:
 
     def start(self, outputs: Outputs, *, first: bool = False) -> _Started:
         work = [Work(image, outputs[own]) for image, own in self._images]
-        # DALI takes no batch that has no rows.
-        job = self._queue.add(work, first=first) if work[0].shape[0] else Job(work)
-        return _Started(outputs, job)
+        return _Started(outputs, self._queue.add(work, first=first))
 
     def finish(self, started: _Started, remake: Remake) -> Outputs | None:
         try:
@@ -72,13 +67,8 @@ class GpuStage:
         self._queue.close()
 
     def _with_pixels(self, started: _Started) -> Outputs:
-        work = started.job.work
-        pixels: list[Any]
-        if work[0].shape[0]:
-            pixels = self._queue.take()
-        else:
-            pixels = [np.empty(each.shape, numpy_type(each.image.dtype)) for each in work]
-        self._count_cpu_decoded(sum(each.cpu_decoded for each in work))
+        pixels = self._queue.take()
+        self._count_cpu_decoded(sum(each.cpu_decoded for each in started.job.work))
         outputs = list(started.outputs)
         for (_, own), array in zip(self._images[::-1], pixels[::-1], strict=True):
             outputs[own] = [array]

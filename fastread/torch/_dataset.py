@@ -130,7 +130,7 @@ def dataset(loader: Loader, *, pin_memory: bool = False, device: Any = None) -> 
     {'label': tensor([0, 1, 2])}
     """
     pinned = flag("pin_memory", pin_memory)
-    target = None if device is None else torch.device("cuda" if device == "gpu" else device)
+    target = None if device is None else torch.device(device)
     if target is not None and target.type == "cuda" and not torch.cuda.is_available():
         raise RuntimeError(
             f"device={device!r} needs a GPU, and PyTorch sees none; check nvidia-smi and "

@@ -126,8 +126,8 @@ def operators_for_a_gpu(image, mixes=False):
     """Returns the device and the name of each. The graph needs a GPU only to be built."""
     from nvidia.dali import Pipeline
 
+    from fastread._gpu.decoder import can_use_regions
     from fastread._gpu.graph import Graph
-    from fastread._gpu.work import can_use_regions
 
     with Pipeline(4, 1, 0) as pipeline:
         pixels = Graph(image, True, can_use_regions(image), mixes).define()

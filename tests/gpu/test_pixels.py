@@ -60,13 +60,14 @@ def test_a_cache_holds_only_the_images_that_the_cpu_decodes(tmp_path):
 
 @pytest.mark.parametrize("regions", ["1", "0"])
 @pytest.mark.parametrize("orient", [True, False])
-def test_crops_follow_every_exif_orientation(tmp_path, monkeypatch, orient, regions):
+def test_crops_follow_every_exif_orientation(tmp_path, monkeypatch, back_end, orient, regions):
     monkeypatch.setenv("FASTREAD_DALI_REGIONS", regions)
     path = album(tmp_path / "a", [jpeg(n, orientation=1 + n % 8) for n in range(24)])
     ours, theirs = loaders(
         path, fr.Image(56, crop="random", flip=True, orient=orient), 12, smooth_chroma=False
     )
-    assert_same_batches(ours, theirs, levels=5)
+    # Only a GPU leaves the chroma blocky.
+    assert_same_batches(ours, theirs, levels=2 if back_end == "cpu" else 5)
     assert ours.stats()["cpu_decoded"] == 0
 
 
