@@ -24,6 +24,12 @@ def whole_number(name: str, value: Any, least: int, most: int = INT64_MAX) -> in
     return number
 
 
+def byte_count(name: str, value: Any, least: int) -> int:
+    """Returns a number of bytes, which may be written as a float such as 2e9."""
+    whole = int(value) if isinstance(value, float) and value.is_integer() else value
+    return whole_number(f"{name}, in bytes,", whole, least, 2**62)
+
+
 def flag(name: str, value: Any) -> bool:
     """Returns `value` as a bool. A word such as "false", which would be true, is refused."""
     if isinstance(value, int | np.integer | np.bool_) and value in (0, 1):

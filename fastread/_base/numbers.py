@@ -97,6 +97,18 @@ def is_narrow_float(dtype: np.dtype[Any]) -> bool:
     return dtype.isbuiltin == _USER_DEFINED and "float" in dtype.name
 
 
+def holds_numbers(array: NDArray[Any]) -> bool:
+    """Says whether the array is of bools, integers or floats, narrow ones included."""
+    return array.dtype.kind in "biuf" or is_narrow_float(array.dtype)
+
+
+def largest_finite(dtype: str) -> int | float:
+    """Returns the largest finite value of an integer or float type. It imports no ml_dtypes."""
+    if dtype == "bfloat16":
+        return (2 - 2**-7) * 2.0**127
+    return float(np.finfo(dtype).max) if "float" in dtype else int(np.iinfo(dtype).max)
+
+
 def _rounded_to_odd(array: NDArray[Any]) -> NDArray[np.float32]:
     """Returns float32, with the last bit set wherever that is inexact.
 

@@ -17,7 +17,7 @@ from fastread._cli.output import add_json_flag, at_least_one, print_json, print_
 from fastread._cli.recipe import Recipe, load_recipe, loader_of, split_recipe
 from fastread._features.sequence import image_of
 from fastread._layout.binding import BoundFeature
-from fastread._layout.nests import map_tree
+from fastread._layout.nests import flattened, map_tree
 
 _SAMPLES = 10_000
 _SHARES = (0, 0.2, 0.4, 0.6, 0.8, 1)
@@ -105,9 +105,7 @@ def _source_of(paths: list[str], split: str | None, size: int) -> tuple[fr.Sourc
 
 
 def _has_images(source: fr.Source) -> bool:
-    entries: list[Any] = []
-    map_tree(entries.append, source._tree)
-    return any(image_of(entry.feature) for entry in entries)
+    return any(image_of(entry.feature) for entry in flattened(source._tree))
 
 
 def _with_images(source: fr.Source, **options: Any) -> fr.Source:

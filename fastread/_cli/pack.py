@@ -17,6 +17,7 @@ from fastread._cli.lists import DELIMITERS, read_list
 from fastread._cli.output import add_json_flag, at_least_one, print_json, safe
 from fastread._net.names import is_url
 from fastread._paths.class_folders import list_classes
+from fastread._paths.shard_specs import ShardSpec
 from fastread._writing.staged_set import shards_of
 
 _ROWS_IN_A_SHARD = 1250
@@ -61,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
     count = args.shards or -(-len(paths) // _ROWS_IN_A_SHARD)
     if count > min(len(paths), 99_999):
         raise ValueError(f"{len(paths)} rows do not fill {count} shards; ask for fewer")
-    shards = [f"{args.out}-{n:05}-of-{count:05}" for n in range(count)]
+    shards = list(ShardSpec(args.out, count).names())
     os.makedirs(folder or ".", exist_ok=True)
     spec = os.path.join(os.getcwd(), f"{args.out}@{count}")  # A leading ~ stays as it is.
     with fr.Writer(spec, compression="none", sharded=True, remove_stale=args.force) as writer:

@@ -1,22 +1,19 @@
 """The base classes of features."""
 
-import math
-from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar
+from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 
-from fastread._base.checks import (
-    flag,
-)
+from fastread._base.checks import flag
+from fastread._base.frozen import Frozen
 from fastread._base.redaction import redacts_errors
 from fastread._features.context import Context
-from fastread._pickles import Pickled
 from fastread._plan.leaf import Leaf
 
 
 @dataclass(frozen=True, repr=False)
-class Feature(Pickled):
+class Feature(Frozen):
     """The base of all features.
 
     >>> isinstance(fr.Int64(), fr.Feature)
@@ -28,15 +25,6 @@ class Feature(Pickled):
     _reads_any_bytes: ClassVar[bool] = False
     """Whether it takes a tar's member as stored, even a pickle or MessagePack."""
 
-    def __repr__(self) -> str:
-        """Gives the call that makes this feature, after `import fastread as fr`."""
-        given = (
-            f"{item.name}={_source_text(getattr(self, item.name))}"
-            for item in sorted(fields(self), key=lambda item: item.kw_only is True)
-            if getattr(self, item.name) != item.default
-        )
-        return f"fr.{type(self).__name__}({', '.join(given)})"
-
     def _leaves(self, context: Context) -> Leaf | dict[str, Leaf]:
         """Returns the feature's columns in the plan, with the type and shape of what they give.
 
@@ -47,10 +35,6 @@ class Feature(Pickled):
     def _is_random(self) -> bool:
         """Says whether the values depend on the seed."""
         return False
-
-    def _set_field(self, name: str, value: Any) -> None:
-        """Replaces a field of this frozen dataclass with its checked form."""
-        object.__setattr__(self, name, value)
 
     def _check_flags(self, *names: str) -> None:
         for name in names:
@@ -66,7 +50,7 @@ class Feature(Pickled):
 
 @dataclass(frozen=True, repr=False)
 class KeyedFeature(Feature):
-    """A feature that reads one Example key: `key`, or else its own dict key."""
+    """A feature that reads one key: `key`, or else its own dict key."""
 
     key: str | bytes | None = field(default=None, kw_only=True)
 
@@ -74,10 +58,3 @@ class KeyedFeature(Feature):
     def __post_init__(self) -> None:
         if not isinstance(self.key, str | bytes | None):
             raise TypeError(f"key must be a string, not {self.key!r}")
-
-
-def _source_text(value: Any) -> str:
-    """Returns Python source for the value, which `repr` does not for nan and inf."""
-    if isinstance(value, float) and not math.isfinite(value):
-        return f"float('{value}')"
-    return repr(value)

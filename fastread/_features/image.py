@@ -14,6 +14,7 @@ from fastread._base.checks import (
     number_type,
     whole_number,
 )
+from fastread._base.numbers import largest_finite
 from fastread._base.redaction import redacts_errors
 from fastread._features.array import shape_fields
 from fastread._features.context import Context
@@ -262,7 +263,7 @@ class Image(KeyedFeature):
             raise ValueError("a GPU decodes 8 bits, so dtype='uint16' needs device='cpu'")
         # The engine notices an overflow when it happens, and DALI does not.
         ends = (np.array([[0], [255]]) - (self.mean or 0.0)) / (self.std or 1.0)
-        if np.abs(ends).max() > (65504 if self.dtype == "float16" else 3.38e38):
+        if np.abs(ends).max() > largest_finite(self.dtype):
             raise ValueError(f"normalised levels do not fit in {self.dtype}; check mean and std")
 
     def _check_scaling(self) -> None:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from fastread._base.checks import exact_array, number_type
@@ -34,24 +33,18 @@ class Table(Pickled, kind="table"):
         Table.__init__(self, **state)
 
     @staticmethod
-    def of(name: str, values: Any, rows: int) -> "Table":
-        """Checks that `values` are numbers or strings, with `rows` entries."""
+    def of(values: Any, rows: int) -> "Table | None":
+        """Returns `None` unless `values` make one array of numbers or strings, `rows` long."""
         try:
             array = number_array(values, keep_bfloat16=True)
-        except ValueError as error:
-            raise ValueError(f"cannot use the column {name!r}: {error}") from None
-        if array.dtype.kind in "OSU":
-            items = np.array(values, dtype=object)
-            if not all(isinstance(item, str | bytes) for item in items.flat):
-                raise ValueError(f"the column {name!r} must hold all numbers or all strings")
-            array = exact_array(name, items, "bytes")
-        else:
-            array = array.astype(
-                number_type(f"the column {name!r}", array.dtype.newbyteorder("=")), copy=False
-            )
-        if array.shape[:1] != (rows,):
-            raise ValueError(f"the column {name!r} has the shape {array.shape}, for {rows} files")
-        return Table(array)
+            if array.dtype.kind in "OSU":
+                array = exact_array("values", values, "bytes")
+            else:
+                dtype = number_type("values", array.dtype.newbyteorder("="))
+                array = array.astype(dtype, copy=False)
+        except ValueError:
+            return None
+        return Table(array) if array.shape[:1] == (rows,) else None
 
     def _leaves(self, context: Context) -> Leaf:
         dtype = "bytes" if self.values.dtype == object else self.values.dtype.name

@@ -51,9 +51,12 @@ class BoundFeature(Pickled, kind="bound_feature"):
 
     def set_read(self, variant: int) -> FileSet:
         """Returns one of the row set's file sets, or its table if the feature reads a column."""
-        names = self.later_variants[variant - 1][1] if variant else self.names
         files = self.row_set.file_sets[variant]
-        return set_read_by(self.features[variant], dict_key_of(names), files)
+        return set_read_by(self.features[variant], dict_key_of(self.names_in(variant)), files)
+
+    def names_in(self, variant: int) -> tuple[Any, ...]:
+        """Returns `names` for one of the row set's file sets."""
+        return self.later_variants[variant - 1][1] if variant else self.names
 
     def __getstate__(self) -> dict[str, Any]:
         return {item.name: getattr(self, item.name) for item in fields(self)}

@@ -6,7 +6,7 @@ from typing import Any
 
 from fastread._layout.binding import Binder, FeatureBinder, rebind, row_sets_of
 from fastread._layout.concat import ConcatBinder
-from fastread._layout.nests import MappedTree, map_tree, tuple_like
+from fastread._layout.nests import MappedTree, flattened, map_tree, tuple_like
 from fastread._rows.row_set import RowSet
 
 
@@ -42,12 +42,6 @@ def _with_tuples(nest: Any) -> Any:
     return () if nest is None else nest
 
 
-def _is_empty(nest: Any) -> bool:
-    leaves: list[Any] = []
-    map_tree(leaves.append, nest)
-    return not leaves
-
-
 def _bind(binders: Any, features: Any) -> Any:
     return rebind(_narrowed(binders, features), features)
 
@@ -73,7 +67,7 @@ class _EveryFileSet(Binder):
 
 def _narrowed(binders: Any, features: Any) -> Any:
     """Returns binders that add no labels or columns, and let a zip's sources be left out."""
-    if _is_empty(features):
+    if not flattened(features):
         return _NoRows()
     if isinstance(binders, FeatureBinder):
         return FeatureBinder(binders.for_features(features).row_set)
@@ -81,7 +75,7 @@ def _narrowed(binders: Any, features: Any) -> Any:
         return replace(binders, members=tuple(_narrowed(m, features) for m in binders.members))
     if isinstance(binders, Mapping):
         if isinstance(features, Mapping) and all(
-            key in binders or _is_empty(child) for key, child in features.items()
+            key in binders or not flattened(child) for key, child in features.items()
         ):
             return {key: _narrowed(binders.get(key), child) for key, child in features.items()}
         raise TypeError(

@@ -10,6 +10,7 @@ from fastread._base.checks import exact_array, flag, signed_seed, whole_number
 from fastread._base.lazy import lazy
 from fastread._features.raw import Raw
 from fastread._features.row_facts import Index, Valid
+from fastread._features.table import Table
 from fastread._layout.binding import Binder, BoundFeature, FeatureBinder, row_sets_of
 from fastread._layout.graph_columns import columns_for_graph
 from fastread._layout.layout import Layout
@@ -178,7 +179,7 @@ def _is_list_of_numbers(leaf: Leaf) -> bool:
 
 
 def _described(feature: Any) -> str:
-    return "a column" if hasattr(feature, "classes") else repr(feature)
+    return "a column" if isinstance(feature, Table) else repr(feature)
 
 
 def _separators(separator: Any, leaves: dict[str, Leaf]) -> dict[str, Any] | None:

@@ -50,6 +50,5 @@ def _value_read(bound: BoundFeature, variant: int) -> tuple[Any, ...]:
     assert image is not None
     key: str | bytes = ""
     if bound.set_read(variant).record_kind.has_keys:
-        names = bound.names if variant == 0 else bound.later_variants[variant - 1][1]
-        key = feature.key or image.key or "/".join(map(str, names))
+        key = feature.key or image.key or "/".join(map(str, bound.names_in(variant)))
     return bound.row_set, variant, as_bytes(key), image.device == "cpu"

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fastread._base.checks import whole_number
 from fastread._base.lazy import lazy
-from fastread._base.numbers import as_array, is_narrow_float
+from fastread._base.numbers import as_array, holds_numbers
 from fastread._pickles import Pickled
 from fastread._plan import Node
 from fastread._plan.shared_array import SharedArray
@@ -146,7 +146,7 @@ def _checked_array(values: Any, rows: int, name: str, beneath: Any) -> NDArray[A
         array = as_array(values)
     except ValueError:
         raise ValueError(f"{name} holds lists of several lengths; {cure}") from None
-    if not (array.dtype.kind in "biuf" or is_narrow_float(array.dtype)) or np.ma.is_masked(values):
+    if not holds_numbers(array) or np.ma.is_masked(values):
         raise TypeError(f"{name} must hold only numbers, not {array.dtype.name} or missing values")
     if array.shape != (rows,):
         where = f" beneath its {'take(fn)' if beneath == 'list' else beneath}" if beneath else ""

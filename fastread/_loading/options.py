@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from fastread._base.checks import fraction, signed_seed, whole_number
+from fastread._base.checks import byte_count, fraction, signed_seed, whole_number
 
 USUAL_INTERLEAVE = 128
 FIRST_INTERLEAVE = 16
@@ -81,9 +81,7 @@ def memory_bound(name: str, memory: Any) -> int | None:
     """Checks an option that is a number of bytes."""
     if memory is None:
         return None
-    if isinstance(memory, float) and memory.is_integer():  # As in 2e9.
-        memory = int(memory)
-    bound = whole_number(f"{name}, in bytes,", memory, 1, 2**62)
+    bound = byte_count(name, memory, 1)
     if bound < _LEAST_MEMORY:
         raise ValueError(
             f"{name} is in bytes, and {bound} is under 1 MiB; for 4 GiB pass 4 * 2**30"

@@ -6,7 +6,7 @@ import hashlib
 import os
 from typing import Any
 
-from fastread._base.checks import as_bytes, whole_number
+from fastread._base.checks import as_bytes, byte_count
 from fastread._loading.shard import joined_group
 from fastread._pickles import Pickled
 from fastread._rows.table_rows import TableRows
@@ -35,9 +35,7 @@ class PixelCache(Pickled, kind="pixel_cache"):
                 f"cache is a number of bytes of memory, such as 8 * 2**30, not {cache!r}; to keep "
                 "downloads in a folder, use Http(cache=...)"
             )
-        if isinstance(cache, float) and cache.is_integer():  # As in 8e9.
-            cache = int(cache)
-        size = whole_number("cache, in bytes,", cache, 0, 2**62)
+        size = byte_count("cache", cache, 0)
         if 0 < size < _LEAST_BYTES:
             raise ValueError(
                 f"cache is in bytes, and {size} is under 64 KiB; for 8 GiB pass 8 * 2**30"

@@ -10,8 +10,6 @@ from fastread._base.checks import whole_number
 
 def resolve_shard(shard: Any) -> tuple[int, int]:
     """Returns the rank and the size of the world."""
-    if shard is None:
-        return 0, 1
     if isinstance(shard, str) and shard == "auto":
         shard = _from_torch() or _from_jax() or _from_environment()
     if not isinstance(shard, tuple | list) or len(shard) != 2:

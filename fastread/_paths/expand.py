@@ -11,6 +11,7 @@ from typing import NoReturn, TypeAlias
 from fastread._net.names import is_url, joined_names
 from fastread._net.network import Network
 from fastread._paths.name_checks import broken_sets, copies, mixed_splits, unfinished_sets
+from fastread._paths.shard_specs import shard_spec
 from fastread._paths.side_files import (
     Wanted,
     begins_as_records,
@@ -31,9 +32,8 @@ from fastread._paths.walk import (
 OnePath: TypeAlias = "str | bytes | os.PathLike[str] | os.PathLike[bytes]"
 Paths: TypeAlias = "OnePath | Iterable[OnePath]"
 
-_SHARDS = re.compile(r"(?P<stem>.*)@(?P<count>\d{1,100})(?P<suffix>\.[^/@]*)?", re.DOTALL)
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*://")
-_WEB_URL = re.compile(r"\ufeff?\s*https?://", re.IGNORECASE)
+WEB_URL = re.compile(r"\ufeff?\s*https?://", re.IGNORECASE)
 _IN_BUCKET = re.compile(r"(?P<bucket>(?:s3|gs)://[\w.-]+)(?:/(?P<name>.*))?", re.DOTALL)
 _NAMES_AN_ENDING = re.compile(r"\.[^*?/]+$|(^|/)[^*?/[]+$")
 _FILES_TRIED_BELOW = 1000
@@ -77,16 +77,8 @@ def expand_paths(
 
 def _urls_in(specs: list[str]) -> bytes:
     """Returns the URLs among the specs. Commas separate names, except within an HTTP URL."""
-    parts = ([spec] if _WEB_URL.match(spec) else spec.split(",") for spec in specs if ":" in spec)
+    parts = ([spec] if WEB_URL.match(spec) else spec.split(",") for spec in specs if ":" in spec)
     return joined_names([part for each in parts for part in each if is_url(part)])
-
-
-def shard_spec(spec: str) -> tuple[str, int, str] | None:
-    """Returns the stem, count and suffix of a spec such as `train@8.gz`, or else `None`."""
-    found = _SHARDS.fullmatch(spec)
-    if not found or not int(found["count"]):
-        return None
-    return found["stem"], int(found["count"]), found["suffix"] or ""
 
 
 def absolute_path(path: str) -> str:
@@ -115,7 +107,7 @@ class _Search:
             return [spec]
         if is_url(spec):  # Spaces at the end of an object's name may be part of it.
             spec = spec.lstrip("\ufeff \t\r\n").rstrip("\r\n")
-            if _WEB_URL.match(spec) or not _URL.match(spec):  # Or a data: URL.
+            if WEB_URL.match(spec) or not _URL.match(spec):  # Or a data: URL.
                 return [spec.rstrip()]
         if _URL.match(spec):
             if not (inside := _IN_BUCKET.fullmatch(spec)):
@@ -132,8 +124,8 @@ class _Search:
         if "," in spec and (parts := [part.strip() for part in spec.split(",") if part.strip()]):
             self.several_patterns = True
             return [file for part in parts for file in self.expand(part)]
-        if (shards := _SHARDS.fullmatch(spec)) and (count := int(shards["count"])):
-            files = [_existing(path, spec) for path in _shard_names(shards, count)]
+        if numbered := shard_spec(spec):
+            files = [_existing(path, spec) for path in numbered.names()]
             for problem in unfinished_sets(files):
                 self.on_problem(f"{spec!r} {problem}")
             return files
@@ -232,11 +224,11 @@ class _Search:
                 return [spec]
             files = self._data_files(list(filter(would_find, found)), name)
             return self._checked(spec, files, would_find)
-        if (shards := _SHARDS.fullmatch(spec)) and (count := int(shards["count"])):
+        if numbered := shard_spec(spec):
             # A local set ends at its first missing file, but no object is looked for yet.
-            if count > _MOST_SHARDS:
+            if numbered.shards > _MOST_SHARDS:
                 raise ValueError(f"{spec!r} names over {_MOST_SHARDS:,} shards; check the count")
-            return list(_shard_names(shards, count))
+            return list(numbered.names())
         if not name or name.endswith("/"):
             return in_folder(name)
         # A public bucket may let its objects be read, but not listed.
@@ -272,11 +264,6 @@ def _files_below(folder: str) -> Iterator[str]:
     """Yields a few files of each sub-folder."""
     for _, entries in itertools.islice(folders_below(folder), 1, None):
         yield from itertools.islice((entry.path for entry in entries if not is_folder(entry)), 16)
-
-
-def _shard_names(spec: re.Match[str], count: int) -> Iterator[str]:
-    for number in range(count):
-        yield f"{spec['stem']}-{number:05}-of-{count:05}{spec['suffix'] or ''}"
 
 
 def _existing(path: str, spec: str) -> str:

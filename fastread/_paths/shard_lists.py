@@ -5,13 +5,12 @@ import re
 from collections.abc import Iterable
 
 from fastread._net.names import is_url
-from fastread._paths.expand import Paths
+from fastread._paths.expand import WEB_URL, Paths
 
 _MOST_NAMES = 1_000_000
 _MOST_BRACES = 100
 _RANGE = re.compile(r"(\d{1,18})\.\.(\d{1,18})(?:\.\.(0*[1-9]\d{0,17}))?", re.ASCII)
 _SCHEME = re.compile(r"\s*[a-zA-Z][a-zA-Z0-9+.-]*://")
-_WEB_URL = re.compile(r"\ufeff?\s*https?://", re.IGNORECASE)
 
 
 def expand_shard_lists(paths: Paths) -> Paths:
@@ -59,7 +58,7 @@ def _parts(spec: str) -> list[str]:
         part, rest = spec[start : separator.start()], separator.end()
         url_follows = _SCHEME.match(spec, rest) is not None
         if separator[0] == ",":
-            splits = not is_url(part) or (url_follows and not _WEB_URL.match(part))
+            splits = not is_url(part) or (url_follows and not WEB_URL.match(part))
         else:  # An IPv6 address or a query can hold "::".
             splits = not is_url(part) or url_follows or spec.startswith("/", rest)
         if splits:

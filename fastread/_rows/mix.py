@@ -5,17 +5,16 @@ import hashlib
 import itertools
 import math
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastread._base.checks import whole_number
-from fastread._base.numbers import as_array, is_narrow_float
-from fastread._plan import Node
+from fastread._base.numbers import as_array, holds_numbers
 from fastread._rows.concat import Concat
-from fastread._rows.orders import Order
+from fastread._rows.orders import Order, digest_of
 from fastread._rows.row_set import RowSet
 
 _MOST_TOTAL = 2**62  # Of the weights, as in the engine.
@@ -65,14 +64,11 @@ class Mix(Order, kind="mix"):
         """The sources' shares, as whole numbers."""
         return [member["weight"] for member in self.node["members"]]
 
-    def identity(self) -> bytes:
-        return _digest(self.node)
-
     def identities_of_sources(self, row_sets: Sequence[RowSet]) -> list[bytes]:
         """Returns a hash of each source's rows, which leaves out its weight."""
         members = self.node["members"]
         ends = list(itertools.accumulate(member["base_rows"] for member in members))
-        hashes = [hashlib.sha256(_digest({**member, "weight": None})) for member in members]
+        hashes = [hashlib.sha256(digest_of({**member, "weight": None})) for member in members]
         for row_set in row_sets:
             assert isinstance(row_set, Concat)
             first = 0
@@ -81,17 +77,6 @@ class Mix(Order, kind="mix"):
                     hashes[bisect.bisect_right(ends, first)].update(view.identity)
                 first += rows
         return [each.digest() for each in hashes]
-
-
-def _digest(node: Node) -> bytes:
-    digest = hashlib.sha256()
-    for _, value in sorted(node.items()):
-        for item in value if isinstance(value, list) else [value]:
-            if isinstance(item, Mapping):
-                digest.update(_digest(item))
-            else:
-                digest.update(item if isinstance(item, bytes) else f"{item};".encode())
-    return digest.digest()
 
 
 def _checked_weights(weights: Any, members: Sequence[Member]) -> list[Fraction]:
@@ -111,7 +96,7 @@ def _exact(weight: Any, member: Member) -> Fraction:
     """Reads a float as the decimal that prints for it, so that 0.7 and 0.3 are as 7 and 3."""
     if not isinstance(weight, numbers.Rational):
         array = as_array(weight)
-        if array.ndim or not (array.dtype.kind in "biuf" or is_narrow_float(array.dtype)):
+        if array.ndim or not holds_numbers(array):
             raise TypeError(f"the weight of source {member.name} is {weight!r}; give a number")
         weight = math.nan if np.ma.is_masked(weight) else float(array)
     if not 0 <= weight < math.inf:

@@ -1,13 +1,14 @@
 """Orders that a source can have, in place of giving each of its rows once in every epoch."""
 
 import hashlib
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastread._base.checks import whole_number
-from fastread._base.numbers import as_array, is_narrow_float
+from fastread._base.numbers import as_array, holds_numbers
 from fastread._pickles import Pickled
 from fastread._plan import Node
 
@@ -35,10 +36,19 @@ class Order(Pickled):
 
     def identity(self) -> bytes:
         """Tells this order from others in a saved state."""
-        digest = hashlib.sha256()
-        for _, value in sorted(self.node.items()):
-            digest.update(value if isinstance(value, bytes) else f"{value};".encode())
-        return digest.digest()
+        return digest_of(self.node)
+
+
+def digest_of(node: Node) -> bytes:
+    """Returns a hash of the values in an order's node, and in any nodes within it."""
+    digest = hashlib.sha256()
+    for _, value in sorted(node.items()):
+        for item in value if isinstance(value, list) else [value]:
+            if isinstance(item, Mapping):
+                digest.update(digest_of(item))
+            else:
+                digest.update(item if isinstance(item, bytes) else f"{item};".encode())
+    return digest.digest()
 
 
 class Sample(Order, kind="sample"):
@@ -59,7 +69,7 @@ def _checked_weights(weights: Any, rows: int) -> NDArray[np.float64]:
     if isinstance(weights, range) and weights[: rows + 1] != weights:
         raise ValueError(f"weights is {weights}, but the source has {rows} rows; give one for each")
     array = as_array(weights)
-    if not (array.dtype.kind in "biuf" or is_narrow_float(array.dtype)) or np.ma.is_masked(weights):
+    if not holds_numbers(array) or np.ma.is_masked(weights):
         raise TypeError(f"weights must all be numbers, not {array.dtype.name} or missing values")
     if array.shape != (rows,):
         raise ValueError(

@@ -1,6 +1,5 @@
 """Turning the `columns=` of `files` into a binder."""
 
-import contextlib
 from collections.abc import Mapping, Sized
 from typing import Any
 
@@ -35,9 +34,9 @@ def binder_with_columns(files: WholeFiles, columns: Any, features: Any) -> Featu
         named = set(named_columns(columns, keys_in(features)))
         for name, values in columns.items():
             _expect_length(name, values, len(files.paths))
-            if name not in named and not isinstance(values, Ragged | Mapping):
-                with contextlib.suppress(ValueError):
-                    added[name] = Table.of(name, values, len(files.paths))
+            may_be_plain = name not in named and not isinstance(values, Ragged | Mapping)
+            if may_be_plain and (plain := Table.of(values, len(files.paths))):
+                added[name] = plain
         others = {name: _own(values) for name, values in columns.items() if name not in added}
         table, shown = (TableRows.of(others, embedded=True) if others else None), None
     else:

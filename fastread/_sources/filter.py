@@ -17,7 +17,7 @@ from fastread._features.table import Table
 from fastread._layout.binding import BoundFeature, row_sets_of
 from fastread._layout.filter_features import bind_for_filter
 from fastread._layout.layout import Layout
-from fastread._layout.nests import map_tree
+from fastread._layout.nests import flattened, map_tree
 from fastread._plan import encode_plan
 from fastread._plan.position import Position
 from fastread._rows.concat import Concat
@@ -73,11 +73,9 @@ def _entry(source: Source, name: Any) -> Any:
 
 def _without_unused_files(tree: Any) -> Any:
     """Has a tree open no whole file, if it reads a table of columns and nothing else."""
-    bound: list[BoundFeature] = []
-    map_tree(bound.append, tree)
     reads_table = [
         each.set_read(variant) is not each.row_set.file_sets[variant]
-        for each in bound
+        for each in flattened(tree)
         for variant, feature in enumerate(each.features)
         if not isinstance(feature, Table)
     ]
@@ -151,8 +149,7 @@ def _bytes_of(outputs: Any) -> int:
 
 def _only_columns(source: Source) -> bool:
     """Says whether every feature is a column or a label, so that no file needs to be read."""
-    features: list[Any] = []
-    map_tree(lambda bound: features.extend(bound.features), source._tree)
+    features = (feature for bound in flattened(source._tree) for feature in bound.features)
     return not source._layout.mapped and all(isinstance(each, Table) for each in features)
 
 

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 from fastread._base.checks import flag
 from fastread._base.lazy import lazy
 from fastread._base.redaction import redacted, redacts_errors
-from fastread._layout.binding import BoundFeature, FeatureBinder, dict_key_of
-from fastread._layout.nests import map_tree
+from fastread._layout.binding import FeatureBinder, dict_key_of
+from fastread._layout.nests import flattened
 from fastread._net.http import Http
 from fastread._net.names import encode_name
 from fastread._net.network import Network
@@ -56,8 +56,7 @@ class TfdsSource(Source):
         >>> fr.tfds("digits", "train").classes
         ['even', 'odd']
         """
-        bound: list[BoundFeature] = []
-        map_tree(bound.append, self._tree)
+        bound = flattened(self._tree)
         read = {getattr(each.feature, "key", None) or dict_key_of(each.names) for each in bound}
         keys = [key for key, labels in self._labels.items() if not labels.of_pixels]
         keys = keys or list(self._labels)

@@ -9,7 +9,7 @@ from fastread._base.checks import as_bytes, exact_array
 from fastread._base.numbers import as_array, holds_text, number_array
 from fastread._base.ragged import Ragged
 from fastread._layout.layout import Layout
-from fastread._layout.nests import map_tree, tuple_like
+from fastread._layout.nests import flattened, tuple_like
 from fastread._stages.padding import Inputs, padded, source_leaf
 
 
@@ -34,8 +34,7 @@ def stack_rows(layout: Layout, rows: list[MappedRow]) -> Any:
 
 def _expect_padding_marked(batch: Any, valid: Any) -> None:
     """Raises ValueError unless some entry of bools is False in every row that is not valid."""
-    arrays: list[Any] = []
-    map_tree(arrays.append, batch)
+    arrays = flattened(batch)
     marks = (each for each in arrays if isinstance(each, np.ndarray) and each.dtype == bool)
     if all(mark[~valid].any() for mark in marks):
         raise ValueError(

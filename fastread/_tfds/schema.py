@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastread._base.checks import number_type
-from fastread._base.numbers import numpy_type
+from fastread._base.numbers import largest_finite
 from fastread._base.redaction import redacted
 from fastread._features.image import MOST_FRAMES, Image
 from fastread._features.sequence import Sequence
@@ -230,10 +230,7 @@ def _lowest(dtype: str) -> Any:
         return b"" if dtype == "bytes" else False
     if dtype == "float64":
         return -math.inf  # The type's minimum, after it has been through a float32.
-    if dtype == "bfloat16":
-        return -(2 - 2**-7) * 2.0**127
-    own = numpy_type(dtype)
-    return float(np.finfo(own).min) if "float" in dtype else int(np.iinfo(own).min)
+    return -largest_finite(dtype) if "float" in dtype else int(np.iinfo(dtype).min)
 
 
 def _nested(feature: Any, lengths: Dims) -> Any:

@@ -16,6 +16,7 @@ import tempfile
 from collections.abc import Callable
 
 from fastread._paths.name_checks import unfinished_mark
+from fastread._paths.shard_specs import ShardSpec
 from fastread._writing.staged_file import (
     can_delete,
     can_rename,
@@ -100,7 +101,7 @@ class StagedSet:
                 self._lock = None
 
     def _names(self, count: int) -> list[str]:
-        return [f"{self._stem}-{n:05}-of-{count:05}{self._suffix}" for n in range(count)]
+        return list(ShardSpec(self._stem, count, self._suffix).names())
 
     def _path(self, name: str) -> str:
         return os.path.join(self._folder, name)

@@ -13,7 +13,8 @@ from fastread import _native
 from fastread._base.checks import flag, whole_number
 from fastread._base.redaction import redacts_errors
 from fastread._net.names import is_url
-from fastread._paths.expand import OnePath, shard_spec
+from fastread._paths.expand import OnePath
+from fastread._paths.shard_specs import ShardSpec, shard_spec
 from fastread._writing.columns import native_columns
 from fastread._writing.staged_file import StagedFile, expect_file
 from fastread._writing.staged_set import StagedSet
@@ -213,15 +214,15 @@ class Writer:
             error.filename = self._path
 
 
-def _shards(path: str, sharded: bool | None) -> tuple[str, int, str] | None:
-    """Returns the stem, count and suffix of a set, or `None` if the path names one file."""
+def _shards(path: str, sharded: bool | None) -> ShardSpec | None:
+    """Returns the set that the path names, or `None` if it names one file."""
     if sharded is None:  # Readers too take the name of a file that exists as it is.
         spec = None if os.path.lexists(path) else shard_spec(path)
     elif not flag("sharded", sharded):
         spec = None
     elif (spec := shard_spec(path)) is None:
         raise ValueError(f"{path!r} has no number of shards; give one, as in 'train@64'")
-    if spec and spec[1] > _MOST_SHARDS:
+    if spec and spec.shards > _MOST_SHARDS:
         raise ValueError(
             f"{path!r} names over {_MOST_SHARDS:,} shards; check the count, or pass sharded=False "
             "for one file of that name"

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, ClassVar
 
 from fastread._base.checks import whole_number
+from fastread._base.lazy import lazy
 from fastread.aug._lists import (
     checked_steps,
     expect_erasing_last,
@@ -48,7 +48,7 @@ class _Group(Step):
     def _inner_outline(self) -> Outline:
         return outline_of(self.steps)
 
-    @cached_property
+    @lazy
     def _whole_outline(self) -> Outline:
         inner = self._inner_outline()
         return Outline(inner.effects, inner.depth + 1, inner.count + 1, max(inner.longest_draw, 1))

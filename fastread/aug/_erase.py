@@ -5,11 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from fastread._base.numbers import largest_finite
 from fastread.aug._step import Effect, Outline, Step
 from fastread.aug._value import finite, is_list, is_number
-
-_LARGEST_VALUE = {"uint8": 255, "uint16": 65535, "float16": 65504}
-_LARGEST_FLOAT = 3e38  # Both float32 and bfloat16 hold it.
 
 
 @dataclass(frozen=True, repr=False)
@@ -72,7 +70,7 @@ class Erase(Step):
                 f"Erase has {len(values)} values, but the Image has channels={channels}; "
                 "give one number, or one for each channel"
             )
-        most = _LARGEST_VALUE.get(dtype, _LARGEST_FLOAT)
+        most = largest_finite(dtype)
         least = 0 if whole else -most
         if not all(least <= value <= most and not (whole and value % 1) for value in values):
             raise ValueError(

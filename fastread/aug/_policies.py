@@ -2,10 +2,10 @@
 
 from abc import abstractmethod
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property
 from typing import Any
 
 from fastread._base.checks import whole_number
+from fastread._base.lazy import lazy
 from fastread.aug._amounts import Amount, Scale
 from fastread.aug._colour import FACTOR, HUE_SHIFT, Brightness, Contrast, Hue, Saturation
 from fastread.aug._combining import Compose, OneOf, Shuffled
@@ -28,7 +28,7 @@ class _Policy(Step):
     @abstractmethod
     def _build(self) -> list[Step]: ...
 
-    @cached_property
+    @lazy
     def _composed(self) -> Compose:
         return Compose(self._build())
 

@@ -7,28 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from fastread._pickles import Pickled
+from fastread._base.frozen import Frozen
 
 
 @dataclass(frozen=True, repr=False)
-class Value(Pickled):
+class Value(Frozen):
     """A frozen dataclass of `fr.aug`. Its fields are all that is compared, shown and pickled."""
 
-    def __repr__(self) -> str:
-        """Gives the call that makes this value, after `import fastread as fr`."""
-        given = (
-            f"{item.name}={getattr(self, item.name)!r}"
-            for item in sorted(fields(self), key=lambda item: item.kw_only is True)
-            if getattr(self, item.name) != item.default
-        )
-        return f"fr.aug.{type(self).__name__}({', '.join(given)})"
+    _namespace = "fr.aug"
 
     def __getstate__(self) -> dict[str, Any]:
         return {item.name: getattr(self, item.name) for item in fields(self)}
-
-    def _set_field(self, name: str, value: Any) -> None:
-        """Replaces a field with its checked form."""
-        object.__setattr__(self, name, value)
 
     def _title(self, name: str) -> str:
         """Returns what errors call an argument, such as "Rotate's degrees"."""

@@ -1,11 +1,11 @@
 """A loader as a tf.data.Dataset."""
 
-from functools import cached_property
 from typing import Any
 
 from fastread import _native
 from fastread._base.call_stack import callers
 from fastread._base.checks import flag
+from fastread._base.lazy import lazy
 from fastread._base.redaction import redacts_errors
 from fastread._loading.loader import Loader, expect_loader
 from fastread._loading.rank_check import expect_not_sharded_again
@@ -93,7 +93,7 @@ class _LoaderDataset(tf.data.Dataset):  # type: ignore[misc]
         # Without a synchronous map, tf.data may add no prefetch that a fixed one could replace.
         return EagerIterator(self._untuned if self._native and HAS_SYNCHRONOUS_MAP else self)
 
-    @cached_property
+    @lazy
     def _untuned(self) -> Any:
         return self._following(without_autotuning(self._batches))
 
