@@ -8,7 +8,7 @@ class DataError(Exception):
         path: The file.
         offset: Where the record starts. In a compressed file this counts uncompressed bytes.
         index: The record's number within that file, from 0; or the row of a whole file.
-        key: The Example key at fault.
+        key: The key of the value at fault.
 
     Any but `path` is `None` where it does not apply.
 

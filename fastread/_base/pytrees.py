@@ -51,9 +51,8 @@ class _ImportHook:
         others = (each for each in sys.meta_path if each is not self and hasattr(each, "find_spec"))
         spec = next(filter(None, (each.find_spec(name, path, target) for each in others)), None)
         loader: Any = spec and spec.loader
-        if isinstance(
-            loader, importlib.machinery.SourceFileLoader
-        ):  # Not shared, so safe to patch.
+        # Each module has a SourceFileLoader of its own, which is therefore safe to patch.
+        if isinstance(loader, importlib.machinery.SourceFileLoader):
             run = loader.exec_module
 
             def run_and_register(module: ModuleType) -> None:

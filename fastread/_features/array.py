@@ -19,7 +19,7 @@ _VARIES, _NAMED = -1, -2
 
 @dataclass(frozen=True, repr=False)
 class ArrayFeature(KeyedFeature):
-    """Int64, Float, Bytes, Raw, Category or Array. Each can also be the steps of a `Sequence`."""
+    """Int64, Float, Bytes, Text, Raw, Category or Array. Each can be the steps of a `Sequence`."""
 
     if TYPE_CHECKING:  # Each subclass declares these fields, in the order of its own arguments.
 

@@ -82,7 +82,7 @@ class Image(KeyedFeature):
         orient: Whether to apply EXIF orientation.
         view: A row's images share their random draws if they have the same `view` and `copies`.
         max_pixels: An image whose header claims more is refused.
-        key: The Example key, if it is not the feature's dict key. With neither, a tar's sample
+        key: The stored key, if it is not the feature's dict key. With neither, a tar's sample
             gives its one image.
 
     >>> image = fr.Image(8, crop="random", flip=True, dtype="float32", std=255, layout="CHW")

@@ -25,7 +25,7 @@ class Mask(Annotation):
             stored pixels. It is needed for a turned image, unless the mask's shape tells.
         channel: `"alpha"`, for a mask that lies in the alpha channel.
         threshold: Makes levels from this one up class 1, and the rest 0. A JPEG mask needs it.
-        key: The Example key, if it is not the feature's dict key.
+        key: The stored key, if it is not the feature's dict key.
 
     >>> import PIL.Image
     >>> PIL.Image.new("L", (16, 12), 7).save("mask.png")

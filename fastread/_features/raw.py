@@ -30,7 +30,7 @@ class Raw(ArrayFeature):
         mean: Subtracted from each value. A number, or an array that broadcasts against `shape`.
         std: Divides each value, after `mean`.
         default: `()`, if the shape varies and the key may be absent from all records.
-        key: The Example key, if it is not the feature's dict key.
+        key: The stored key, if it is not the feature's dict key.
 
     >>> fr.tfrecords("train.tfrecord", fr.Raw("uint8", (2, 2), key="pixels", std=2))[3].tolist()
     [[1.5, 1.5], [1.5, 1.5]]

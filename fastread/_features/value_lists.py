@@ -120,7 +120,7 @@ class Int64(ValueList):
         dtype: Any number type. A value that it cannot hold is an error.
         offset: Added to stored values, but not to `default` or `pad`.
         unsigned: Takes each value's 64 bits as a uint64, which is how TFDS stores that type.
-        key: The Example key, if it is not the feature's dict key.
+        key: The stored key, if it is not the feature's dict key.
 
     >>> fr.tfrecords("train.tfrecord", fr.Int64(key="label", offset=1, dtype="int32"))[[0, 5]]
     array([1, 6], dtype=int32)

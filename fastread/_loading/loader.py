@@ -50,7 +50,7 @@ class Loader(Pickled):
     Args:
         source: What to read.
         batch_size: Rows in a batch. An epoch's last batch may have fewer.
-        shuffle: Whether to permute all rows anew each epoch. Compressed and remote TFRecords are
+        shuffle: Whether to permute all rows anew each epoch. Compressed and remote records are
             streamed through a window instead.
         window: Streams plain files too: in random order, several at once, through a window of
             this many rows. That suits small records on slow storage. It needs `shuffle=True`.
@@ -77,7 +77,7 @@ class Loader(Pickled):
             share that memory. It is extra to `memory`.
         on_error: What becomes of a bad row. `"raise"` raises `DataError` at its batch. `"skip"`
             leaves it out, so batches may be short or missing. `"replace"` puts a good row in its
-            place, so shapes and step counts hold. A damaged TFRecord file raises whatever this is.
+            place, so shapes and step counts hold. A damaged file raises whatever this is.
         max_errors: How many of an epoch's rows may be skipped or replaced: a count, a fraction
             (judged from 1,000 rows on, and at the epoch's end), or `None` for no limit.
         mixup: A `Mixup`, which mixes the images of each batch and turns the label into targets.

@@ -52,11 +52,8 @@ class RankCheck:
         """Raises ValueError if the next rank is known to have another order."""
         if self.disagreement is None and (joined_group() or tensorflow_cluster()):
             names = ["shuffle", "batch_size", "drop_remainder", "remainder"]
-            names += (
-                ["seed", "window", "interleave"]
-                if self._plan["shuffle"] or self._plan["order"]
-                else []
-            )
+            if self._plan["shuffle"] or self._plan["order"]:
+                names += ["seed", "window", "interleave"]
             settings = {name: self._plan[name] for name in names}
             settings |= {"group_by": None, **describe_grouping(self._options)}
             settings["data"] = self._source._identity()

@@ -98,7 +98,7 @@ class Reading:
     def steps_per_epoch(self) -> int:
         """Returns the batches in one pass. Raises TypeError unless `is_sized`."""
         if not self.is_sized:
-            len(self.source)
+            len(self.source)  # Raises, and names the cure.
         return self.engine().steps_in_epoch()
 
     def order(self) -> dict[str, Any]:
@@ -163,8 +163,10 @@ class Reading:
         return self.engine().steps_of_loop(start[:2], self._epochs_left(start))
 
     def begin(self, progress: LoopProgress, *, stops_at_last_batch: bool) -> Begun:
-        """Starts a loop. `stops_at_last_batch` is for a consumer that never reads past that batch,
-        so the checks of an epoch must not wait for its end.
+        """Starts a loop.
+
+        `stops_at_last_batch` is for a consumer that never reads past that batch, so the checks of
+        an epoch must not wait for its end.
         """
         start, epochs = progress.start, self._epochs_left(progress.start)
         checks_early = stops_at_last_batch and epochs is not None

@@ -23,15 +23,15 @@ _WHOLE_NUMBERS = (
 
 @dataclass(frozen=True)
 class Http:
-    """How `files` and `tfrecords` use the network.
+    """How a source uses the network.
 
     Args:
         connections: The most requests in flight. A quarter of the open-file limit caps it.
-        timeout: Seconds for one URL of `files`, with its retries and redirects. For TFRecords, the
-            longest that a transfer may stall.
+        timeout: Seconds for one URL of `files`, with its retries and redirects. For files of
+            records, the longest that a transfer may stall.
         retries: Further tries after a broken connection, 408, 429 or 5xx. By default there are 3,
-            but throttling, and an outage of a bucket or of an open TFRecord file, are waited out
-            for as long as `timeout`.
+            but throttling, and an outage of a bucket or of an open file of records, are waited
+            out for as long as `timeout`.
         headers: Sent with each request. But for `User-Agent`, `Accept`, `Accept-Language` and
             `x-amz-request-payer`, they count as secret: they go to one host, and into no graph.
         max_bytes: The largest file of `files`, once any content encoding is undone.

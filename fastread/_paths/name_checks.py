@@ -29,9 +29,7 @@ def splits_in(name: str) -> set[str]:
 
 
 def without_split(name: str) -> str:
-    """Returns the name with `*` for its split, which makes it the same for all of a dataset's
-    splits.
-    """
+    """Returns the name with `*` for its split, and so the same for all of a dataset's splits."""
     return _SPLIT.sub("*", _snake_case(name))
 
 

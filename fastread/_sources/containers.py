@@ -127,8 +127,7 @@ def with_records(paths: Paths, network: Network, read: Callable[[str, list[str]]
     except DataError as error:
         if not is_url(files[0]) or error.offset != 0:
             raise
-        if (
-            found := container_of(files[0], network)
-        ) == container or found not in RECORD_CONTAINERS:
+        found = container_of(files[0], network)
+        if found == container or found not in RECORD_CONTAINERS:
             raise
     return read(found, files)

@@ -52,8 +52,9 @@ class Source(Pickled):
     """A numbered collection of rows. `tfrecords`, `files`, `concat` and the like make them.
 
     `len` and indexing count the files first, or take their counts from the cache. An int gives a
-    row; a list, array or slice gives a batch. A compressed or remote TFRecord file is read from its
-    start each time. Random draws are those of seed 0, or within a PyTorch `DataLoader`, new ones.
+    row; a list, array or slice gives a batch. A compressed or remote TFRecord file or tar is read
+    from its start each time. Random draws are those of seed 0, or within a PyTorch `DataLoader`,
+    new ones.
 
     >>> source = fr.tfrecords("train.tfrecord", {"label": fr.Int64(), "name": fr.Bytes()})
     >>> len(source), source[-1]["name"], source[[4, 2, 4]]["label"]

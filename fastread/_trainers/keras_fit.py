@@ -46,9 +46,7 @@ class FitFollower:
         self._moves = 0  # How often the loader had been moved when the run began.
 
     def follow(self, dataset: object) -> None:
-        """Moves the loader if a fit is starting. Call it when Keras asks for a length or an
-        iterator.
-        """
+        """Moves the loader if a fit is starting. Call it when Keras wants a length or iterator."""
         call = keras_call(dataset)
         if "initial_epoch" not in call or "epoch_iterator" not in call:
             return

@@ -38,21 +38,21 @@ class TrainerFollower:
         self._loader = loader
         self._run: weakref.ref[Any] | None = None  # The run that the loader has been moved for.
         self._moves = loader._cursor.moves  # A higher count means that the user has moved it.
-        self._length: tuple[weakref.ref[Any], int | None] | None = None  # A run, and its first.
+        # A run, and the length of its first loop.
+        self._length: tuple[weakref.ref[Any], int | None] | None = None
 
     def note_move_by_trainer(self) -> None:
-        """Notes that the trainer, and not the user, has moved the loader, so `follow` may correct
-        it.
+        """Notes that the trainer has moved the loader, and not the user.
 
-        A trainer counts loops, and a loop may be several of the loader's epochs.
+        `follow` may correct such a move, since a trainer counts loops, and a loop may be several
+        of the loader's epochs.
         """
         self._run, self._moves = None, self._loader._cursor.moves
 
     def follow(self, dataset: object) -> None:
         """Moves the loader if a run is starting. Call it at the first read of each loop."""
-        place = _lightning_place(
-            dataset, endless=self._loader.epochs is None
-        ) or _hugging_face_place(dataset)
+        endless = self._loader.epochs is None
+        place = _lightning_place(dataset, endless=endless) or _hugging_face_place(dataset)
         if place is None:
             return
         self._expect_same_length(place.run)
