@@ -21,6 +21,13 @@ constexpr uint64_t kLeastStreamWaitNs = 100'000;
 std::atomic<long> streams_kept_open{0};
 thread_local FileStream::Waits stream_waits;
 
+// A stream's first read is likely to go into new memory. A page fault within pread() sleeps while
+// another thread maps or unmaps memory, and that sleep would pass for slow storage.
+void touch_pages(MutableBytes out) {
+  for (size_t at = 0; at < out.size(); at += 4 * kKiB) out[at] = 0;
+  out.back() = 0;
+}
+
 }  // namespace
 
 FileStream::FileStream(std::string path, FileStamp expected, uint64_t begin, uint64_t end,
@@ -45,6 +52,7 @@ size_t FileStream::read(MutableBytes out) {
   out = out.first(std::min<uint64_t>(out.size(), end_ - offset_));
   if (out.empty()) return 0;
   const File& file = open();
+  if (std::exchange(first_read_, false)) touch_pages(out);
   WaitMeter meter;
   if (has_waited()) prefetch(file, std::min(offset_ + out.size() + prefetch_bytes_, end_));
   file.read(offset_, out);

@@ -48,6 +48,7 @@ class FileStream final : public ByteStream {
   ReadAhead read_ahead_;
   std::optional<File> file_;
   bool kept_open_ = false;
+  bool first_read_ = true;
   uint64_t offset_;
   uint64_t end_;
   uint64_t prefetch_bytes_ = 0;
