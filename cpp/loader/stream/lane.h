@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "formats/index_cache.h"
 #include "loader/stream/lane_memory.h"
 #include "loader/stream/lane_threads.h"
 #include "loader/stream/stream_order.h"
@@ -19,6 +20,8 @@ struct LaneContext {
   Slabs& slabs;
   LaneMemory memory;
   LaneThreads& threads;
+  // Made with the feed, since getenv() on a worker would race with a program that sets variables.
+  const IndexCache index_cache = {};
 
   Event progress = {};  // Signalled when the awaited lane has a chunk, or the feed is cancelled.
   std::atomic<const Lane*> awaited{nullptr};
@@ -28,6 +31,10 @@ struct LaneContext {
   // Wakes the feeder, if it is waiting for this lane.
   void announce(const Lane& lane) {
     if (awaited == &lane) progress.notify_one();
+  }
+  void cancel() {
+    cancelled = true;
+    progress.notify_all();
   }
   void throw_if_cancelled() const {
     if (cancelled) throw Cancelled();

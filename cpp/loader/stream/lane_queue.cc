@@ -4,14 +4,11 @@
 
 #include <algorithm>
 
-#include "base/machine.h"
-
 namespace fastread {
 namespace {
 
 constexpr size_t kUsualIoThreads = 32;
 
-constexpr uint64_t kEarlyBytesForThread = 32 * kMiB;
 constexpr uint64_t kLoanStep = 2 * kMiB;
 constexpr double kUsualCompression = 3;
 
@@ -28,12 +25,6 @@ size_t most_ahead(const StreamInput& input, const StreamOrder& order) {
   return std::max(usual_ahead(input, order),
                   std::min({std::max(input.options.threads, kUsualIoThreads), input.files.size(),
                             spare_descriptors(), streams - std::min(order.width(), streams)}));
-}
-
-// Even with one worker, I/O threads can read early.
-uint64_t early_budget(const StreamInput& input) {
-  const uint64_t usual = std::max<uint64_t>(input.options.threads - 1, 1) * kEarlyBytesForThread;
-  return environment_number("FASTREAD_READ_AHEAD_BYTES", usual, /*least=*/0);
 }
 
 }  // namespace
@@ -57,7 +48,6 @@ LaneQueue::LaneQueue(LaneContext& context, uint64_t epoch)
       width_(context.order.width()),
       usual_ahead_(usual_ahead(context.input, context.order)),
       most_ahead_(most_ahead(context.input, context.order)),
-      early_budget_(context.memory.part_of(early_budget(context.input))),
       wanted_epoch_(epoch),
       epoch_(epoch) {
   begin_epoch();
@@ -95,16 +85,17 @@ uint64_t LaneQueue::lent_bytes() const {
 // goes to whole files, nearest first, and in equal shares to files that will be interleaved.
 void LaneQueue::use_idle_threads(uint64_t lent, bool computes) {
   const uint64_t pool = context_.memory.pool();
+  const uint64_t early_budget = context_.memory.for_early_files();
   const size_t side_by_side = std::clamp<size_t>(reads_.size(), 1, width_);
   size_t idle = context_.threads.idle(computes);
-  uint64_t unassigned = std::min(early_budget_, pool);
+  uint64_t unassigned = std::min(early_budget, pool);
   uint64_t share = 0;
   // Shares rest on guessed weights, so they alone would not keep the loans within the budget.
   uint64_t loans = 0;
   for (const Entry& entry : waiting_) loans += entry.lane->lent_bytes();
   for (size_t i = 0; i < most_ahead_ && idle != 0; ++i) {
     if (i % side_by_side == 0) share = unassigned / side_by_side;
-    if (share < kLoanStep || lent + kLoanStep > pool || loans + kLoanStep > early_budget_) return;
+    if (share < kLoanStep || lent + kLoanStep > pool || loans + kLoanStep > early_budget) return;
     if (i == waiting_.size()) {
       if (opened_ == reads_.size()) return;
       lent += context_.memory.serial_lane(context_.input.files[reads_[opened_].slice.file]);

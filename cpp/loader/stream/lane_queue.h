@@ -60,7 +60,6 @@ class LaneQueue {
   size_t width_;
   size_t usual_ahead_;
   size_t most_ahead_;
-  uint64_t early_budget_;
 
   uint64_t wanted_epoch_;  // Of the latest take().
   uint64_t epoch_;         // Of `reads_`.

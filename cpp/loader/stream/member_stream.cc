@@ -122,9 +122,4 @@ bool MemberStream::draw_across_passes(std::vector<OwnedRecord>& out, size_t size
   }
 }
 
-void MemberStream::cancel() {
-  lanes_->cancelled = true;
-  lanes_->progress.notify_all();
-}
-
 }  // namespace fastread

@@ -59,7 +59,7 @@ class MemberStream {
   // the part's rows up to the last of these. After a DataError, call it again to go on.
   void draw(std::vector<OwnedRecord>& out, size_t size, Mixture::Count next_row);
   uint64_t take_slept_ns() { return std::exchange(lanes_->slept_ns, 0); }
-  void cancel();
+  void cancel() { lanes_->cancel(); }
 
  private:
   // Gives false if the run has too few records.

@@ -2,7 +2,6 @@
 
 #include "base/uncached.h"
 #include "formats/chunk_table.h"
-#include "formats/index_cache.h"
 #include "io/file_stream.h"
 #include "net/remote_object.h"
 
@@ -184,7 +183,7 @@ void SliceReader::cache_count() const {
       stream_.met_damage() || input.counts->of(bounds_.slice.file).exact) {
     return;
   }
-  IndexCache().save(IndexCache::key_of(file()), file(), FileIndex(stream_.next_number()));
+  context_.index_cache.save(IndexCache::key_of(file()), file(), FileIndex(stream_.next_number()));
 }
 
 }  // namespace fastread

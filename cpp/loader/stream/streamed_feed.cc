@@ -44,10 +44,7 @@ class StreamedFeed final : public Feed {
     return step;
   }
 
-  void cancel() override {
-    lanes_.cancelled = true;
-    lanes_.progress.notify_all();
-  }
+  void cancel() override { lanes_.cancel(); }
 
   // A job that resumes its last epoch then reads no file that has given all its rows.
   bool pauses_between_epochs() const override { return in_resumed_epoch_; }
