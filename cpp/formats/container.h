@@ -100,9 +100,6 @@ class FramedContainer : public Container {
   }
 };
 
-// Whether a file starts with the header of a TFRecord, for errors that name the right function.
-bool starts_as_tfrecord(Bytes file);
-
 // The Fault for a record that needs more bytes than its file has left.
 inline Fault cut_short(uint64_t needed, uint64_t remaining, std::string_view cure) {
   return Fault(concat("the file is cut short: the record needs ", needed,

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/error.h"
+#include "kernels/kernels.h"
 
 namespace fastread {
 namespace {
@@ -41,6 +42,12 @@ constexpr auto kSignatures = std::to_array<Signature>({
     {0, "RIFF", "a RIFF file, such as WebP or WAV", kReadWhole},
 });
 
+// TFRecord has no magic bytes, but starts with a length and that length's masked CRC32C.
+bool starts_as_tfrecord(Bytes file) {
+  return file.size() >= 12 &&
+         std::rotr(kernels().crc32c(file.first(8)), 15) + 0xa282ead8 == load<uint32_t>(&file[8]);
+}
+
 }  // namespace
 
 std::string_view describe_non_data(Bytes file) {
@@ -58,6 +65,10 @@ std::string_view describe_non_data(Bytes file) {
 }
 
 std::string describe_other_format(Bytes file, std::string_view expected) {
+  if (const std::string_view kind = describe_non_data(file); !kind.empty())
+    return std::string(kind);
+  if (starts_as_tfrecord(file))
+    return concat("a TFRecord file, not ", expected, "; read it with fr.tfrecords");
   // Erased flash memory reads as all ones, which is how an Arrow stream begins too.
   const bool blank_start = file.size() >= 12 && load<uint64_t>(file.data()) == UINT64_MAX;
   for (const auto& [offset, bytes, format, cure] : kSignatures) {

@@ -19,8 +19,8 @@ inline constexpr std::string_view kRiegeliSignature = "\x83\xaf\x70\xd1\x0d\x88\
 // Otherwise empty.
 std::string_view describe_non_data(Bytes file);
 
-// For a file that should be `expected`, such as "a TFRecord file", but is in another known format,
-// names the format and gives the cure, worded to follow "is". Otherwise empty.
+// For a file that should be `expected`, such as "a TFRecord file", but is no data or is in another
+// known format, says what it is and gives the cure, worded to follow "is". Otherwise empty.
 std::string describe_other_format(Bytes file, std::string_view expected);
 
 // Whether the bytes hold no control character other than white space.

@@ -20,16 +20,12 @@ bool matches_own_hash(Bytes header) {
 // What a file that does not start with a signature is, worded to follow "is".
 std::string describe_other_file(Bytes file) {
   if (file.empty()) return "empty, so its writer was never closed; write it again";
-  if (const std::string_view kind = describe_non_data(file); !kind.empty())
-    return std::string(kind);
-  if (starts_as_tfrecord(file))
-    return "a TFRecord file, not an ArrayRecord file; read it with fr.tfrecords";
+  std::string other = describe_other_format(file, "an ArrayRecord file");
+  if (!other.empty() && !as_text(file).starts_with(kRiegeliSignature)) return other;
   if (compression_of(file) == Compression::kGzip) {
     return "a GZIP file, not an ArrayRecord file; unpack it first, or read it with fr.tfrecords or "
            "fr.webdataset";
   }
-  std::string other = describe_other_format(file, "an ArrayRecord file");
-  if (!other.empty() && !as_text(file).starts_with(kRiegeliSignature)) return other;
   return concat("not an ArrayRecord file, or is damaged at its start; ", kDamageCure);
 }
 

@@ -50,6 +50,4 @@ const ContainerKind kTfRecords("tfrecords", container_instance<TfRecordContainer
 
 }  // namespace
 
-bool starts_as_tfrecord(Bytes file) { return corrected_length(file).has_value(); }
-
 }  // namespace fastread

@@ -13,9 +13,6 @@ namespace {
 uint32_t masked(uint32_t crc) { return std::rotr(crc, 15) + 0xa282ead8; }
 
 [[noreturn]] void throw_bad_header(Bytes bytes, uint64_t offset) {
-  if (const std::string_view kind = offset == 0 ? describe_non_data(bytes) : ""; !kind.empty()) {
-    throw Fault(concat("this is ", kind));
-  }
   const std::string format = offset == 0 ? describe_other_format(bytes, "a TFRecord file") : "";
   if (!format.empty()) throw Fault(concat("this is ", format));
   if (bytes.size() < kHeaderSize) throw cut_short(kHeaderSize, bytes.size(), kFrameCure);

@@ -74,10 +74,6 @@ bool has_data(uint8_t type) { return type < '1' || type > '6'; }
 std::string describe_other_file(Bytes file) {
   if (as_text(file).substr(std::min(file.size(), kMagicField.offset)).starts_with("ustar"))
     return {};
-  if (const std::string_view kind = describe_non_data(file); !kind.empty())
-    return std::string(kind);
-  if (starts_as_tfrecord(file))
-    return "a TFRecord file, not a tar archive; read it with fr.tfrecords";
   return describe_other_format(file, "a tar archive");
 }
 
