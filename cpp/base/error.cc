@@ -1,26 +1,23 @@
 #include "base/error.h"
 
-#include <locale>
+#include <algorithm>
+#include <bit>
 #include <system_error>
 
 #include "base/redact.h"
+#include "base/utf8.h"
 
 namespace fastread {
 namespace {
 
 // The length of the printable UTF-8 character at the start of `text`, or 0.
 size_t character_length(std::string_view text) {
-  using Utf8 = std::codecvt<char32_t, char8_t, std::mbstate_t>;
-  static const Utf8& utf8 = std::use_facet<Utf8>(std::locale::classic());
-  const auto* const begin = reinterpret_cast<const char8_t*>(std::to_address(text.begin()));
-  const char8_t* end = begin;
-  char32_t code = 0;  // Stays 0 if the bytes are malformed.
-  char32_t* written = nullptr;
-  std::mbstate_t state{};
-  utf8.in(state, begin, begin + text.size(), end, &code, &code + 1, written);
-  const bool control = code < 0x20 || (code >= 0x7f && code < 0xa0);
-  const bool surrogate = code >= 0xd800 && code < 0xe000;  // Older libstdc++ lets these pass.
-  return control || surrogate ? 0 : static_cast<size_t>(end - begin);
+  const auto first = static_cast<uint8_t>(text[0]);
+  const auto length = static_cast<size_t>(std::max(std::countl_one(first), 1));
+  const std::string_view character = text.substr(0, length);
+  if (valid_utf8_bytes(character) != length) return 0;
+  // U+007F to U+009F are control characters too, and UTF-8 sorts as its code points do.
+  return first < ' ' || (character >= "\x7f" && character < "\xc2\xa0") ? 0 : length;
 }
 
 }  // namespace

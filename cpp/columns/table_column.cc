@@ -12,12 +12,9 @@ class TableColumn final : public Column {
   TableColumn(const PlanNode& plan, WantedKeys& /*keys*/)
       : dtype_(dtype_named(plan.text("dtype"))),
         shape_(plan.integers("shape")),
-        table_(plan.has("shared") ? SharedValues::find(plan.integer("shared"))
-                                  : std::make_shared<PlanValues>(plan, "values", dtype_)),
+        table_(own_or_shared_values(plan, dtype_)),
         numbers_(plan.packed<uint64_t>("numbers")),
-        row_bytes_(element_count(shape_) * size_of(dtype_)) {
-    if (!table_ || table_->dtype() != dtype_) throw_bad_plan("shared");
-  }
+        row_bytes_(element_count(shape_) * size_of(dtype_)) {}
 
   size_t row_bytes() const override { return row_bytes_; }
   bool needs_row_numbers() const override { return true; }

@@ -10,11 +10,6 @@ namespace {
 // Dead links take no bytes, so the bound on bytes alone would let them pile up.
 constexpr size_t kMostRowsAhead = 32 * kKiB;
 
-const FileList* url_list(const RecordStore* store) {
-  const auto* list = dynamic_cast<const FileList*>(store);
-  return list != nullptr && list->http() != nullptr ? list : nullptr;
-}
-
 // A downloader for each store that has URLs, with that store's options. They share one memory
 // bound, which is the smallest of theirs.
 class Downloaders {
@@ -28,7 +23,7 @@ class Downloaders {
     for (const Reader::Branch& branch : reader.branches()) {
       std::vector<Entry>& entries = branches_.emplace_back(branch.stores.size());
       for (size_t store = 0; store < entries.size(); ++store) {
-        const FileList* list = url_list(branch.stores[store]);
+        const FileList* list = as_url_list(*branch.stores[store]);
         if (list == nullptr) continue;
         entries[store] = {
             list, std::make_unique<Downloader>(*list->http(), all_.empty() ? nullptr : all_[0])};
@@ -289,19 +284,17 @@ class DownloadFeed final : public Feed {
 
 }  // namespace
 
-bool has_downloads(const Reader& reader) { return reader.has_url_lists(); }
-
 std::unique_ptr<Feed> with_downloads(std::unique_ptr<Feed> feed, const Reader& reader,
                                      const LoaderOptions& options, Stats& stats,
                                      const MemoryBudget& memory, uint64_t memory_parts) {
-  if (!has_downloads(reader)) return feed;
+  if (!reader.has_url_lists()) return feed;
   return std::make_unique<DownloadFeed>(std::move(feed), reader, options, stats, memory,
                                         memory_parts);
 }
 
 std::unique_ptr<Rows> with_downloads(std::unique_ptr<Rows> rows, const Reader& reader,
                                      const Poll& poll) {
-  if (!has_downloads(reader)) return rows;
+  if (!reader.has_url_lists()) return rows;
   const Downloaders downloaders(reader);
   auto downloaded = std::make_unique<DownloadedRows>(std::move(rows), downloaders);
   downloaded->start_all();

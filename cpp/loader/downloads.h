@@ -5,8 +5,6 @@
 
 namespace fastread {
 
-bool has_downloads(const Reader& reader);
-
 // Beside streams, the memory for reads has three equal parts: for the streams' lanes, for
 // downloads, and for the streamed records of the steps that wait for downloads.
 inline constexpr uint64_t kMemoryPartsBesideStreams = 3;

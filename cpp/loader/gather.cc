@@ -90,7 +90,7 @@ void scan_rows(const Reader& reader, uint64_t first, const Poll& poll, const Vis
   if (records != nullptr && !records->is_cut())
     return scan_records(records->files(poll), first, poll, visit);
   const uint64_t end =
-      std::min(reader.epoch_rows(poll), has_downloads(reader) ? kMostScannedUrls : kMostScanned);
+      std::min(reader.epoch_rows(poll), reader.has_url_lists() ? kMostScannedUrls : kMostScanned);
   // In rounds that double, since the first row is likely to do.
   for (uint64_t count = 1; first < end; count = std::min(2 * count, kMostScannedAtOnce)) {
     std::vector<uint64_t> numbers(std::min(count, end - first));

@@ -128,7 +128,7 @@ OwnedPipeline Loader::start(Position position, const Poll& poll) {
           auto feed = with_downloads(indexed_feed(reader_, options_, position), reader_, options_,
                                      stats(), memory);
           feed = with_read_ahead(std::move(feed),
-                                 {reader_, memory, workers, stats(), !has_downloads(reader_)});
+                                 {reader_, memory, workers, stats(), !reader_.has_url_lists()});
           return with_last_step(std::move(feed), reader_, options_, position);
         }
         const auto stream_at = [&](Position at) {

@@ -51,8 +51,7 @@ Reader::Reader(const PlanNode& plan, std::vector<SharedSource> sources,
       branch.required.push_back(std::make_unique<RequiredKeys>(*branch.stores[store], branch.keys,
                                                                keys[i].demands(store)));
       if (branch.stores[store]->may_warn()) stores_that_warn_.push_back(branch.stores[store]);
-      const auto* list = dynamic_cast<const FileList*>(branch.stores[store]);
-      has_url_lists_ |= list != nullptr && list->http() != nullptr;
+      has_url_lists_ |= as_url_list(*branch.stores[store]) != nullptr;
     }
   }
 }

@@ -15,7 +15,6 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "kernels/kernels.h"
-#include "kernels/sets.h"
 
 namespace fastread {
 namespace {
@@ -28,24 +27,9 @@ Trailer trailer_of(uint32_t crc) {
   return trailer;
 }
 
-// The product of two polynomials modulo CRC32C's. The highest bit is the coefficient of x^0.
-uint32_t crc_product(uint32_t a, uint32_t b) {
-  uint32_t product = 0;
-  for (; a != 0; a <<= 1) {
-    product ^= (a >> 31) * b;
-    b = b >> 1 ^ (b & 1) * kCrc32cPolynomial;
-  }
-  return product;
-}
-
 // Given the CRC of some bytes, returns the CRC of those bytes followed by `more`.
 uint32_t extend_crc(uint32_t crc, Bytes more) {
-  uint32_t power = 1U << 23;  // x^8, which moves a CRC past one byte.
-  for (size_t size = more.size(); size != 0; size >>= 1) {
-    if ((size & 1) != 0) crc = crc_product(crc, power);
-    power = crc_product(power, power);
-  }
-  return crc ^ kernels().crc32c(more);
+  return kernels().crc32c_join(crc, kernels().crc32c(more), more.size());
 }
 
 }  // namespace
@@ -62,6 +46,7 @@ bool DownloadCache::has(std::string_view key) const {
 
 std::optional<Bytes> DownloadCache::load(std::string_view key,
                                          const std::function<uint8_t*(size_t)>& reserve) const {
+  if (!enabled()) return std::nullopt;
   try {
     const File file(path_of(key));
     if (file.stamp().size < sizeof(Trailer)) return std::nullopt;

@@ -42,8 +42,6 @@ class RemoteFile final : public Storage {
   }
 
  private:
-  static_assert(RemoteObject::kHeadBytes == kHeadBytes);
-
   RemoteObject object_;
   FileStamp stamp_;
 };

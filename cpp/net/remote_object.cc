@@ -8,7 +8,8 @@ namespace fastread {
 RemoteObject::RemoteObject(const Http& http, std::string url, const Poll& poll)
     : http_(http), url_(std::move(url)), location_(std::make_shared<KnownLocation>()) {
   const Download head = Downloader(http).fetch(
-      {.url = url_, .kind = Request::kRange, .end = kHeadBytes, .location = location_}, poll);
+      {.url = url_, .kind = Request::kRange, .end = Storage::kHeadBytes, .location = location_},
+      poll);
   head_ = as_text(head->content());
   version_ = head->version();
 }

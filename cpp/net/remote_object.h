@@ -1,6 +1,7 @@
 // A large object behind a URL.
 #pragma once
 
+#include "io/storage.h"
 #include "net/downloader.h"
 
 namespace fastread {
@@ -9,8 +10,6 @@ namespace fastread {
 // it must outlive its streams. Thread-safe. Failures throw a Fault.
 class RemoteObject {
  public:
-  static constexpr size_t kHeadBytes = 64;
-
   // Learns the version by asking for the first bytes, since signed URLs refuse HEAD. `http` must
   // outlive this object.
   RemoteObject(const Http& http, std::string url, const Poll& poll);
@@ -25,10 +24,6 @@ class RemoteObject {
   const Http& http() const { return http_; }
   // A request for bytes [begin, end) of this version, which go to `blocks`.
   Request request(uint64_t begin, uint64_t end, std::shared_ptr<BlockQueue> blocks) const;
-
-  // Nanoseconds that the calling thread has waited in any stream since its last call of this
-  // function.
-  static uint64_t take_wait_ns();
 
  private:
   const Http& http_;

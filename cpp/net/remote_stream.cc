@@ -266,6 +266,6 @@ std::unique_ptr<ByteStream> remote_stream(const RemoteObject& object, Poll poll,
   return std::make_unique<WholeStream>(object, std::move(poll), std::move(read_ahead));
 }
 
-uint64_t RemoteObject::take_wait_ns() { return std::exchange(wait_ns, 0); }
+uint64_t take_remote_wait_ns() { return std::exchange(wait_ns, 0); }
 
 }  // namespace fastread

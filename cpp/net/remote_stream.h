@@ -13,4 +13,7 @@ std::unique_ptr<ByteStream> remote_stream(const RemoteObject& object, Poll poll,
                                           ReadAhead read_ahead, uint64_t begin = 0,
                                           uint64_t end = UINT64_MAX);
 
+// Nanoseconds that the calling thread has waited in any remote stream, since its last call.
+uint64_t take_remote_wait_ns();
+
 }  // namespace fastread

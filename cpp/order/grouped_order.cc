@@ -86,13 +86,11 @@ class GroupedOrder final : public Order {
         run_rows_(plan.count("run", 1)),
         block_rows_(plan.count("block", 1)),
         dtype_(dtype_named(plan.text("dtype"))),
-        values_(plan.has("shared") ? SharedValues::find(plan.integer("shared"))
-                                   : std::make_shared<PlanValues>(plan, "values", dtype_)) {
+        values_(own_or_shared_values(plan, dtype_)) {
     plan.expect_fields("order run block dtype values shared");
     if (run_rows_ > kMostGroupRows) throw_bad_plan("run");
     if (!is_integer(dtype_) && dtype_ != DType::kFloat32 && dtype_ != DType::kFloat64)
       throw_bad_plan("dtype");
-    if (!values_ || values_->dtype() != dtype_) throw_bad_plan("shared");
   }
 
   uint64_t size(uint64_t source_rows) const override {

@@ -15,10 +15,8 @@ class ListedOrder final : public Order {
     if (!plan.has("dtype")) return;
     const DType dtype = dtype_named(plan.text("dtype"));
     if (dtype != DType::kUint32 && dtype != DType::kUint64) throw_bad_plan("dtype");
-    list_ = plan.has("shared") ? SharedValues::find(plan.integer("shared"))
-                               : std::make_shared<PlanValues>(plan, "values", dtype);
-    if (!list_ || list_->dtype() != dtype || list_->bytes().size() / size_of(dtype) != size_)
-      throw_bad_plan("values");
+    list_ = own_or_shared_values(plan, dtype);
+    if (list_->bytes().size() / size_of(dtype) != size_) throw_bad_plan("values");
   }
 
   uint64_t size(uint64_t source_rows) const override {

@@ -50,10 +50,14 @@ SharedValues::~SharedValues() {
   shared_values().by_number.erase(number_);
 }
 
-std::shared_ptr<const PlanValues> SharedValues::find(int64_t number) {
+std::shared_ptr<const PlanValues> own_or_shared_values(const PlanNode& plan, DType dtype) {
+  if (!plan.has("shared")) return std::make_shared<PlanValues>(plan, "values", dtype);
+  const int64_t number = plan.integer("shared");
   const std::scoped_lock lock(global_mutex());
   const auto found = shared_values().by_number.find(number);
-  return found != shared_values().by_number.end() ? found->second : nullptr;
+  if (found == shared_values().by_number.end() || found->second->dtype() != dtype)
+    throw_bad_plan("shared");
+  return found->second;
 }
 
 }  // namespace fastread

@@ -32,18 +32,18 @@ class PlanValues {
   Bytes bytes_;
 };
 
-// Values that this process's plans name by number, so that all their columns share one copy. The
-// number is valid while this object lives. A column keeps the values for as long as it needs them.
-// Any thread may use these.
+// The node's `values`, or the SharedValues that its `shared` names, which must have this dtype.
+std::shared_ptr<const PlanValues> own_or_shared_values(const PlanNode& plan, DType dtype);
+
+// Values that this process's plans name by number, so that all their columns and orders share one
+// copy. The number is valid while this object lives, and the values for as long as any of those
+// needs them. Any thread may use these.
 class SharedValues {
  public:
   SharedValues(std::span<const std::string_view> texts, DType dtype);
   SharedValues(const SharedValues&) = delete;
   SharedValues& operator=(const SharedValues&) = delete;
   ~SharedValues();
-
-  // Null if no live object has that number.
-  static std::shared_ptr<const PlanValues> find(int64_t number);
 
   int64_t number() const { return number_; }
   const PlanValues& values() const { return *values_; }

@@ -63,4 +63,10 @@ class FileList final : public Source, public RecordStore {
   DownloadCache cache_;
 };
 
+// Null unless the store is a list in which some rows are URLs.
+inline const FileList* as_url_list(const RecordStore& store) {
+  const auto* list = dynamic_cast<const FileList*>(&store);
+  return list != nullptr && list->http() != nullptr ? list : nullptr;
+}
+
 }  // namespace fastread

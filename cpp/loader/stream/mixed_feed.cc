@@ -90,7 +90,7 @@ class MixedFeed final : public Feed {
                  std::ranges::any_of(streams_, &MemberStream::is_remote)),
         position_(start),
         in_resumed_epoch_(start.row != 0) {
-    const double all = has_downloads(input.reader) ? 1.0 / kMemoryPartsBesideStreams : 1;
+    const double all = input.reader.has_url_lists() ? 1.0 / kMemoryPartsBesideStreams : 1;
     const auto lanes = static_cast<double>(sum_over(streams_, &MemberStream::usual_lanes));
     const auto in_turn = static_cast<double>(std::min(streams_.size(), kStreamsAhead));
     for (const auto& stream : streams_) {

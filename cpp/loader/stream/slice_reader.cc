@@ -3,7 +3,7 @@
 #include "base/uncached.h"
 #include "formats/chunk_table.h"
 #include "io/file_stream.h"
-#include "net/remote_object.h"
+#include "net/remote_stream.h"
 
 namespace fastread {
 namespace {
@@ -97,8 +97,7 @@ ReadTimes SliceReader::timed(const Read& read) {
   publish_uncached();
   const uint64_t elapsed = watch.lap();
   const FileStream::Waits local = FileStream::take_waits();
-  const uint64_t wait =
-      std::min(RemoteObject::take_wait_ns() + local.opening + local.reading, elapsed);
+  const uint64_t wait = std::min(take_remote_wait_ns() + local.opening + local.reading, elapsed);
   context_.threads.note_chunk(local.reading != 0, /*certain=*/false);
   context_.input.stats.ns(file().needs_decompression() ? Phase::kInflate : Phase::kRead)
       .add(elapsed - wait);
