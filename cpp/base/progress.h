@@ -15,7 +15,8 @@ struct Progress {
 
 // Calls `poll`, which can read `progress` through polled_progress(). Any thread may call these.
 void poll_with_progress(const Poll& poll, const Progress& progress);
-// For a Poll: the progress of the work that is calling it on this thread. Null if none is told.
+// For a Poll: the progress of the work that is calling it on this thread. Null if that work reports
+// none.
 const Progress* polled_progress();
 
 }  // namespace fastread

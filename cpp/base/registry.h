@@ -1,4 +1,4 @@
-// Tables of the kinds of container, column and order, which each kind's own file adds to.
+// Tables of the kinds of container, source, column and order. Each kind's own file adds to one.
 #pragma once
 
 #include <string_view>

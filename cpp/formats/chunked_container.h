@@ -37,7 +37,8 @@ struct ChunkSummary {
   static constexpr uint64_t kMostRecordsInSmallGroup = 8;
   static constexpr uint64_t kMostBytesInSmallGroup = 16 * kKiB;
 
-  std::optional<Fault> footer_fault;  // If set, the next three are 0, and the others are guesses.
+  // If the footer cannot be read, the three numbers that it gives are 0, and groups are guessed.
+  std::optional<Fault> footer_fault;
   uint64_t records = 0;
   uint64_t footer_offset = 0;
   uint64_t fingerprint = 0;  // Tells apart files of one size, which all start and end alike.
@@ -86,9 +87,9 @@ class ChunkedContainer : public Container {
   std::optional<Bytes> payload(Bytes record, uint64_t offset) const final;
   void verify(Bytes record, const KnownCrcs& crcs) const final;
 
-  // These two read the footer, so the file's storage must have ranges. summarize() throws only if
-  // the storage fails. list_chunks() gives the chunks that have records, in rising order, and each
-  // has at least a byte of the file for each record.
+  // Both methods read the footer, so the file's storage must have ranges. summarize() throws only
+  // if the storage fails. list_chunks() gives the chunks that have records, in rising order, and
+  // each has at least a byte of the file for each record.
   virtual ChunkSummary summarize(const RecordFile& file, const Poll& poll) const = 0;
   virtual void list_chunks(const RecordFile& file, const Poll& poll,
                            const std::function<void(const ChunkEntry&)>& visit) const = 0;

@@ -10,7 +10,7 @@ struct ScanOptions {
   // The size of all the files that are scanned together. The less there is, the more finely a file
   // on slow storage is divided.
   uint64_t total_bytes = 0;
-  // If not 0, every segment has this size, whatever the file and the storage.
+  // For tests and fuzzers, so that small files are divided. If not 0, every segment has this size.
   uint64_t segment_bytes = 0;
   // Is told of each further stretch of bytes that has been scanned. They add up to the file's size.
   std::function<void(uint64_t)> on_progress;

@@ -12,8 +12,8 @@ namespace fastread {
 // How a source wants its files read.
 struct RecordOptions {
   uint64_t max_record_bytes = uint64_t{1} << 30;
-  DamageLog* damage =
-      nullptr;         // If given, damage is skipped and noted here. It outlives the files.
+  // If given, damage is skipped and noted here. It outlives the files.
+  DamageLog* damage = nullptr;
   bool verify = true;  // Whether a chunk's hash is checked when the chunk is unpacked.
 };
 
@@ -30,7 +30,7 @@ class RecordFile {
   const std::string& path() const { return path_; }
   const Storage& storage() const { return *storage_; }
   const Container& container() const { return container_; }
-  // One of these two is the container, and the other is null.
+  // The container under its own interface. Either framed() or chunked() is null.
   const FramedContainer* framed() const { return framed_; }
   const ChunkedContainer* chunked() const { return chunked_; }
   // Set for a chunked file, unless its storage has no ranges.

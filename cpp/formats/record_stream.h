@@ -86,7 +86,7 @@ class RecordStream final : Lookahead {
   Bytes peek(uint64_t at, size_t size) override;
 
   void open();
-  // `out` is null to skip the record. The four that follow each do this for one way of reading.
+  // `out` is null to skip the record. Each next_*() is advance() for one way of reading.
   bool advance(OwnedRecord* out);
   bool next_mapped(OwnedRecord* out);
   bool next_buffered(OwnedRecord* out);

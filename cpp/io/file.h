@@ -65,7 +65,8 @@ bool replace_file(const std::string& path, std::span<const Bytes> pieces);
 
 // Writes bytes at an offset, and returns false on failure. Any thread may call it.
 using WriteAt = std::function<bool(uint64_t, Bytes)>;
-// Like the above, but `fill` writes the file. If it returns false or throws, nothing is replaced.
+// Replaces the file at `path` atomically with what `fill` writes. If `fill` returns false or
+// throws, nothing is replaced.
 bool replace_file(const std::string& path, const std::function<bool(const WriteAt&)>& fill);
 
 }  // namespace fastread

@@ -118,8 +118,8 @@ class LocalFile final : public Storage, RandomAccess {
 
   std::string path_;
   FileStamp stamp_;
-  std::array<uint8_t, 2 * kHeadBytes>
-      ends_{};  // The first bytes, then the last, padded with zeros.
+  // The first bytes, then the last, padded with zeros.
+  std::array<uint8_t, 2 * kHeadBytes> ends_{};
   Lazy<Mapping> mapping_;
   Lazy<KeptFile> kept_;
 };

@@ -52,8 +52,8 @@ class Storage {
 
   // Whether stream() can give a part of the file. If not, it always gives the whole.
   virtual bool has_ranges() const { return true; }
-  // Reads bytes [begin, end). The stream calls
-  // `poll` while it waits for the network, and must not outlive this object.
+  // Reads bytes [begin, end). The stream calls `poll` while it waits for the network, and must not
+  // outlive this object.
   virtual std::unique_ptr<ByteStream> stream(uint64_t begin, uint64_t end, const Poll& poll,
                                              const ReadAhead& read_ahead) const = 0;
   // Null for storage that can only be streamed.

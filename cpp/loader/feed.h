@@ -48,7 +48,7 @@ std::unique_ptr<Feed> indexed_feed(const Reader& reader, const LoaderOptions& op
 // What a streamed feed reads. All of it outlives the feed.
 struct StreamInput {
   const LoaderOptions& options;
-  size_t interleave;  // Counts in place of the options'.
+  size_t interleave;  // Overrides `options.interleave`, since a state may change it.
   const FileSet& files;
   const RowIndex* index;  // Null if the files have not been counted. A sharded loader needs it.
   Stats& stats;

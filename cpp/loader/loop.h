@@ -28,9 +28,9 @@ class Loop {
   // consumer who knows how many batches there are, and so never asks for the end.
   void check_epochs_at_last_batch() { checks_early_ = true; }
 
-  // The Stage seam. A stage, such as a map or the GPU, works on the outputs of the next few batches
-  // at once. It calls next() for each only when its own work is done, so that errors, statistics
-  // and states need no second path.
+  // For Python stages. Such a stage, as a map or the GPU, works on the outputs of the next few
+  // batches at once. It calls next() for each only when its own work is done, so that errors,
+  // statistics and states need no second path.
   //
   // Moves the outputs out of the batch that next() will give after `skipped` others. Nothing at the
   // end, or if an error or an empty batch lies between the two.

@@ -27,7 +27,7 @@ LoaderOptions::LoaderOptions(const PlanNode& plan)
                plan.optional_count("rank").value_or(0), plan.flag("drop_remainder")},
       shuffle(plan.flag("shuffle")),
       window(plan.optional_count("window", 1)),
-      interleave(plan.optional_count("interleave", 1).value_or(kFirstInterleave)),
+      interleave(plan.optional_count("interleave", 1).value_or(kVersion1Interleave)),
       seed(static_cast<uint64_t>(plan.integer("seed"))),
       endless(plan.flag("endless")),
       threads(plan.has("threads") ? plan.count("threads", 1) : usable_cpus()),

@@ -14,8 +14,8 @@ constexpr size_t kRowsAheadForThread = 4;
 constexpr size_t kLeastStepsAhead = 3;
 
 constexpr size_t kProbedRows = 8;
-constexpr std::chrono::microseconds kLongestProbe{
-    200};  // A probe tries no further row after this long.
+// A probe tries no further row after this long.
+constexpr std::chrono::microseconds kLongestProbe{200};
 // The pause after a probe is this many times its length, so probing takes 0.5% of one core.
 constexpr int64_t kProbePause = 200;
 

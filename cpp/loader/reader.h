@@ -82,7 +82,7 @@ class Reader {
   std::vector<double> least_row_bytes_;  // For each column.
   std::unique_ptr<const Order> order_;
   bool has_order_;
-  // These three keep the work for each batch from growing with the number of stores.
+  // These caches keep the work for each batch from growing with the number of stores.
   std::vector<const RecordStore*> stores_that_warn_;
   bool has_url_lists_ = false;
   mutable std::atomic<bool> keys_found_{false};

@@ -17,8 +17,8 @@ struct StageWork {
 };
 
 // Plans the work on a batch's tensors, which are changed in place. They hold `rows` good rows, and
-// then any padding, which a stage leaves alone.
-// `draws` is the key of the row at the batch's first position. Any threads may call it at once.
+// then any padding, which a stage leaves alone. `draws` is the key of the row at the batch's first
+// position. Any threads may call it at once.
 using Stage = std::function<StageWork(std::span<Tensor> tensors, size_t rows, uint64_t draws)>;
 
 }  // namespace fastread

@@ -49,7 +49,7 @@ struct MixedInput {
   const StreamedMix& mix;
   const Reader& reader;
   const LoaderOptions& options;
-  size_t interleave;  // Counts in place of the options'.
+  size_t interleave;  // Overrides `options.interleave`, since a state may change it.
   Stats& stats;
 };
 

@@ -25,8 +25,8 @@ class DownloadBudget {
     return false;
   }
 
-  // Whether to start a download of this size early. An eighth is kept for those that have started
-  // and turn out larger than was thought.
+  // Whether to start a download of this size early. An eighth of the bound is kept for downloads
+  // that turn out larger than their reservations.
   bool has_room_for(uint64_t more) const { return bytes + more < most_bytes - most_bytes / 8; }
 
   // The mean size of recent files.
@@ -48,7 +48,7 @@ class DownloadBudget {
   std::atomic<size_t> undecoded_batches{0};  // Downloaded in full, and with the workers.
   std::atomic<uint64_t> drops{0};    // How many transfers have been dropped for lack of room.
   std::atomic<uint64_t> changes{0};  // Rises when a transfer is done, or room has been made.
-  Event progress;                    // Notified of those changes, and of a stream's blocks.
+  Event progress;                    // Notified when `changes` rises, or a stream has blocks.
   // Set once a server has sent a Content-Encoding that libcurl refuses, such as "aws-chunked".
   // Later requests then ask for none, since each would otherwise have to be sent twice.
   std::atomic<bool> avoids_encodings{false};

@@ -21,7 +21,7 @@ constexpr uint64_t kLargestQueue = 2 * kMiB;
 
 thread_local uint64_t wait_ns = 0;
 
-// What both kinds of stream do: start transfers, and take their blocks.
+// What streams with and without ranges both do: start transfers, and take their blocks.
 class BlockStream : public ByteStream {
  protected:
   struct Source {
@@ -249,7 +249,7 @@ class RangeStream final : public BlockStream, StreamMemory::Holder {
   uint64_t offset_;                 // Where rest_ ends, which is within the first of ranges_.
   uint64_t window_ = kFirstWindow;  // How far past offset_ to ask, if the allowance lets.
   bool in_first_range_ = true;
-  bool may_shrink_others_ = true;  // Once for each range that is read.
+  bool may_shrink_others_ = true;  // Reset after each range is read.
   std::unique_ptr<File> cached_;
   uint64_t damaged_entry_ = kUnknownSize;
   std::unique_ptr<DownloadCache::Writer> new_entry_;

@@ -52,7 +52,7 @@ inline Position after_end(const Batching& batching, Position position) {
   return {position.epoch + batching.carried_epochs.value_or(1), 0};
 }
 
-// The steps from `row` to the place that after_end() follows.
+// The steps from `row` to the end of its epoch, or under remainder="carry" of its loop.
 inline Schedule schedule_from(const Batching& batching, uint64_t rows, uint64_t row) {
   return batching.carries() ? CarriedLoop(batching, rows).schedule(row)
                             : Schedule(batching, rows, row);

@@ -25,7 +25,7 @@ constexpr uint64_t key_for(uint64_t seed, uint64_t epoch, Draw draw) {
 inline constexpr uint64_t kReplacementDraws = UINT64_MAX - 1;
 inline constexpr uint64_t kMapDraws = UINT64_MAX - 2;
 inline constexpr uint64_t kMixupDraws = UINT64_MAX - 3;    // Of a batch's first row, for the batch.
-inline constexpr uint64_t kCollateDraws = UINT64_MAX - 4;  // Likewise.
+inline constexpr uint64_t kCollateDraws = UINT64_MAX - 4;  // Keyed as kMixupDraws is.
 inline constexpr uint64_t kDecoderDraws = UINT64_MAX - 5;  // Whether the CPU or a GPU decodes.
 
 }  // namespace fastread

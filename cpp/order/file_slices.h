@@ -26,7 +26,7 @@ std::vector<FileSlice> whole_files(size_t files, std::optional<uint64_t> shuffle
 std::vector<FileSlice> slices_of_rank(std::span<const uint64_t> first_rows,
                                       std::optional<uint64_t> shuffle_key,
                                       const Batching& batching);
-// The same for any run of the rows.
+// Like slices_of_rank(), for any run of the rows.
 std::vector<FileSlice> slices_of_rows(std::span<const uint64_t> first_rows,
                                       std::optional<uint64_t> shuffle_key, Span rows);
 

@@ -12,9 +12,9 @@
 
 namespace fastread {
 
-// How many files a streamed shuffle reads in turn, if its plan does not say. With this number, an
-// epoch is never divided into Rounds.
-inline constexpr size_t kFirstInterleave = 16;
+// How many files a streamed shuffle reads in turn if its plan does not say, as plans of version 1
+// do not. To keep their order, an epoch with this interleave is never divided into Rounds.
+inline constexpr size_t kVersion1Interleave = 16;
 inline constexpr size_t kMostInterleave = 4096;
 
 // A buffer takes another row while it is below both numbers.

@@ -106,7 +106,7 @@ class ConcatSource final : public Source {
   std::vector<uint64_t> first_rows_{0};  // Of each member, and then the total.
   std::vector<uint32_t> first_stores_;   // Of each member.
   std::vector<const RecordStore*> stores_;
-  // These two keep the work for each batch from growing with the number of members.
+  // These caches keep the work for each batch from growing with the number of members.
   mutable std::atomic<bool> counts_checked_{false};
   Lazy<uint64_t> mean_row_bytes_;  // Set once every member is indexed.
 };

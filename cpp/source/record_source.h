@@ -17,8 +17,8 @@ class RecordSource final : public Source, public RecordStore {
 
   // Opens the files on first use.
   const FileSet& files(const Poll& poll) const;
-  // The counts that the plan gives, unless footers do; or else the index, for which the files may
-  // be scanned.
+  // The number of records in each file. They come from the footers if the files have those, or
+  // else from the plan if it gives counts, or else from the index, which may take a scan.
   const RowIndex& counts(const Poll& poll) const;
   // counts(), or null if that would need a scan.
   const RowIndex* known_counts() const;

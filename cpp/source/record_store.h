@@ -42,8 +42,8 @@ using Reserve = std::function<uint8_t*(size_t)>;
 // Source that names it keeps it alive. Thread-safe, and usable after a fork.
 //
 // A worker takes a few records through fetch(), verify(), expect_intact() and accept(), in that
-// order, and parses and decodes them somewhere between the first and the third. Each throws a Fault
-// about one of the records.
+// order, and parses and decodes them between fetch() and expect_intact(). Each throws a Fault about
+// one of the records.
 class RecordStore {
  public:
   virtual ~RecordStore() = default;

@@ -48,7 +48,7 @@ class RowIndex {
     return first_rows_[record.file] + record.number - first_records_[record.file];
   }
   uint64_t mean_record_bytes() const { return mean_record_bytes_; }
-  // Null unless the file is chunked and seekable, and for counts from the user.
+  // Null unless the file is chunked and seekable. Counts from the user have no chunks either.
   const ChunkTable* chunks(size_t file) const { return indexes_[file].chunks(); }
   // False for a file that is chunked or not seekable, and for counts from the user.
   bool has_offsets(size_t file) const { return indexes_[file].has_offsets(); }

@@ -18,7 +18,7 @@ class Source : public std::enable_shared_from_this<Source> {
  public:
   virtual ~Source() = default;
 
-  // What RecordRef::store counts in. There is at least one.
+  // RecordRef::store is an index into this list, which is never empty.
   virtual std::vector<const RecordStore*> stores() const = 0;
 
   // Unless counted(), this scans the files.
@@ -36,7 +36,7 @@ class Source : public std::enable_shared_from_this<Source> {
   // Like locate(), but it needs no index, and may read files from their start to get to the rows.
   virtual std::vector<OwnedRecord> gather(std::span<const uint64_t> rows, const Poll& poll) const;
 
-  // These two let a loader find the records in a concat that it can stream.
+  // members() and whole_base() let a loader find the records in a concat that it can stream.
   // The sources of a concat. Empty for any other source.
   virtual std::span<const std::shared_ptr<const Source>> members() const { return {}; }
   // For a view that has each row of its base once and in order, that base. Otherwise null.

@@ -1,4 +1,5 @@
-// infer_features: which keys a sample of records has, and what they hold.
+// Which keys a sample of records has, and what they hold. A *survey* sums up Examples, and a
+// *glimpse* shows the values of one record of any container.
 #pragma once
 
 #include <map>

@@ -23,10 +23,10 @@ class ChunkRecords {
   void close();
 
   uint64_t left() const { return left_; }
-  // Once it is set, every record that is left is empty.
+  // Once the chunk has a flaw, every record that is left is empty.
   Flaw flaw() const { return flaw_; }
 
-  // The rest need a record to be left.
+  // The methods below need left() to be above 0.
   uint64_t next_size() const { return flaw_ == Flaw::kNone ? sizes_.front() : 0; }
   // `out` has next_size() bytes, unless the chunk has a flaw.
   Flaw read(MutableBytes out);

@@ -15,7 +15,8 @@ struct FooterCounts {
   uint64_t records = 0;
 };
 
-// The next two look at the first record of a chunk that has just been opened, and take nothing.
+// as_footer() and as_postscript() look at the first record of a chunk that has just been opened,
+// and take nothing.
 std::optional<FooterCounts> as_footer(ChunkRecords& records, const ChunkHeader& header);
 // The footer's offset, if the chunk is a postscript.
 std::optional<uint64_t> as_postscript(ChunkRecords& records, const ChunkHeader& header);
@@ -33,7 +34,7 @@ class Footer {
 
   const ChunkHeader& header() const { return header_; }
   FooterCounts counts() const { return counts_; }
-  // It can be called once.
+  // Takes the entries out of the footer, and so works only once.
   void for_each_entry(const std::function<void(const ChunkEntry&)>& visit) {
     read_entries(records_, header_, counts_, visit);
   }

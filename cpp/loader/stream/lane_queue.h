@@ -21,7 +21,7 @@ class LaneQueue {
 
   // The lanes that are open whether or not any thread is idle, those that are being read included.
   static size_t usual_lanes(const StreamInput& input, const StreamOrder& order);
-  // The same with those that idle threads may open early.
+  // usual_lanes(), and the lanes that idle threads may open early.
   static size_t most_lanes(const StreamInput& input, const StreamOrder& order);
   // How many threads that many lanes get if they have to wait.
   static size_t io_threads(size_t lanes, const LoaderOptions& options);

@@ -85,7 +85,7 @@ class SerialLane final : public Lane {
  private:
   const RecordFile& file() const { return context_.input.files[bounds_.slice.file]; }
 
-  // These four need the lock.
+  // From here to restart(), each method needs the lock.
   uint64_t room() const {
     const uint64_t allowed = context_.memory.for_records() + lent_;
     return allowed - std::min(allowed, held_);

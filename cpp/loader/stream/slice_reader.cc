@@ -81,8 +81,8 @@ std::optional<uint64_t> SliceReader::guess(Chunk& chunk, uint64_t weight) noexce
         return true;
       });
     } catch (...) {
-      start
-          .reset();  // If the trouble is real, fill() meets it again and knows the record's number.
+      // If the trouble is real, fill() meets it again and knows the record's number.
+      start.reset();
     }
   });
   return start;

@@ -28,7 +28,7 @@ SliceRead rest_of(FileSlice slice, uint64_t taken, bool has_more, std::vector<ui
 StreamOrder::Shape whole_shape(const StreamInput& input) {
   const LoaderOptions& options = input.options;
   const bool has_rounds =
-      options.shuffle && !options.window && input.interleave != kFirstInterleave;
+      options.shuffle && !options.window && input.interleave != kVersion1Interleave;
   return {options.shuffle ? input.interleave : 1, kUsualFilesAhead,
           buffer_limit(options.shuffle, options.window),
           has_rounds ? Rounds(Rounds::kMostRows, Rounds::kBytes) : Rounds(),

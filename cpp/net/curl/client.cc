@@ -1,6 +1,5 @@
 // One download thread, and its admission control: which transfers run, within the limits on
-// connections. libcurl could queue transfers itself, but their timeouts would run while
-// they wait.
+// connections. libcurl could queue transfers itself, but their timeouts would run while they wait.
 #include "net/client.h"
 
 #include <locale.h>  // NOLINT(modernize-deprecated-headers): POSIX's functions are in this one.
