@@ -64,7 +64,8 @@ TensorReader::TensorReader(const PlanNode& plan, WantedKeys& keys)
       stored_(dtype_named(plan.text("stored"))),
       dtype_(dtype_named(plan.text("dtype"))),
       shape_(plan.integers("shape")),
-      max_bytes_(std::min(plan.count("max_bytes", 1), kLargestMaxBytes)) {
+      max_bytes_(std::min(plan.count("max_bytes", 1), kLargestMaxBytes)),
+      required_(plan.flag("required")) {
   constexpr auto kEncodings = std::to_array<std::string_view>({"list", "bytes", "zlib", "image"});
   const auto* encoding = std::ranges::find(kEncodings, plan.text("encoding"));
   if (encoding == kEncodings.end()) throw_bad_plan("encoding");
@@ -95,6 +96,7 @@ TensorReader::TensorReader(const PlanNode& plan, WantedKeys& keys)
 size_t TensorReader::read(const Tile& tile, size_t row, ColumnContext& context,
                           const Place& place) const {
   const Value value = tile.value(row, slot_);
+  if (value.is_typed()) check_typed(value);
   if (encoding_ == Encoding::kList) {
     read_list(value, context, place);
     return 1;
@@ -132,6 +134,24 @@ size_t TensorReader::count(const Tile& tile, size_t row, ColumnContext& context)
     return unused.data();
   });
   return elements;
+}
+
+void TensorReader::check_typed(Value value) const {
+  const ShapedValue* shaped = value.shaped();
+  constexpr std::string_view kCure = "; leave such rows out, as on_error='skip' does";
+  if (value.form() == Value::Form::kNull && steps_ != kUnknown) fail(concat("is null", kCure));
+  if (shaped != nullptr && (shaped->has_null_lists || !shaped->nulls.empty()))
+    fail(concat("has a null among its values", kCure));
+  expect_no_nulls(value, key_, required_);
+
+  // As for other features, a flat list may take any shape, and an even array any other rank.
+  if (shaped == nullptr || !list_ || shape_.size() < 2 || shaped->dims[0] == 0) return;
+  if (shaped->dims.size() == shape_.size() ? fits_shape(shaped->dims, shape_)
+                                           : std::ranges::min(shaped->dims) >= 0)
+    return;
+  fail(concat("has the shape ", shape_text(shaped->dims), ", which does not fit ",
+              shape_text(shape_),
+              "; check Tensor's shape, or read lists of different lengths with a Sequence"));
 }
 
 void TensorReader::find_strings(Value value, ColumnContext& context) const {

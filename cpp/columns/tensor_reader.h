@@ -35,6 +35,8 @@ class TensorReader {
  private:
   enum class Encoding : uint8_t { kList, kBytes, kZlib, kImage };
 
+  // Throws for a table's value that is unreadable, has nulls, or has dimensions of another shape.
+  void check_typed(Value value) const;
   void read_list(Value value, ColumnContext& context, const Place& place) const;
   void read_packed(Bytes packed, std::span<int64_t> dims, const Place& place) const;
   void read_image(Bytes file, CacheUse& cache, const Place& place) const;
@@ -57,6 +59,7 @@ class TensorReader {
   std::vector<int64_t> shape_;
   std::optional<int64_t> steps_;
   uint64_t max_bytes_;
+  bool required_;
   std::string shape_key_;
   std::optional<size_t> shape_slot_;  // If the record has the dimensions.
   std::optional<Decoder> list_;

@@ -25,6 +25,8 @@ from processes import eventually
 
 import fastread as fr
 
+PACKED = fr.Tensor("uint8", (None,), encoding="bytes")
+
 
 def innermost(batch):
     return innermost(batch.values) if isinstance(batch, fr.Ragged) else batch
@@ -90,6 +92,7 @@ def test_every_file_of_the_corpus_gives_what_pyarrow_gives(shared):
         ([[1], None], fr.Int64(2, pad=0), "is null", {"default": ()}, [[1, 0], [0, 0]]),
         ([[1], None], fr.Length(), "is null", {"default": ()}, [1, 0]),
         ([[1], None], fr.Sequence(fr.Int64()), "is null", {"default": ()}, [[1], []]),
+        ([[b"a"], None], fr.Sequence(PACKED), "is null", {"default": ()}, [[[97]], []]),
         ([[1, 2], [None, 4]], fr.Int64(2), "has a null", {"default": [8, 9]}, [[1, 2], [8, 4]]),
         (
             [[1], [2, None]],
@@ -110,6 +113,35 @@ def test_a_null_is_an_error_until_the_feature_has_a_default(column, feature, cur
 
 
 @pytest.mark.parametrize(
+    ("column", "feature"),
+    [
+        ([b"a", None], PACKED),
+        ([[b"a"], [None]], fr.Sequence(PACKED)),
+        ([[1], None], fr.Tensor("int64", (None,))),
+        ([[1], [None]], fr.Tensor("int64", (None,))),
+    ],
+)
+def test_a_null_tensor_is_a_bad_row(column, feature):
+    with pytest.raises(fr.DataError, match=r'row 1\): "x" .*null.*; leave such rows out'):
+        fr.table(pa.table({"x": column}), {"x": feature})[:]
+
+
+@pytest.mark.parametrize(
+    ("shape", "good", "bad"),
+    [
+        ((None, 2), [[1, 2]], [[3], [4, 5, 6]]),
+        ((None, 2), [[1, 2], [3, 4]], [[1, 2, 3], [4, 5, 6]]),
+        ((2, None), [[1, 2, 3], [4, 5, 6]], [[1, 2], [3, 4], [5, 6]]),
+    ],
+)
+def test_a_tensor_does_not_regroup_lists_of_another_shape(shape, good, bad):
+    source = fr.table(pa.table({"x": [good, bad]}), {"x": fr.Tensor("int64", shape)})
+    assert source[0]["x"].tolist() == good
+    with pytest.raises(fr.DataError, match=r'row 1\): "x" has the shape'):
+        source[1]
+
+
+@pytest.mark.parametrize(
     ("column", "problem"),
     [
         (pa.array([decimal.Decimal("1.5")]), "holds decimals; cast"),
@@ -126,7 +158,8 @@ def test_a_column_that_cannot_be_read_stops_only_its_own_features(column, proble
     assert fr.table(table, {"n": fr.Int64()})[0] == {"n": 5}
     with pytest.raises(ValueError, match=f"'odd' {problem}.*leave it out"):
         fr.table(table)
-    for feature in (fr.Float(default=0), fr.Length(), fr.Image(), fr.Sequence(fr.Float())):
+    sequences = fr.Sequence(fr.Float()), fr.Sequence(PACKED)
+    for feature in (fr.Float(default=0), fr.Length(), fr.Image(), PACKED, *sequences):
         with pytest.raises(fr.DataError, match=f'"odd" {problem}'):
             fr.table(table, {"odd": feature})[0]
 
