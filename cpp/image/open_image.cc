@@ -204,12 +204,12 @@ Pixels OpenImage::copy_window(const Framing& framing, const Placement& placement
   const size_t left = across.first_pixel();
   const size_t top = down.first_pixel();
   Pixels pixels = decode_bytes(framing, 1, {left, top, left + across.out, top + down.out}, false);
-  Canvas canvas{framing.size, place, framing.fill, across.reversed(), down.reversed()};
+  Inset inset{framing.size, place, framing.fill, across.reversed(), down.reversed()};
   if (turned) {
     pixels = transposed(raw_ ? copied(pixels, pixels.region, *arena_) : pixels, *arena_);
-    std::swap(canvas.reverse_x, canvas.reverse_y);
+    std::swap(inset.reverse_x, inset.reverse_y);
   }
-  return !raw_ && is_placed(pixels, canvas) ? pixels : placed(pixels, canvas, *arena_);
+  return !raw_ && is_placed(pixels, inset) ? pixels : placed(pixels, inset, *arena_);
 }
 
 Pixels OpenImage::resample(const Framing& framing, const Placement& placement) {
@@ -234,8 +234,8 @@ Pixels OpenImage::resample(const Framing& framing, const Placement& placement) {
   pixels = (across_first ? resize_across_first : resize)(pixels, columns, rows, *arena_);
   if (weighted) unpremultiply(pixels);
   if (turned) pixels = transposed(pixels, *arena_);
-  const Canvas canvas{framing.size, place, framing.fill};
-  return is_placed(pixels, canvas) ? pixels : placed(pixels, canvas, *arena_);
+  const Inset inset{framing.size, place, framing.fill};
+  return is_placed(pixels, inset) ? pixels : placed(pixels, inset, *arena_);
 }
 
 }  // namespace fastread

@@ -136,3 +136,16 @@ def test_no_cpp_file_includes_from_a_higher_layer_or_from_another_container():
     ]
     assert upward == []
     assert {rank_of(str(path.parent)) for path, _ in includes} == set(range(len(CPP_LAYERS)))
+
+
+def test_no_two_cpp_headers_define_the_same_type():
+    """Neither the compiler nor the linker notices that, unless one unit includes both."""
+    headers = {}
+    for path in sorted((ROOT / "cpp").rglob("*.h")):
+        text = path.read_text()
+        namespaces = tuple(re.findall(r"^namespace ([\w:]+) \{", text, re.MULTILINE)[:1])
+        definition = r"^(?:class|struct|enum class|enum) (?:alignas\(\w+\) )?(\w+) [^;\n]*\{"
+        for name in re.findall(definition, text, re.MULTILINE):
+            headers.setdefault((*namespaces, name), []).append(path.name)
+    assert ("fastread", "Tensor") in headers
+    assert {name: found for name, found in headers.items() if len(found) > 1} == {}

@@ -47,8 +47,8 @@ Pixels copied(const Pixels& in, Region region, Arena& arena) {
   return out;
 }
 
-Pixels placed(const Pixels& in, const Canvas& canvas, Arena& arena) {
-  const auto& [size, place, fill, reverse_x, reverse_y] = canvas;
+Pixels placed(const Pixels& in, const Inset& inset, Arena& arena) {
+  const auto& [size, place, fill, reverse_x, reverse_y] = inset;
   const Pixels out = Pixels::take({0, 0, size.width, size.height}, in.channels, arena);
   if (Size{place.width(), place.height()} != size)
     std::fill(out.data, out.at(0, size.height), fill);
@@ -61,9 +61,9 @@ Pixels placed(const Pixels& in, const Canvas& canvas, Arena& arena) {
   return out;
 }
 
-bool is_placed(const Pixels& in, const Canvas& canvas) {
-  return Size{canvas.place.width(), canvas.place.height()} == canvas.size &&
-         in.stride == canvas.size.width * in.channels && !canvas.reverse_x && !canvas.reverse_y;
+bool is_placed(const Pixels& in, const Inset& inset) {
+  return Size{inset.place.width(), inset.place.height()} == inset.size &&
+         in.stride == inset.size.width * in.channels && !inset.reverse_x && !inset.reverse_y;
 }
 
 }  // namespace fastread

@@ -16,7 +16,7 @@ Pixels transposed(const Pixels& in, Arena& arena);
 Pixels copied(const Pixels& in, Region region, Arena& arena);
 
 // How to lay pixels on a larger image.
-struct Canvas {
+struct Inset {
   Size size;
   Region place;      // Where the pixels go.
   uint8_t fill = 0;  // The level everywhere else.
@@ -25,9 +25,9 @@ struct Canvas {
 };
 
 // A new image with no gaps between its rows. It reads no byte outside `in`.
-Pixels placed(const Pixels& in, const Canvas& canvas, Arena& arena);
+Pixels placed(const Pixels& in, const Inset& inset, Arena& arena);
 
 // Whether placed() would give the same bytes as `in` has.
-bool is_placed(const Pixels& in, const Canvas& canvas);
+bool is_placed(const Pixels& in, const Inset& inset);
 
 }  // namespace fastread
