@@ -10,4 +10,9 @@ namespace fastread {
 // and surrogates are not valid.
 size_t valid_utf8_bytes(std::string_view text);
 
+inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+inline std::string_view without_byte_order_mark(std::string_view text) {
+  return text.substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
+}
+
 }  // namespace fastread

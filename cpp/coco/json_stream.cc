@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/utf8.h"
 #include "io/sniff.h"
 #include "values/rapid_json.h"
 
@@ -28,8 +29,8 @@ class Characters {
     refill();
     const std::string_view head(next_, end_);
     expect_utf8_text(head);
-    if (head.starts_with("\xef\xbb\xbf")) {
-      for (int i = 0; i < 3; ++i) Take();
+    if (head.starts_with(kByteOrderMark)) {
+      for (size_t i = 0; i < kByteOrderMark.size(); ++i) Take();
     }
   }
 

@@ -78,7 +78,7 @@ size_t CellWriter::decode_around_nulls(Value value, const Cell& cell, uint8_t* o
   ShapedValue whole = *value.shaped();
   const std::span nulls = std::exchange(whole.nulls, {});
   const Value items = decoder_.typed().checked(Value::of_shaped(whole));
-  if (nulls.empty() || (decoder_.name() == "Array" && items.kind() == ValueKind::kBytes))
+  if (nulls.empty() || (decoder_.reads_array() && items.kind() == ValueKind::kBytes))
     return decoder_.decode(value, out, cell.elements, context);
   const size_t count = count_values(items);
   const size_t size = decoder_.element_size();
@@ -104,7 +104,7 @@ void CellWriter::fit_to_cell(Value value, size_t count, const Cell& cell, uint8_
 }
 
 void CellWriter::refuse(Value value, size_t count, std::span<const int64_t> dims) const {
-  const bool raw = decoder_.name() == "Raw";
+  const bool raw = decoder_.reads_raw();
   if (value.kind() == ValueKind::kNone) {
     throw MissingKey(decoder_.key(), raw ? "check the key, or use shape=(None,)"
                                          : "check the key, or give a default=");

@@ -103,7 +103,7 @@ size_t Decoder::decode(Value value, uint8_t* out, size_t limit, ColumnContext& c
                        : kind_ == ValueKind::kInt64
                            ? read_values(value, integers)
                            : read_values(value, std::span(static_cast<float*>(values), limit));
-  if (offset_ != 0) add_offset({context.scratch.data(), std::min(count, limit)});
+  if (offset_ != 0) add_offset({context.scratch.data(), std::min(count, limit)}, offset_, key_);
   convert(values, std::min(count, limit), out);
   return count;
 }
@@ -146,19 +146,7 @@ std::string_view Decoder::checked_text(std::string_view string) const {
     fail(concat("is not UTF-8 at byte ", valid, ", which is ", printable(string.substr(valid, 1)),
                 "; save it as UTF-8, or read it with Bytes()"));
   }
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  if (skips_bom_ && string.starts_with(kByteOrderMark)) string.remove_prefix(kByteOrderMark.size());
-  return string;
-}
-
-void Decoder::add_offset(std::span<int64_t> values) const {
-  for (int64_t& value : values) {
-    const int64_t stored = value;
-    if (__builtin_add_overflow(stored, offset_, &value)) {
-      fail(concat("has the value ", stored, ", which overflows with offset=", offset_,
-                  "; use a smaller offset"));
-    }
-  }
+  return skips_bom_ ? without_byte_order_mark(string) : string;
 }
 
 void Decoder::convert(const void* in, size_t count, uint8_t* out, KnownCrcs* streamed) const {

@@ -24,6 +24,8 @@ class Decoder {
   size_t element_size() const { return element_size_; }
   // The Python class, for messages.
   std::string_view name() const { return name_; }
+  bool reads_raw() const { return raw_; }
+  bool reads_array() const { return array_.has_value(); }
   // Null unless the elements are a Category's. The dtype holds every id.
   const CategoryIds* category_ids() const { return ids_ ? &*ids_ : nullptr; }
   // Whether elements are int64 or float32 values as stored.
@@ -54,7 +56,6 @@ class Decoder {
   bool reads_as_numbers(Value value) const {
     return value.form() == Value::Form::kNumbers && !ids_;
   }
-  void add_offset(std::span<int64_t> values) const;
   // With `streamed`, it calls Converter::stream().
   void convert(const void* in, size_t count, uint8_t* out, KnownCrcs* streamed = nullptr) const;
 

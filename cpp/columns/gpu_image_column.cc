@@ -79,7 +79,8 @@ class GpuImageColumn final : public Column {
  public:
   GpuImageColumn(const PlanNode& plan, WantedKeys& keys)
       : images_(plan, keys),
-        writer_(plan, is_float(dtype_named(plan.text("dtype"))) ? DType::kFloat32 : DType::kUint8),
+        writer_(plan, images_.recipe(),
+                is_float(dtype_named(plan.text("dtype"))) ? DType::kFloat32 : DType::kUint8),
         cpu_share_(plan.has("cpu_share") ? plan.real("cpu_share") : 0),
         erasure_slots_(plan.optional_count("erasures").value_or(0)) {
     for (const PlanNode& slot : plan.nodes("slots")) {

@@ -11,7 +11,9 @@ namespace {
 class ImageColumn final : public Column {
  public:
   ImageColumn(const PlanNode& plan, WantedKeys& keys)
-      : images_(plan, keys), writer_(plan), sequence_(plan.flag("sequence")) {
+      : images_(plan, keys),
+        writer_(plan, images_.recipe(), dtype_named(plan.text("dtype"))),
+        sequence_(plan.flag("sequence")) {
     if (sequence_ && (frames_ || plan.has("lead"))) throw_bad_plan("sequence");
   }
 

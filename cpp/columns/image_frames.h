@@ -31,6 +31,7 @@ class ImageFrames {
         pad_frames_(plan.flag("pad_frames")) {}
 
   const ImageSpec& spec() const { return spec_; }
+  const Recipe& recipe() const { return recipe_; }
   size_t copies() const { return spec_.copies().value_or(1); }
   // The length of a clip, if the feature reads clips.
   std::optional<uint64_t> frames() const { return frames_; }

@@ -4,17 +4,14 @@
 #include <utility>
 
 #include "base/hash.h"
+#include "columns/plan_choice.h"
 
 namespace fastread {
 namespace {
 
-template <typename Choice>
-Choice choice_of(const PlanNode& plan, std::string_view field,
-                 std::initializer_list<std::string_view> names) {
-  const auto* found = std::ranges::find(names, plan.text(field));
-  if (found == names.end()) throw_bad_plan(field);
-  return static_cast<Choice>(found - names.begin());
-}
+constexpr auto kCropNames =
+    std::to_array<std::string_view>({"stretch", "center", "random", "pad", "patch"});
+constexpr auto kFilterNames = std::to_array<std::string_view>({"nearest", "bilinear", "bicubic"});
 
 // Whether the value is positive and at most `most`. NaN is not.
 bool within(double value, double most) { return value > 0 && value <= most; }
@@ -37,9 +34,9 @@ size_t pixels_of(int64_t value, int64_t least, std::string_view field) {
 ImageSpec::ImageSpec(const PlanNode& plan, WantedKeys& keys)
     : input_(plan, keys),
       channels_(plan.count("channels", 1)),
-      crop_(choice_of<CropMode>(plan, "crop", {"stretch", "center", "random", "pad", "patch"})),
+      crop_(choice_of<CropMode>(plan, "crop", kCropNames)),
       flip_(static_cast<FlipMode>(std::min<uint64_t>(plan.optional_count("flip").value_or(0), 5))),
-      filter_(choice_of<Filter>(plan, "interpolation", {"nearest", "bilinear", "bicubic"})),
+      filter_(choice_of<Filter>(plan, "interpolation", kFilterNames)),
       fraction_(plan.real("crop_fraction")),
       area_(range_of(plan, "area")),
       aspect_(range_of(plan, "aspect")),

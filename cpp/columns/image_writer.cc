@@ -5,15 +5,14 @@
 
 #include "base/uncached.h"
 #include "image/augment/operations.h"
-#include "image/augment/recipe.h"
 
 namespace fastread {
 
-ImageWriter::ImageWriter(const PlanNode& image, DType dtype)
+ImageWriter::ImageWriter(const PlanNode& image, const Recipe& recipe, DType dtype)
     : dtype_(dtype),
       channels_(image.count("channels", 1)),
       planar_(image.flag("planar")),
-      changes_pixels_(Recipe(image).may_change_pixels()),
+      changes_pixels_(recipe.may_change_pixels()),
       fill_(static_cast<uint8_t>(image.count("fill"))),
       eraser_(dtype_, channels_, planar_) {
   const std::vector<double> mean = image.reals("mean");

@@ -1,8 +1,8 @@
-// The last part of an image's way: from framed pixels to its place in the batch.
+// Turns a framed image into its elements of the batch.
 #pragma once
 
-#include "image/augment/augmentation.h"
 #include "image/augment/eraser.h"
+#include "image/augment/recipe.h"
 #include "image/open_image.h"
 #include "kernels/convert.h"
 #include "plan/plan.h"
@@ -12,9 +12,7 @@ namespace fastread {
 // Augments, normalises and lays out pixels. An image column owns it. Immutable.
 class ImageWriter {
  public:
-  explicit ImageWriter(const PlanNode& image)
-      : ImageWriter(image, dtype_named(image.text("dtype"))) {}
-  ImageWriter(const PlanNode& image, DType dtype);
+  ImageWriter(const PlanNode& image, const Recipe& recipe, DType dtype);
 
   DType dtype() const { return dtype_; }
   bool planar() const { return planar_; }

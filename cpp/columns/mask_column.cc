@@ -120,13 +120,9 @@ class MaskColumn final : public Column {
     if (mask.orientation != 1)
       return image.applied_orientation == image.exif_orientation ? mask.orientation : 1;
     if (image.exif_orientation == 1) return 1;
-    const bool turned = turn_of(image.applied_orientation).transposed;
-    const Size stored =
-        turned ? Size{image.upright_size.height, image.upright_size.width} : image.upright_size;
+    const Size stored = turned_size(image.upright_size, image.applied_orientation);
     const bool as_stored = fits(mask.size, stored);
-    const bool as_shown = turn_of(image.exif_orientation).transposed
-                              ? fits(mask.size, {stored.height, stored.width})
-                              : as_stored;
+    const bool as_shown = fits(mask.size, turned_size(stored, image.exif_orientation));
     if (!as_stored && !as_shown)
       return image.applied_orientation;  // write() then refuses its shape.
     const bool shape_tells = !upright_ && as_stored != as_shown;
@@ -134,8 +130,8 @@ class MaskColumn final : public Column {
   }
 
   [[noreturn]] static void refuse(Size mask, const FramedImage& image) {
-    const bool turned =
-        fits({mask.height, mask.width}, image.upright_size) && image.exif_orientation > 4;
+    const bool turned = fits({mask.height, mask.width}, image.upright_size) &&
+                        turn_of(image.exif_orientation).transposed;
     throw Fault(concat("is a mask of ", mask.width, " by ", mask.height,
                        " pixels, which does not fit its image (", image.where(), ") of ",
                        image.upright_size.width, " by ", image.upright_size.height, "; ",

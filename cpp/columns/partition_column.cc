@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "columns/column.h"
+#include "columns/plan_choice.h"
 
 namespace fastread {
 namespace {
@@ -46,9 +47,7 @@ bool limits_from_row_ids(std::vector<int64_t>& numbers, int64_t items) {
 struct Partition {
   Partition(const PlanNode& plan, WantedKeys& keys) {
     plan.expect_fields("scheme key length");
-    const auto* name = std::ranges::find(kSchemeNames, plan.text("scheme"));
-    if (name == kSchemeNames.end()) throw_bad_plan("scheme");
-    scheme = static_cast<Scheme>(name - kSchemeNames.begin());
+    scheme = choice_of<Scheme>(plan, "scheme", kSchemeNames);
     key = plan.text("key");
     slot = keys.slot(key);
     if (scheme == Scheme::kUniform) length = static_cast<int64_t>(plan.count("length", 1));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "columns/plan_choice.h"
 #include "image/boxes.h"
 #include "image/turn.h"
 
@@ -21,10 +22,6 @@ constexpr std::array<std::array<std::string_view, 4>, 4> kBoxNumberNames{
      {"x", "y", "width", "height"},
      {"center x", "center y", "width", "height"}}};
 
-Size turned_size(Size size, int orientation) {
-  return turn_of(orientation).transposed ? Size{size.height, size.width} : size;
-}
-
 std::string size_in_words(Size size) { return concat(size.width, " by ", size.height); }
 
 }  // namespace
@@ -34,11 +31,7 @@ StoredBoxes::StoredBoxes(const PlanNode& plan, WantedKeys& keys)
       pixels_(plan.flag("stored_pixels")),
       upright_(plan.optional_flag("upright")),
       resized_(plan.flag("resized")) {
-  if (plan.has("stored")) {
-    const auto* const form = std::ranges::find(kBoxForms, plan.text("stored"));
-    if (form == kBoxForms.end()) throw_bad_plan("stored");
-    form_ = static_cast<Form>(form - kBoxForms.begin());
-  }
+  if (plan.has("stored")) form_ = choice_of<Form>(plan, "stored", kBoxForms);
   if (plan.has("size_key")) size_slot_ = keys.slot(plan.text("size_key"));
   for (const std::string_view key : plan.texts("keys")) {
     Keys& own = keys_.emplace_back();

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "columns/cell_shape.h"
+#include "columns/plan_choice.h"
 #include "image/open_image.h"
 #include "io/inflater.h"
 
@@ -67,9 +68,7 @@ TensorReader::TensorReader(const PlanNode& plan, WantedKeys& keys)
       max_bytes_(std::min(plan.count("max_bytes", 1), kLargestMaxBytes)),
       required_(plan.flag("required")) {
   constexpr auto kEncodings = std::to_array<std::string_view>({"list", "bytes", "zlib", "image"});
-  const auto* encoding = std::ranges::find(kEncodings, plan.text("encoding"));
-  if (encoding == kEncodings.end()) throw_bad_plan("encoding");
-  encoding_ = static_cast<Encoding>(encoding - kEncodings.begin());
+  encoding_ = choice_of<Encoding>(plan, "encoding", kEncodings);
   if (plan.has("steps")) steps_ = plan.integer("steps");
   if (steps_.value_or(0) < kUnknown || (steps_ && encoding_ == Encoding::kList))
     throw_bad_plan("steps");

@@ -9,6 +9,17 @@
 
 namespace fastread {
 
+void add_offset(std::span<int64_t> values, int64_t offset, const std::string& key) {
+  for (int64_t& value : values) {
+    const int64_t stored = value;
+    if (__builtin_add_overflow(stored, offset, &value)) {
+      throw Fault(concat("has the value ", stored, ", which overflows with offset=", offset,
+                         "; use a smaller offset"),
+                  key);
+    }
+  }
+}
+
 TypedReader::TypedReader(const PlanNode& plan)
     : key_(plan.text("key")),
       shape_(plan.integers("shape")),
@@ -81,7 +92,7 @@ size_t TypedReader::read(Value numbers, uint8_t* out, size_t limit, ColumnContex
   limit = std::min(limit, count);
   try {
     if (offset_ != 0 || real_offset_ != 0)
-      add_offset(numbers, limit, out, context);
+      read_with_offset(numbers, limit, out, context);
     else
       Converter(numbers.dtype(), dtype_).convert(numbers.bytes().data(), limit, out, stream);
   } catch (const Fault& fault) {
@@ -90,20 +101,19 @@ size_t TypedReader::read(Value numbers, uint8_t* out, size_t limit, ColumnContex
   return count;
 }
 
-void TypedReader::add_offset(Value numbers, size_t count, uint8_t* out,
-                             ColumnContext& context) const {
+void TypedReader::read_with_offset(Value numbers, size_t count, uint8_t* out,
+                                   ColumnContext& context) const {
   if (context.scratch.size() < count) context.scratch.resize(count);
   auto* const wide = reinterpret_cast<uint8_t*>(context.scratch.data());
   const DType wide_type = offset_ != 0 ? DType::kInt64 : DType::kFloat64;
   if (offset_ != 0 && is_float(numbers.dtype())) throw_bad_plan("offset");
   Converter(numbers.dtype(), wide_type).convert(numbers.bytes().data(), count, wide);
-  for (int64_t& value : std::span(context.scratch).first(count)) {
-    if (offset_ == 0) {
+  const std::span values = std::span(context.scratch).first(count);
+  if (offset_ != 0) {
+    add_offset(values, offset_, key_);
+  } else {
+    for (int64_t& value : values)
       value = std::bit_cast<int64_t>(std::bit_cast<double>(value) + real_offset_);
-    } else if (const int64_t stored = value; __builtin_add_overflow(stored, offset_, &value)) {
-      throw Fault(concat("has the value ", stored, ", which overflows with offset=", offset_,
-                         "; use a smaller offset"));
-    }
   }
   Converter(wide_type, dtype_).convert(wide, count, out);
 }

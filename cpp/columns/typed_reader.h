@@ -5,6 +5,9 @@
 
 namespace fastread {
 
+// Adds `offset` to each value. Throws a Fault that names `key` if one overflows.
+void add_offset(std::span<int64_t> values, int64_t offset, const std::string& key);
+
 // A Decoder owns it. Immutable. A value that does not suit the feature throws a Fault.
 class TypedReader {
  public:
@@ -31,7 +34,7 @@ class TypedReader {
   bool takes(DType stored) const;
   [[noreturn]] void refuse_type(DType stored) const;
   void expect_dims(std::span<const int64_t> stored) const;
-  void add_offset(Value numbers, size_t count, uint8_t* out, ColumnContext& context) const;
+  void read_with_offset(Value numbers, size_t count, uint8_t* out, ColumnContext& context) const;
 
   std::string key_;
   std::vector<int64_t> shape_;

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/fork.h"
 #include "base/hash.h"
+#include "base/utf8.h"
 #include "base/varint.h"
 #include "plan/plan.h"
 
@@ -46,7 +47,7 @@ std::string_view line_problem(std::string_view line) {
   }
   if (line.starts_with(' ') || line.ends_with(' '))
     return "starts or ends with a space; remove the space, or give the words as a list";
-  if (line.starts_with("\xef\xbb\xbf"))
+  if (line.starts_with(kByteOrderMark))
     return "starts with a byte-order mark, as joined files do; remove the mark";
   return {};
 }
@@ -63,7 +64,7 @@ void append_word(std::string& encoded, std::string_view word) {
 }
 
 std::string encode_lines(std::string_view text) {
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  text = without_byte_order_mark(text);
   text = text.substr(0, text.find_last_not_of("\r\n") + 1);
   std::string encoded;
   encoded.reserve(text.size() + 1);

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "image/codecs/codec.h"
-#include "image/codecs/jpeg.h"
 
 namespace fastread {
 

@@ -71,11 +71,6 @@ OpenImage::OpenImage(Bytes file, const OpenOptions& options)
   }
 }
 
-Size OpenImage::size() const {
-  return turn_of(orientation_).transposed ? Size{header_.size.height, header_.size.width}
-                                          : header_.size;
-}
-
 Header OpenImage::open_decoder() {
   decoder_.reset();
   decoder_.reset(raw_ ? &*raw_ : &thread_decoder(file_));

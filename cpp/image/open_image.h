@@ -39,7 +39,7 @@ class OpenImage {
   bool is_raw() const { return raw_.has_value(); }
   const Header& header() const { return header_; }
   // The size of the upright image.
-  Size size() const;
+  Size size() const { return turned_size(header_.size, orientation_); }
 
   // The EXIF orientation that rendering applies. orient() overrides the file's own.
   int orientation() const { return orientation_; }

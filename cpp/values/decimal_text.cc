@@ -4,13 +4,13 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/utf8.h"
 
 namespace fastread {
 namespace {
 
 constexpr std::string_view kWhiteSpace = " \t\r\n";
 constexpr std::string_view kSeparators = " \t\r\n,";
-constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 constexpr size_t kMostTextShown = 40;
 
 [[noreturn]] void refuse_word(std::string_view word, std::string_view problem) {
@@ -44,7 +44,7 @@ void parse_number(std::string_view word, int64_t& out) {
 }
 
 std::string_view without_brackets(std::string_view text) {
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  text = without_byte_order_mark(text);
   const size_t first = text.find_first_not_of(kWhiteSpace);
   const size_t last = text.find_last_not_of(kWhiteSpace);
   const bool bracketed = first < last && text[first] == '[' && text[last] == ']';
