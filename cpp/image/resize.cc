@@ -46,16 +46,6 @@ void normalize(std::span<const float> weights, std::span<double> out) {
   std::ranges::transform(weights, out.begin(), [&](float weight) { return weight / total; });
 }
 
-void blend_across(const Strip& strip, const Taps& taps, size_t channels) {
-  if (kernels().blend_strip(strip, taps, channels)) return;
-  for (size_t y = 0; y < strip.rows; y += 2) {
-    const size_t next = std::min(y + 1, strip.rows - 1);
-    kernels().blend_columns(
-        {strip.in + y * strip.in_stride, strip.in + next * strip.in_stride}, taps, channels,
-        {strip.out + y * strip.out_stride, strip.out + next * strip.out_stride});
-  }
-}
-
 void blend_down(const uint8_t* in, size_t stride, const Taps& taps, size_t y, MutableBytes out) {
   in += taps.first[y] * stride;
   if (taps.count == 1) return copy_bytes({in, out.size()}, out.data());
@@ -147,7 +137,8 @@ Pixels resize(const Pixels& in, const AxisFilter& across, const AxisFilter& down
       blend_down(corner, in.stride, down.taps, top + y, {to, row_bytes});
     }
     if (!across.copies)
-      blend_across({strip, stride, out.at(0, top), out.stride, rows}, across.taps, in.channels);
+      kernels().blend_columns({strip, stride, out.at(0, top), out.stride, rows}, across.taps,
+                              in.channels);
   }
   return out;
 }
@@ -158,9 +149,9 @@ Pixels resize_across_first(const Pixels& in, const AxisFilter& across, const Axi
   const Pixels narrow =
       Pixels::take({0, down.begin, across.taps.outputs, down.end}, in.channels, arena);
   for (size_t top = down.begin; top < down.end; top += kStripRows) {
-    blend_across({in.at(across.begin, top), in.stride, narrow.at(0, top), narrow.stride,
-                  std::min(kStripRows, down.end - top)},
-                 across.taps, in.channels);
+    kernels().blend_columns({in.at(across.begin, top), in.stride, narrow.at(0, top), narrow.stride,
+                             std::min(kStripRows, down.end - top)},
+                            across.taps, in.channels);
   }
   const Pixels out =
       Pixels::take({0, 0, across.taps.outputs, down.taps.outputs}, in.channels, arena);

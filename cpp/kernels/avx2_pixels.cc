@@ -116,11 +116,16 @@ FASTREAD_AVX2 void avx2_blend_rows(const uint8_t* in, size_t stride,
   }
 }
 
-void avx2_blend_columns(std::array<const uint8_t*, 2> in, const Taps& taps, size_t channels,
-                        std::array<uint8_t*, 2> out) {
-  if (taps.stride == Taps::kGroup) return blend_columns_by<1>(in, taps, channels, out);
-  if (taps.stride == 2 * Taps::kGroup) return blend_columns_by<2>(in, taps, channels, out);
-  blend_columns_by<0>(in, taps, channels, out);
+void avx2_blend_columns(const Strip& strip, const Taps& taps, size_t channels) {
+  const auto blend_two_rows = taps.stride == Taps::kGroup       ? blend_columns_by<1>
+                              : taps.stride == 2 * Taps::kGroup ? blend_columns_by<2>
+                                                                : blend_columns_by<0>;
+  for (size_t y = 0; y < strip.rows; y += 2) {
+    const size_t next = std::min(y + 1, strip.rows - 1);
+    blend_two_rows({strip.in + y * strip.in_stride, strip.in + next * strip.in_stride}, taps,
+                   channels,
+                   {strip.out + y * strip.out_stride, strip.out + next * strip.out_stride});
+  }
 }
 
 // The compiler turns the plain loops into byte shuffles when it may use AVX2.

@@ -90,14 +90,9 @@ struct Kernels {
   void (*blend_rows)(const uint8_t* in, size_t stride, std::span<const int16_t> weights,
                      MutableBytes out);
 
-  // Filters two rows of pixels of 1 to 4 channels. It may read 32 bytes past the last input.
-  void (*blend_columns)(std::array<const uint8_t*, 2> in, const Taps& taps, size_t channels,
-                        std::array<uint8_t*, 2> out);
-
-  // As blend_columns, for many rows, and taps whose `first` only rises or only falls. Returns
-  // false, having done nothing, if this set cannot do that faster.
-  bool (*blend_strip)(const Strip& strip, const Taps& taps,
-                      size_t channels) = [](const Strip&, const Taps&, size_t) { return false; };
+  // Filters each row of a strip of pixels of 1 to 4 channels. The taps' `first` must only rise or
+  // only fall. It may read 32 bytes past the last input of a row.
+  void (*blend_columns)(const Strip& strip, const Taps& taps, size_t channels);
 
   // Turns interleaved pixels of 3 or 4 channels into one plane for each channel.
   void (*split_channels)(Bytes in, size_t channels, uint8_t* out);

@@ -85,15 +85,16 @@ void blend_row(const uint8_t* in, Taps taps, size_t channels, uint8_t* out) {
   }
 }
 
-[[gnu::flatten]] void blend_columns(std::array<const uint8_t*, 2> in, const Taps& taps,
-                                    size_t channels, std::array<uint8_t*, 2> out) {
-  for (size_t row = 0; row < 2; ++row) {
+[[gnu::flatten]] void blend_columns(const Strip& strip, const Taps& taps, size_t channels) {
+  for (size_t y = 0; y < strip.rows; ++y) {
+    const uint8_t* const in = strip.in + y * strip.in_stride;
+    uint8_t* const out = strip.out + y * strip.out_stride;
     if (taps.stride == Taps::kGroup) {
-      blend_row<1>(in[row], taps, channels, out[row]);
+      blend_row<1>(in, taps, channels, out);
     } else if (taps.stride == 2 * Taps::kGroup) {
-      blend_row<2>(in[row], taps, channels, out[row]);
+      blend_row<2>(in, taps, channels, out);
     } else {
-      blend_row<0>(in[row], taps, channels, out[row]);
+      blend_row<0>(in, taps, channels, out);
     }
   }
 }

@@ -102,17 +102,18 @@ void blend_rows(const uint8_t* in, size_t stride, std::span<const int16_t> weigh
   }
 }
 
-void blend_columns(std::array<const uint8_t*, 2> in, const Taps& taps, size_t channels,
-                   std::array<uint8_t*, 2> out) {
-  for (size_t row = 0; row < 2; ++row) {
+void blend_columns(const Strip& strip, const Taps& taps, size_t channels) {
+  for (size_t y = 0; y < strip.rows; ++y) {
+    const uint8_t* const in = strip.in + y * strip.in_stride;
+    uint8_t* const out = strip.out + y * strip.out_stride;
     for (size_t x = 0; x < taps.outputs; ++x) {
-      const uint8_t* pixel = in[row] + taps.first[x] * channels;
+      const uint8_t* pixel = in + taps.first[x] * channels;
       std::array<int32_t, 4> sums{};
       for (const int16_t weight : std::span(taps.weights + x * taps.stride, taps.count)) {
         for (size_t c = 0; c < sums.size(); ++c) sums[c] += pixel[c] * weight;
         pixel += channels;
       }
-      std::ranges::transform(std::span(sums).first(channels), out[row] + x * channels, to_byte);
+      std::ranges::transform(std::span(sums).first(channels), out + x * channels, to_byte);
     }
   }
 }

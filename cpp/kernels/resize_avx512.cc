@@ -37,7 +37,7 @@ Group group_at(size_t x, const Taps& taps, size_t channels) {
 // Each 32-bit lane makes one sample. A group's permutations and weights stay in registers for all
 // the rows.
 template <size_t kPairs>
-FASTREAD_AVX512 void blend_strip_by(const Strip& given, const Taps& taps, size_t channels) {
+FASTREAD_AVX512 void blend_columns_by(const Strip& given, const Taps& taps, size_t channels) {
   constexpr __mmask64 kLowBytes = 0x5555555555555555;
   const Strip strip = given;  // A local copy, which stores of bytes cannot change.
   const __m512i lane = _mm512_set_epi32(15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0);
@@ -89,15 +89,16 @@ FASTREAD_AVX512 void blend_strip_by(const Strip& given, const Taps& taps, size_t
   }
 }
 
-bool blend_strip(const Strip& strip, const Taps& taps, size_t channels) {
-  constexpr std::array kByPairs{blend_strip_by<1>, blend_strip_by<2>, blend_strip_by<3>,
-                                blend_strip_by<4>, blend_strip_by<5>, blend_strip_by<6>};
-  if (taps.count > 2 * kByPairs.size()) return false;
+// A filter whose taps or inputs do not fit in registers goes to the AVX2 kernel.
+void blend_columns(const Strip& strip, const Taps& taps, size_t channels) {
+  constexpr std::array kByPairs{blend_columns_by<1>, blend_columns_by<2>, blend_columns_by<3>,
+                                blend_columns_by<4>, blend_columns_by<5>, blend_columns_by<6>};
+  if (taps.count > 2 * kByPairs.size()) return avx2_blend_columns(strip, taps, channels);
   for (size_t x = 0; x < taps.outputs; x += 16 / channels) {
-    if (group_at(x, taps, channels).inputs * channels > sizeof(__m512i)) return false;
+    if (group_at(x, taps, channels).inputs * channels > sizeof(__m512i))
+      return avx2_blend_columns(strip, taps, channels);
   }
   kByPairs[(taps.count - 1) / 2](strip, taps, channels);
-  return true;
 }
 
 FASTREAD_AVX512 void blend_rows(const uint8_t* in, size_t stride, std::span<const int16_t> weights,
@@ -132,7 +133,7 @@ FASTREAD_AVX512 void blend_rows(const uint8_t* in, size_t stride, std::span<cons
 
 Kernels with_avx512_resizing(Kernels set) {
   set.blend_rows = blend_rows;
-  set.blend_strip = blend_strip;
+  set.blend_columns = blend_columns;
   return set;
 }
 

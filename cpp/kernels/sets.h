@@ -39,8 +39,7 @@ FASTREAD_AVX2 void avx2_bfloats_from_bytes(Bytes in, uint16_t* out, Scaling scal
 FASTREAD_AVX2 void avx2_mix_pair(DType dtype, uint8_t* a, uint8_t* b, size_t count, float own);
 FASTREAD_AVX2 void avx2_blend_rows(const uint8_t* in, size_t stride,
                                    std::span<const int16_t> weights, MutableBytes out);
-void avx2_blend_columns(std::array<const uint8_t*, 2> in, const Taps& taps, size_t channels,
-                        std::array<uint8_t*, 2> out);
+void avx2_blend_columns(const Strip& strip, const Taps& taps, size_t channels);
 FASTREAD_AVX2 void avx2_split_channels(Bytes in, size_t channels, uint8_t* out);
 FASTREAD_AVX2 void avx2_look_up(const std::array<uint8_t, 256>& table, MutableBytes levels);
 FASTREAD_AVX2 void avx2_reverse_pixels(Bytes in, size_t channels, uint8_t* out);

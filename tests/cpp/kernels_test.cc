@@ -246,7 +246,6 @@ TEST_P(KernelSet, MixingAPairGivesEachItsRoundedWeightedSum) {
 }
 
 TEST_P(KernelSet, BlendingGivesRoundedAndClampedWeightedSums) {
-  int strips = 0;
   for (int round = 0; round < 200; ++round) {
     const size_t count = 1 + random() % 13;
     const size_t channels = 1 + random() % 4;
@@ -271,29 +270,19 @@ TEST_P(KernelSet, BlendingGivesRoundedAndClampedWeightedSums) {
       return static_cast<int>(std::clamp(std::floor(sum / 16384 + 0.5), 0.0, 255.0));
     };
 
-    std::vector<uint8_t> down(outputs * channels), upper(down.size()), lower(down.size());
+    std::vector<uint8_t> down(outputs * channels);
     set.blend_rows(in.data(), row_bytes, {weights.data(), count}, down);
-    const Taps taps{first.data(), weights.data(), outputs, count, stride};
-    set.blend_columns({in.data(), &in[row_bytes]}, taps, channels, {upper.data(), lower.data()});
-    for (size_t i = 0; i < down.size(); ++i) {
-      const size_t at = first[i / channels] * channels + i % channels;
-      ASSERT_EQ(down[i], blended(i, row_bytes, 0));
-      ASSERT_EQ(upper[i], blended(at, channels, i / channels));
-      ASSERT_EQ(lower[i], blended(row_bytes + at, channels, i / channels));
-    }
+    for (size_t i = 0; i < down.size(); ++i) ASSERT_EQ(down[i], blended(i, row_bytes, 0));
 
+    const Taps taps{first.data(), weights.data(), outputs, count, stride};
     std::vector<uint8_t> strip(down.size() * (count + 1));
-    if (!set.blend_strip({in.data(), row_bytes, strip.data(), down.size(), count + 1}, taps,
-                         channels))
-      continue;
-    ++strips;
+    set.blend_columns({in.data(), row_bytes, strip.data(), down.size(), count + 1}, taps, channels);
     for (size_t i = 0; i < strip.size(); ++i) {
       const size_t x = i % down.size() / channels;
       const size_t at = i / down.size() * row_bytes + first[x] * channels + i % channels;
       ASSERT_EQ(strip[i], blended(at, channels, x));
     }
   }
-  EXPECT_EQ(strips > 100, set.blend_strip != kPortableKernels.blend_strip);
 }
 
 TEST_P(KernelSet, ChannelsAreSplitIntoPlanes) {
