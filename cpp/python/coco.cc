@@ -5,8 +5,8 @@
 
 #include "coco/coco_file.h"
 #include "plan/http_plan.h"
+#include "python/bindings.h"
 #include "python/gil.h"
-#include "python/reading.h"
 
 namespace py = pybind11;
 

@@ -1,5 +1,4 @@
-#include "python/dlpack.h"
-
+// Lending memory through DLPack, in capsules whose deleters need neither the GIL nor CUDA.
 #include <pybind11/numpy.h>
 #include <pybind11/stl.h>
 
@@ -8,6 +7,7 @@
 #include <vector>
 
 #include "base/fork.h"
+#include "python/bindings.h"
 
 namespace py = pybind11;
 

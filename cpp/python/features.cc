@@ -2,8 +2,8 @@
 #include <pybind11/stl.h>
 
 #include "columns/category_ids.h"
+#include "python/bindings.h"
 #include "python/gil.h"
-#include "python/reading.h"
 #include "values/stored_array.h"
 
 namespace py = pybind11;

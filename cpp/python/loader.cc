@@ -2,8 +2,8 @@
 
 #include "loader/loop.h"
 #include "order/passes.h"
+#include "python/bindings.h"
 #include "python/gil.h"
-#include "python/reading.h"
 #include "python/values.h"
 
 namespace py = pybind11;

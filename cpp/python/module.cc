@@ -8,18 +8,13 @@
 #include <cstdlib>
 
 #include "base/machine.h"
-#include "formats/tfrecord/frame.h"
 #include "image/codecs/jpeg.h"
 #include "image/formats.h"
 #include "image/huffman/entry_points.h"
 #include "io/inflate.h"
 #include "kernels/kernels.h"
-#include "python/augmentation.h"
-#include "python/dlpack.h"
-#include "python/network.h"
-#include "python/reading.h"
+#include "python/bindings.h"
 #include "python/values.h"
-#include "python/writer.h"
 #include "values/wire.h"
 
 namespace py = pybind11;
@@ -81,14 +76,10 @@ PYBIND11_MODULE(_native, module) {
     const Format* format = find_format(as_bytes(head));
     return format != nullptr ? std::optional(format->name) : std::nullopt;
   });
-  module.def("decode_example", decode_example);
-  module.def("draw_augmentations", draw_augmentations);
   module.def("environment_flag", environment_flag);
   module.def("fail_at_exit", fail_at_exit);
   module.def("usable_cpus", usable_cpus);
-  module.def("encode_example", encode_features);
-  module.def("frame",
-             [](std::string_view payload) { return py::bytes(make_frame(as_bytes(payload))); });
+
   bind_network(module);
   bind_reader(module);
   bind_loader(module);
@@ -97,4 +88,6 @@ PYBIND11_MODULE(_native, module) {
   bind_table(module);
   bind_coco(module);
   bind_dlpack(module);
+  bind_examples(module);
+  bind_augmentation(module);
 }

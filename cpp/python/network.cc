@@ -1,5 +1,5 @@
-#include "python/network.h"
-
+// What fastread._net needs of the engine: downloading a bucket's listing, handing over credentials,
+// and the rules for URLs.
 #include <pybind11/stl.h>
 
 #include <set>
@@ -11,6 +11,7 @@
 #include "net/url.h"
 #include "net/url_identity.h"
 #include "plan/http_plan.h"
+#include "python/bindings.h"
 #include "python/gil.h"
 
 namespace py = pybind11;

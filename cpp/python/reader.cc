@@ -6,8 +6,8 @@
 #include "loader/gather.h"
 #include "pack/lengths.h"
 #include "plan/plan_values.h"
+#include "python/bindings.h"
 #include "python/gil.h"
-#include "python/reading.h"
 #include "python/values.h"
 #include "source/check.h"
 
@@ -111,7 +111,7 @@ py::list glimpse(const Source& source, size_t count) {
       [&](const Poll& poll) { return glimpse_records(records.files(poll)[0], count, poll); }));
 }
 
-py::list glimpse_all(const Source& source, uint64_t samples) {
+py::list sampled_glimpses(const Source& source, uint64_t samples) {
   const RecordSource& records = records_of(source);
   return glimpses_to_python(result_without_gil(
       [&](const Poll& poll) { return glimpse_sample(records.files(poll).all(), samples, poll); }));
@@ -184,7 +184,7 @@ void bind_reader(py::module_& module) {
       .def("fingerprint", fingerprint_of)
       .def("damage", damage_of)
       .def("glimpse", glimpse)
-      .def("glimpse_sample", glimpse_all)
+      .def("glimpse_sample", sampled_glimpses)
       .def("first_bytes", first_bytes)
       .def("take_warnings", warnings_of)
       .def("progress", [](const Source& self) { return records_of(self).progress(); })

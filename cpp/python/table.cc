@@ -9,8 +9,8 @@
 
 #include "base/error.h"
 #include "base/fork.h"
+#include "python/bindings.h"
 #include "python/gil.h"
-#include "python/reading.h"
 #include "table/arrow_columns.h"
 #include "table/plain_columns.h"
 #include "table/samples.h"

@@ -1,4 +1,4 @@
-// Values on their way between the engine and Python. All of this needs the GIL.
+// Turning the engine's results into Python objects. All of this needs the GIL.
 #pragma once
 
 #include <pybind11/pybind11.h>
@@ -15,13 +15,6 @@ pybind11::list to_python(Outputs outputs);
 // A survey as the tuple (records, features, lists). The last two are dicts, for an Example's
 // features and feature lists, from each key to (kind, fewest values, most values, records seen).
 pybind11::tuple to_python(const Survey& survey);
-
-// An Example as two dicts: each feature's list of values, and each feature list's list of those.
-pybind11::tuple decode_example(std::string_view record);
-
-// Serializes a dict as an Example's features. Its keys are bytes, and each value is None, a list of
-// bytes, or a flat int64 or float32 array.
-pybind11::bytes encode_features(const pybind11::dict& features);
 
 // The error as a fastread.DataError.
 pybind11::object to_python(const DataError& error);

@@ -1,10 +1,10 @@
-#include "python/writer.h"
-
+// The native half of fr.Writer.
 #include <cerrno>
 #include <memory>
 #include <system_error>
 #include <utility>
 
+#include "python/bindings.h"
 #include "python/gil.h"
 #include "python/written_values.h"
 #include "writing/record_writer.h"

@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "formats/tfrecord/frame.h"
+#include "frames.h"
 #include "samples.h"
 #include "scratch.h"
 

@@ -1,5 +1,5 @@
 // Loops and loaders, used from several threads at once.
-#include "formats/tfrecord/frame.h"
+#include "frames.h"
 #include "loader/loop.h"
 #include "samples.h"
 #include "scratch.h"

@@ -228,6 +228,15 @@ def encode_example(values):
     return _native.encode_example({key.encode(): stored(value) for key, value in values.items()})
 
 
+def framed(payloads):
+    """The bytes of a TFRecord file."""
+    with tempfile.TemporaryDirectory() as folder:
+        with fr.Writer(path := Path(folder, "records")) as writer:
+            for payload in payloads:
+                writer.write(payload)
+        return path.read_bytes()
+
+
 def tensors(n):
     return {
         "grid/shape": [n % 3, 5, 2],
@@ -396,20 +405,18 @@ def embedded_table():
 
 def plans(data):
     """Filler makes a batch large enough to be split among threads."""
-    frames = [
-        _native.frame(record(n, **annotations(), filler=bytes([n]) * 40_000)) for n in range(ROWS)
-    ]
-    plain = b"".join(frames)
+    payloads = [record(n, **annotations(), filler=bytes([n]) * 40_000) for n in range(ROWS)]
+    plain = framed(payloads)
     contents = {"plain": plain, "gzip": gzip.compress(plain), "cut": gzip.compress(plain)[:-500]}
     contents["holed"] = plain[:100_000] + bytes(50_000) + plain[150_000:]
     contents["tar"] = shard(ROWS, jpg=annotations()["image"], filler=bytes(40_000))
-    contents["tensors"] = b"".join(_native.frame(record(n, **tensors(n))) for n in range(ROWS))
+    contents["tensors"] = framed(record(n, **tensors(n)) for n in range(ROWS))
     contents["tgz"] = gzip.compress(contents["tar"])
     contents["cut.txz"] = lzma.compress(contents["tar"], preset=0)[:-300]
     for name, content in contents.items():
         (data / name).write_bytes(content)
     arrayed = [
-        write_array(data / f"groups-of-{group}", (frame[12:-4] for frame in frames), options)
+        write_array(data / f"groups-of-{group}", payloads, options)
         for group, options in ((1, "group_size:1"), (3, "group_size:3"), (9, "group_size:9,snappy"))
     ]
 
@@ -534,8 +541,7 @@ def plans(data):
 
 
 def framings():
-    inner = _native.frame(b"inner")
-    plain = b"".join(map(_native.frame, [b"", b"first", inner * 2, bytes(40), b"last" * 9]))
+    plain = framed([b"", b"first", framed([b"inner"] * 2), bytes(40), b"last" * 9])
     return {
         "plain": plain,
         "gzip": gzip.compress(plain[:50]) + gzip.compress(plain[50:]),

@@ -1,7 +1,7 @@
 // Lanes and shuffle buffers that several workers use at once, under the sanitizers.
 #include "failing_allocations.h"
 #include "formats/record_stream.h"
-#include "formats/tfrecord/frame.h"
+#include "frames.h"
 #include "loader/loop.h"
 #include "samples.h"
 #include "scratch.h"

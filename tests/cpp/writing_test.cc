@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/tfrecord/frame.h"
+#include "frames.h"
 #include "scratch.h"
 #include "values/example_map.h"
 #include "writing/record_writer.h"

@@ -1,6 +1,6 @@
 // Every way of finding a file's records must agree, and salvage must account for every byte.
-#include "formats/tfrecord/frame.h"
 #include "found_records.h"
+#include "frames.h"
 
 namespace fastread {
 namespace {

@@ -33,13 +33,10 @@ def test_a_file_that_is_replaced_while_read_fails_by_the_end_of_the_epoch(
 
 @pytest.mark.parametrize("mapped", "01")
 def test_ten_thousand_shards_need_few_descriptors(tmp_path, mapped):
+    for n in range(10_000):
+        write(tmp_path / f"part-{n:05}", [b"%d" % n])
     code = """
         import resource
-        from fastread import _native
-        for n in range(10_000):
-            frame = _native.frame(b"%d" % n)
-            with open(f"part-{n:05}", "wb") as file:
-                file.write(frame)
         resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
         def check(source, **options):
             rows = [int(row) for batch in fr.Loader(source, 500, **options) for row in batch]

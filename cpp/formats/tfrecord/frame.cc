@@ -87,13 +87,4 @@ void store_header(uint8_t* out, uint64_t payload_size) {
   store(out + 8, masked_crc({out, 8}));
 }
 
-std::string make_frame(Bytes payload) {
-  std::string frame(payload.size() + kFrameOverhead, '\0');
-  auto* out = reinterpret_cast<uint8_t*>(frame.data());
-  store_header(out, payload.size());
-  copy_bytes(payload, out + kHeaderSize);
-  store(out + kHeaderSize + payload.size(), masked_crc(payload));
-  return frame;
-}
-
 }  // namespace fastread

@@ -39,6 +39,5 @@ bool payload_matches_checksum(Bytes frame, const KnownCrcs& crcs = {});
 uint32_t masked_crc(Bytes data);
 // Writes the kHeaderSize bytes that go before a payload.
 void store_header(uint8_t* out, uint64_t payload_size);
-std::string make_frame(Bytes payload);
 
 }  // namespace fastread
