@@ -3,8 +3,8 @@
 
 #include <list>
 
-#include "base/error.h"
 #include "base/hash.h"
+#include "decoded_text.h"
 #include "image/codecs/jpeg.h"
 #include "image/huffman/entry_points.h"
 #include "kernels/jpeg_kernels.h"
@@ -17,10 +17,7 @@ namespace fastread {
 inline std::string decoded_by(ImageDecoder& decoder, Bytes file, uint64_t key, size_t most_pixels,
                               bool uncropped = false) {
   Arena arena;
-  std::string out;
-  try {
-    const Size stored = decoder.open(file, arena).size;
-    if (stored.width * stored.height > most_pixels) throw Fault("too large");
+  return decoded_or_error(decoder, file, most_pixels, arena, [&](Size stored) {
     const auto draw = [&](size_t bound) {
       return key == 0 ? 0 : below(key = derive(key, 0), bound);
     };
@@ -32,13 +29,8 @@ inline std::string decoded_by(ImageDecoder& decoder, Bytes file, uint64_t key, s
     region.bottom = height - draw(height - region.top) * draw(2);
     const Pixels pixels = decoder.decode(
         {shrink, uncropped ? Region{0, 0, width, height} : region, draw(4) == 1 ? 1U : 3U}, arena);
-    for (size_t y = region.top; y < region.bottom; ++y)
-      out += as_text({pixels.at(region.left, y), region.width() * pixels.channels});
-  } catch (const Fault& fault) {
-    out = fault.what();
-  }
-  decoder.close();
-  return out;
+    return rows_of(pixels, region);
+  });
 }
 
 inline ImageDecoder& libjpeg_alone() {

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "decoded_text.h"
 #include "image/codecs/png_decoder.h"
 
 namespace fastread {
@@ -43,10 +44,8 @@ inline std::string png_decoded_by(ImageDecoder& decoder, Bytes file, DecodeReque
                                   uint64_t key, size_t most_pixels = SIZE_MAX) {
   static Arena arena;
   arena.reset();
-  std::string out;
-  try {
-    const auto [width, height] = decoder.open(file, arena).size;
-    if (width * height > most_pixels) throw Fault("too large");
+  return decoded_or_error(decoder, file, most_pixels, arena, [&](Size stored) {
+    const auto [width, height] = stored;
     const auto draw = [&](size_t bound) {
       return key == 0 ? 0 : below(key = derive(key, 0), bound);
     };
@@ -54,14 +53,9 @@ inline std::string png_decoded_by(ImageDecoder& decoder, Bytes file, DecodeReque
     region.right = width - draw(width - region.left);
     region.bottom = height - draw(height - region.top);
     const Pixels pixels = decoder.decode(request, arena);
-    out = concat(pixels.samples(), pixels.wide ? " wide: " : " narrow: ");
-    for (size_t y = region.top; y < region.bottom; ++y)
-      out += as_text({pixels.at(region.left, y), region.width() * pixels.channels});
-  } catch (const Fault& fault) {
-    out = fault.what();
-  }
-  decoder.close();
-  return out;
+    return concat(pixels.samples(), pixels.wide ? " wide: " : " narrow: ") +
+           rows_of(pixels, region);
+  });
 }
 
 // Every kind of request that the engine makes.
