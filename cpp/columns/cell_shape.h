@@ -17,7 +17,7 @@ class CellShape {
   // The shape's dimensions, leaving out one that varies. A dimension that names a key is read from
   // the tile's first row, or is 0 if the tile is empty.
   std::vector<int64_t> dims(const Tile& tile) const;
-  // The same for any row, into rank() places.
+  // Writes the rank() dimensions of any row.
   void dims(const Tile& tile, size_t row, std::span<int64_t> out) const;
   size_t rank() const { return dims_.size(); }
 

@@ -63,7 +63,7 @@ class Decoder {
   std::string_view name_;
   bool raw_;
   bool skips_bom_ = false;
-  bool any_length_;  // Then no length check would notice a header before Raw's numbers.
+  bool any_length_;  // If so, no length check would notice a header before Raw's numbers.
   ValueKind kind_ = ValueKind::kBytes;
   DType stored_ = DType::kBytes;
   DType dtype_;

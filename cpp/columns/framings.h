@@ -53,7 +53,7 @@ class Framings {
  public:
   // Adds the next copy. The result lasts until the next call.
   FramedImage& add(uint64_t image, size_t row, FramedImage framed);
-  // Each copy's. It is empty if that column has not framed that row.
+  // The framing of each copy. Empty if the image column has not framed the row.
   std::span<const FramedImage> find(uint64_t image, size_t row) const;
   // Like find(), for a column whose plan says that the image is there, with that many copies.
   std::span<const FramedImage> at(uint64_t image, size_t row, size_t copies) const;
@@ -72,7 +72,7 @@ class Framings {
     size_t step;  // The image's pixels for each step of the common grid.
     Corner corner;
   };
-  // `own` is the result if it is the first.
+  // Returns the patch of the row's first image with these draws, which may be `own`.
   const Patch& shared_patch(size_t row, uint64_t draws, const Patch& own) {
     return patches_.try_emplace({row, draws}, own).first->second;
   }

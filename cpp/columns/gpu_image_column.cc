@@ -44,7 +44,7 @@ GpuPicture gpu_picture(GpuRoute route, const Placement& placement, Filter filter
   return to;
 }
 
-// For a picture that has been framed here.
+// For a picture that the engine has already cropped and resized.
 GpuPicture framed_picture(GpuRoute route, Size size) {
   const Framing whole{{}, size, {0, 0, size.width, size.height}};
   return gpu_picture(route, placement_of(whole, size, 1), whole.filter);
@@ -63,7 +63,7 @@ Tensor joined_bytes(std::span<const Bytes> parts, ColumnMemory& memory) {
   return joined;
 }
 
-// False if they do not fit, or one is of noise, which only the engine can draw.
+// False if there are more erasures than slots, or one is of noise, which only the engine can draw.
 bool fill_erasures(std::span<const Erasure> erasures, std::span<GpuErasure> slots) {
   if (erasures.size() > slots.size()) return false;
   for (size_t i = 0; i < erasures.size(); ++i) {
@@ -162,7 +162,7 @@ class GpuImageColumn final : public Column {
     }
   }
 
-  // False if the GPU cannot decode or augment it. `number` is the picture's, within its row.
+  // False if the GPU cannot decode or augment the frame. `number` is its picture's, within the row.
   bool add_for_gpu(const DrawnFrame& frame, const Entry& entry, size_t number,
                    std::optional<size_t>& holder, ColumnMemory& memory) const {
     const auto [shorter, longer] =

@@ -5,22 +5,22 @@
 namespace fastread {
 namespace {
 
-// Record.
+// For fr.Record.
 std::string_view record_of(const Tile& tile, size_t row, ColumnContext& context) {
   return context.strings.keep(as_text(tile.payloads[row]), context.memory);
 }
 
-// Origin. The name lives as long as the Reader.
+// For fr.Origin. The name lives as long as the Reader.
 std::string_view origin_of(const Tile& tile, size_t row, ColumnContext& /*context*/) {
   return tile.store(row).name(tile.records[row]);
 }
 
-// Index.
+// For fr.Index.
 int64_t index_of(const Tile& tile, size_t row, ColumnContext& /*context*/) {
   return static_cast<int64_t>(tile.store(row).row_number(tile.records[row]));
 }
 
-// Valid.
+// For fr.Valid.
 bool valid_of(const Tile& tile, size_t row, ColumnContext& /*context*/) {
   return tile.rows->is_valid(tile.first + row);
 }

@@ -22,7 +22,7 @@ class TensorReader {
 
   const std::string& key() const { return key_; }
   DType dtype() const { return dtype_; }
-  // Of one tensor.
+  // The shape of one tensor.
   const std::vector<int64_t>& shape() const { return shape_; }
   // How many tensors a row has, or kUnknown, if they make a dimension of their own.
   std::optional<int64_t> steps() const { return steps_; }

@@ -37,7 +37,7 @@ class Arrays {
     return {reinterpret_cast<const Number*>(bytes.data()), bytes.size() / sizeof(Number)};
   }
 
-  // Of the sizes and contents. Unless the arrays were loaded, this reads them all.
+  // A checksum of the sizes and contents. Unless the arrays were loaded, this reads them all.
   uint64_t checksum() const;
   // Whether the file has shrunk under its mapping, so that the numbers cannot be trusted.
   bool torn() const { return mapping_ && mapping_->torn(); }

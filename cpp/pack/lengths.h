@@ -11,7 +11,7 @@ class Lengths {
  public:
   // Stands for the length of a bad row.
   static constexpr uint32_t kUnreadable = UINT32_MAX;
-  // Leaves room for a separator.
+  // The longest row, which leaves room for a separator below kUnreadable.
   static constexpr uint32_t kLongest = UINT32_MAX - 2;
   static constexpr uint64_t kMostRows = UINT32_MAX;
 
@@ -23,7 +23,7 @@ class Lengths {
           const Poll& poll);
 
   std::span<const uint32_t> all() const { return arrays_.get<uint32_t>(0); }
-  // For caching what follows from the lengths alone.
+  // A key for cached tables that depend only on the lengths.
   uint64_t checksum() const { return arrays_.checksum(); }
   bool torn() const { return arrays_.torn(); }
 

@@ -79,7 +79,7 @@ class SplitPacking final : public Packing {
   }
 
  private:
-  // Of each block, and then the total.
+  // The first token of each block, and then the total.
   std::span<const uint64_t> starts() const { return table_.get<uint64_t>(0); }
 
   Lengths lengths_;

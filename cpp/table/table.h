@@ -23,7 +23,7 @@ struct StoredColumn {
 
   std::string name;
   std::string problem = {};  // If it is not empty, the column has no data, and this says why.
-  bool is_struct = false;    // Then it only stands for the name of a struct.
+  bool is_struct = false;    // Whether the column only stands for the name of a struct.
   DType dtype = DType::kBytes;
   std::vector<int64_t> shape = {};  // Of one row. A length that varies is -1.
   std::shared_ptr<const Starts> starts = {};

@@ -56,7 +56,7 @@ std::string encode_example(std::span<const std::pair<std::string_view, ValueList
   std::string map;
   for (const auto& [key, values] : features) {
     std::string entry = field(1, key);
-    // The alternatives of Values are in the order of ValueKind.
+    // The alternatives of ValueList are in the order of ValueKind.
     append_field(entry, 2, values.index() == 0 ? "" : field(values.index(), encode_list(values)));
     append_field(map, 1, entry);
   }

@@ -1,5 +1,5 @@
-// Decoding and encoding whole Examples, for plans, the Writer and inspection. Batches do not come
-// this way: they use example_format(), which is much faster.
+// Decoding and encoding whole Examples, for plans and inspection. Batches use example_format(), and
+// the Writer uses writing/example_encoder.h; both are much faster.
 #pragma once
 
 #include <map>

@@ -18,7 +18,7 @@ std::vector<std::string> plan_names() {
   return names;
 }
 
-// It allocates nothing.
+// Allocates nothing, since tests call it while allocations fail.
 uint64_t hash_of(std::span<const Tensor> tensors, uint64_t hash) {
   for (const Tensor& tensor : tensors) {
     for (const int64_t dim : tensor.shape) hash = derive(hash, static_cast<uint64_t>(dim));

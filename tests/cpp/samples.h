@@ -44,7 +44,7 @@ inline std::string int64_node(std::string_view key, const Ints& shape) {
       {{"kind", Texts{"int64"}}, {"dtype", Texts{"int64"}}, {"key", Texts{key}}, {"shape", shape}});
 }
 
-// Of what samples.py has written.
+// The path of a file that samples.py has written.
 inline std::filesystem::path sample_path(const std::string& name) {
   return std::filesystem::path(environment("FASTREAD_SAMPLES")) / name;
 }

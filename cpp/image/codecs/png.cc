@@ -80,7 +80,8 @@ class PngDecoder final : public ImageDecoder {
   }
 
  private:
-  // These two describe the stored image, until png_read_update_info() is called.
+  // has_alpha() and samples_for_fast_path() describe the stored image, but only until
+  // png_read_update_info() is called.
   bool has_alpha() const {
     return (png_get_color_type(png_, info_) & PNG_COLOR_MASK_ALPHA) != 0 ||
            png_get_valid(png_, info_, PNG_INFO_tRNS) != 0;
@@ -130,7 +131,7 @@ class PngDecoder final : public ImageDecoder {
   PngRows rows_;
   FastRows fast_;
   std::array<PngSamples::Color, 256> colors_{};
-  Arena* scratch_ = nullptr;  // That of open(). The pixels may go to one that lives longer.
+  Arena* scratch_ = nullptr;  // The arena of open(). decode() may be given a longer-lived one.
   png_structp png_ = nullptr;
   png_infop info_ = nullptr;
   Bytes rest_;

@@ -34,7 +34,7 @@ class Band {
   std::span<DctBlock> blocks_;
   size_t first_row_ = 0;
   std::vector<size_t> row_starts_;
-  // The stretches.
+  // For each stretch of the band. The last three are the arrays of a Stretches.
   std::vector<const EntryPoint*> points_;
   std::vector<uint32_t> bits_;
   std::vector<uint16_t> firsts_;

@@ -58,7 +58,7 @@ class Scan {
   std::array<int16_t, 4> last_dc_{};
   size_t mcu_ = 0;
   size_t restart_interval_ = 0;
-  size_t next_restart_ = 0;  // The MCU that it comes before.
+  size_t next_restart_ = 0;  // The MCU that follows the next restart marker.
   bool bmi2_ = false;
 };
 

@@ -5,7 +5,7 @@
 
 namespace fastread::huffman {
 
-// All of it counts MCUs.
+// Every member counts MCUs.
 struct Window {
   size_t image_columns = 0;
   size_t image_rows = 0;
