@@ -22,9 +22,7 @@ Reader::Reader(const PlanNode& plan, std::vector<SharedSource> sources,
     : order_(plan.has("order") ? make_order(plan.node("order")) : each_row_once()),
       has_order_(plan.has("order")) {
   expect_top_fields(plan);
-  if (sources.empty()) {
-    for (const PlanNode& node : plan.nodes("source")) sources.push_back(make_source(node));
-  }
+  if (sources.empty()) sources = make_sources(plan);
   std::vector<WantedKeys> keys;
   for (const SharedSource& source : sources) {
     // A zip or an order needs random access, which records have for sure only through a view.

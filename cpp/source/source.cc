@@ -1,5 +1,7 @@
 #include "source/source.h"
 
+#include <map>
+
 #include "net/secrets.h"
 #include "source/record_source.h"
 
@@ -29,13 +31,31 @@ std::unique_ptr<Source> secret_source(const PlanNode& plan) {
   return source_of_its_kind(PlanNode::root(secret->source), {});
 }
 
+std::unique_ptr<Source> source_on(const PlanNode& plan, Inputs inputs) {
+  return plan.text("kind") == "secret" ? secret_source(plan) : source_of_its_kind(plan, inputs);
+}
+
+using ReusedSources = std::map<uint64_t, SharedSource>;
+
+// A graph holds files that several views read only once: in the first node that has their number.
+// Such a source has no base, so a small plan cannot stand for a huge nest.
+SharedSource reused_source(const PlanNode& plan, ReusedSources& reused) {
+  plan.expect_fields("number source");
+  SharedSource& source = reused[plan.count("number")];
+  if (plan.has("source") == (source != nullptr)) throw_bad_plan("number");
+  if (source == nullptr) source = source_on(plan.node("source"), {});
+  return source;
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): kMostSourceNesting bounds it.
-std::unique_ptr<Source> make_nested(const PlanNode& plan, size_t depth) {
+std::unique_ptr<Source> make_nested(const PlanNode& plan, size_t depth, ReusedSources& reused) {
   if (depth > kMostSourceNesting) throw_bad_plan("base");
-  if (plan.text("kind") == "secret") return secret_source(plan);
   std::vector<SharedSource> inputs;
-  for (const PlanNode& base : plan.nodes("base")) inputs.push_back(make_nested(base, depth + 1));
-  return source_of_its_kind(plan, inputs);
+  for (const PlanNode& base : plan.nodes("base")) {
+    inputs.push_back(base.text("kind") == "reused" ? reused_source(base, reused)
+                                                   : make_nested(base, depth + 1, reused));
+  }
+  return source_on(plan, inputs);
 }
 
 }  // namespace
@@ -48,7 +68,15 @@ std::vector<OwnedRecord> Source::gather(std::span<const uint64_t> rows,
 }
 
 std::unique_ptr<Source> make_source(const PlanNode& plan, Inputs inputs) {
-  return inputs.empty() ? make_nested(plan, 0) : source_of_its_kind(plan, inputs);
+  ReusedSources reused;
+  return inputs.empty() ? make_nested(plan, 0, reused) : source_of_its_kind(plan, inputs);
+}
+
+std::vector<SharedSource> make_sources(const PlanNode& plan) {
+  ReusedSources reused;
+  std::vector<SharedSource> sources;
+  for (const PlanNode& node : plan.nodes("source")) sources.push_back(make_nested(node, 0, reused));
+  return sources;
 }
 
 DataError miscounted(const Source& source, uint64_t rows, uint64_t expected) {

@@ -50,6 +50,8 @@ using Inputs = std::span<const SharedSource>;
 // Makes the source that a plan's node describes. A source that is built on others takes `inputs`
 // if there are any, and so shares their indexes. Otherwise it makes them from its node.
 std::unique_ptr<Source> make_source(const PlanNode& plan, Inputs inputs = {});
+// Makes each `source` at the top of a plan. Those that read the same files share them.
+std::vector<SharedSource> make_sources(const PlanNode& plan);
 
 // Registers a source under the `kind` that its node gives. A container needs none.
 using SourceKind = Registration<std::unique_ptr<Source> (*)(const PlanNode&, Inputs)>;

@@ -8,6 +8,7 @@ from fastread._layout.graph_columns import columns_for_graph
 from fastread._loading.grouping import order_for_graph
 from fastread._loading.loader import Loader
 from fastread._plan import encode_plan
+from fastread._rows.graph_sources import sources_for_graph
 from fastread.tf._in_order import map_in_order, no_autograph
 from fastread.tf._library import ops, tf
 
@@ -35,7 +36,7 @@ class DatasetOps:
             "epochs_done": start.epochs_done,
             "whole_only": int(steps is None and loader.epochs is not None),
         }
-        sources = [row_set.node_for_graph for row_set in loader._reading.row_sets]
+        sources = sources_for_graph(loader._reading.row_sets)
         rows = None if steps is None else len(loader.source)
         columns = columns_for_graph(loader._plan["columns"], loader._reading.row_sets)
         order = order_for_graph(loader._plan["order"])

@@ -28,6 +28,7 @@ from fastread._layout.graph_columns import columns_for_graph
 from fastread._layout.table_features import default_features
 from fastread._loading.grouping import order_for_graph
 from fastread._plan import encode_plan
+from fastread._rows.graph_sources import sources_for_graph
 from fastread._rows.table_rows import TableRows
 from fastread._writing.values import simplified
 
@@ -522,8 +523,8 @@ def plans(data):
         plan = fr.Loader(source, 16, **more)._plan
         columns = columns_for_graph(plan["columns"], source._row_sets)
         made[name] = {**plan, "columns": columns, "order": order_for_graph(plan["order"])}
-    for name, source in {"captioned": captioned, "coco": detection}.items():
-        made[name]["source"] = [source._row_sets[0].node_for_graph]
+    for name in ("captioned", "coco", "in_shares"):
+        made[name]["source"] = sources_for_graph(cases[name][0]._row_sets)
     steps = [fr.aug.RandAugment(), fr.aug.Noise((1, 9), p=0.2), fr.aug.Erase(p=0.5)]
     steps.append(fr.aug.Erase(value="noise", p=0.2))
     on_gpu = replace(IMAGE, device="gpu", cpu_share=0.3, copies=2, augment=steps)

@@ -311,6 +311,29 @@ def test_a_saved_model_of_version_1_reads_images_and_columns_as_it_did(monkeypat
     assert_same(batch, {"image": (middle - 1) / 2, "label": np.array([7])})
 
 
+@pytest.mark.parametrize("takes", [2, 40])
+def test_a_graph_holds_a_list_of_files_once_however_many_takes_read_it(tmp_path, takes):
+    numbers = np.random.default_rng(0).integers(2**62, size=5000).tolist()  # 39 KB of noise.
+    for number in numbers[:takes]:
+        (tmp_path / str(number)).write_bytes(b"%d" % number)
+    files = fr.files([tmp_path / str(number) for number in numbers], fr.Bytes())
+    records = fr.tfrecords(numbered(tmp_path, [takes], "GZIP"), N)
+    source = fr.zip(
+        fr.concat(*(files.take([n]) for n in range(takes))),
+        fr.concat(*(records.take([n]) for n in range(takes))),
+        files.take(range(takes)[::-1]),
+    )
+    dataset = fr.tf.dataset(fr.Loader(source, takes), reshuffle_each_iteration=False)
+    graph, spec = dataset._as_serialized_graph(), dataset.element_spec
+    assert len(graph.numpy()) < 100_000
+    del dataset
+    gc.collect()  # With its loader gone, the graph is read from its plan.
+    (batch,) = tf.data.experimental.from_variant(tf.raw_ops.DatasetFromGraph(graph_def=graph), spec)
+    forwards, rows, backwards = (each.numpy().tolist() for each in batch)
+    assert forwards == backwards[::-1] == [b"%d" % number for number in numbers[:takes]]
+    assert rows == list(range(takes))
+
+
 def test_a_graph_holds_only_the_columns_of_the_rows_that_it_can_read(tmp_path):
     (tmp_path / "file").touch()
     noise = np.random.default_rng(0).integers(2**62, size=(2, 1000, 100))
