@@ -22,6 +22,8 @@ class Feature(Frozen):
 
     _decodes_image: ClassVar[bool] = False
     """Whether a search for files to read with this feature should look for images."""
+    _can_read_a_file: ClassVar[bool] = False
+    """Whether it reads the whole file, in `files(columns=)`, if its key names no column."""
     _reads_any_bytes: ClassVar[bool] = False
     """Whether it takes a tar's member as stored, even a pickle or MessagePack."""
 

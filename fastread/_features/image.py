@@ -90,7 +90,7 @@ class Image(KeyedFeature):
     (2, 3, 8, 8)
     """
 
-    _decodes_image = True
+    _can_read_a_file = _decodes_image = True
 
     size: int | tuple[int, int] | None = None
     _: KW_ONLY

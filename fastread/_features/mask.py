@@ -34,7 +34,7 @@ class Mask(Annotation):
     array([  7,   7,   7, 255], dtype=int32)
     """
 
-    _decodes_image = True
+    _can_read_a_file = _decodes_image = True
 
     _: KW_ONLY
     fill: int | None = None

@@ -36,6 +36,8 @@ class Raw(ArrayFeature):
     [[1.5, 1.5], [1.5, 1.5]]
     """
 
+    _can_read_a_file = True
+
     stored: Any
     shape: Shape | int
     _: KW_ONLY

@@ -29,6 +29,8 @@ class Array(ValueList):
     array([4, 5], dtype=int16)
     """
 
+    _can_read_a_file = True
+
     shape: Shape | int = field()
     _: KW_ONLY
     dtype: Any = None

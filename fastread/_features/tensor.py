@@ -42,6 +42,8 @@ class Tensor(KeyedFeature):
     [[0, 1, 2], [3, 4, 5]]
     """
 
+    _can_read_a_file = True
+
     stored: Any
     shape: tuple[int | None, ...]
     _: KW_ONLY

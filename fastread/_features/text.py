@@ -23,6 +23,8 @@ class Text(ValueList):
     {'name': array(['row 1'], dtype=object), 'note': array(['none'], dtype=object)}
     """
 
+    _can_read_a_file = True
+
     key: str | bytes | None = None
     default: Any = None
     shape: Shape | int = field(default=(), kw_only=True)

@@ -181,7 +181,7 @@ class Bytes(ValueList):
     array([b'row 1', b'row 2'], dtype=object)
     """
 
-    _reads_any_bytes = True
+    _can_read_a_file = _reads_any_bytes = True
 
     def _type_fields(self) -> dict[str, Any]:
         return {"kind": "bytes", "dtype": "bytes"}

@@ -6,20 +6,11 @@ from typing import Any
 from fastread._base.checks import as_bytes
 from fastread._features.boxes import USUAL_KEYS, Boxes
 from fastread._features.feature import KeyedFeature
-from fastread._features.image import Image
-from fastread._features.mask import Mask
-from fastread._features.raw import Raw
 from fastread._features.sequence import Sequence
 from fastread._features.stack import Stack
-from fastread._features.stored_array import Array
-from fastread._features.tensor import Tensor
-from fastread._features.text import Text
 from fastread._features.tf_specs import is_tf_spec
-from fastread._features.value_lists import Bytes
 from fastread._rows.file_sets import FileSet
 from fastread._rows.files_with_table import FilesWithTable
-
-_CAN_READ_A_FILE = (Image, Mask, Raw, Array, Tensor, Bytes, Text)
 
 
 def keys_of(feature: Any, dict_key: str | bytes | None) -> list[str]:
@@ -42,7 +33,8 @@ def keys_of(feature: Any, dict_key: str | bytes | None) -> list[str]:
 def reads_a_column(feature: Any, dict_key: str | None, columns: Container[str]) -> bool:
     """Says whether the feature names one of the columns, or has a key and cannot read a file."""
     keys = keys_of(feature, dict_key)
-    return keys[0] in columns if keys and isinstance(feature, _CAN_READ_A_FILE) else bool(keys)
+    may_read_file = isinstance(feature, KeyedFeature) and feature._can_read_a_file
+    return keys[0] in columns if keys and may_read_file else bool(keys)
 
 
 def set_read_by(feature: Any, dict_key: str | None, files: FileSet) -> FileSet:
