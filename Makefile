@@ -138,7 +138,7 @@ fuzz: fuzzers samples
 	$(FIXED_ADDRESSES) python tests/fuzz/run.py $(ARGS)
 
 test-python: $(VENV)/.test $(VENV)/.oracles build
-	pytest --numprocesses=auto --maxprocesses=4 $(ARGS)
+	pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal $(ARGS)
 
 GROUPS := $(addprefix $(VENV)/.,demo test bench)
 

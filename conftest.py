@@ -8,23 +8,30 @@ import os
 import warnings
 from pathlib import Path
 
-import numpy as np
-import PIL.Image
-import pytest
-
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 # Nothing here may ask a cloud's metadata service for credentials, or go through a proxy.
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", NO_GCE_CHECK="true", no_proxy="*")
+# The threads of PyTorch and OpenBLAS spin while they wait, which takes the other tests' cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+import numpy as np
+import PIL.Image
+import pytest
 
 import fastread as fr
 
 _test_numbers = itertools.count()
 
 
+def pytest_collection():
+    gc.disable()  # While the test files import the frameworks.
+
+
 def pytest_collection_finish():
     """The frameworks hold millions of objects, and each collection would go through them all."""
     gc.collect()
     gc.freeze()
+    gc.enable()
 
 
 @pytest.fixture(autouse=True)

@@ -9,6 +9,9 @@ import textwrap
 import time
 from pathlib import Path
 
+# For the environment of a program that imports TensorFlow, which then starts much sooner.
+NO_KERAS = {"PYTHONPATH": str(Path(__file__).parent / "programs/no_keras")}
+
 
 def run_python(code, *args, check=True, cwd=None, imports=True, **environment):
     """Runs a program in a new interpreter, with `fr`, `np`, `os` and `sys` if `imports`."""

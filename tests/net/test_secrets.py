@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 import tensorflow as tf
-from processes import run_python
+from processes import NO_KERAS, run_python
 from servers import status
 from support import FIXTURES, N, numbered, rows_of
 
@@ -114,7 +114,7 @@ def test_a_graph_reads_secret_urls_in_this_process_and_holds_none(server, tmp_pa
                 print("export_urls=True" in error.message)
     """
     folders = (tmp_path / name for name in ("view", "exported", "open"))
-    assert run_python(code, *folders).stdout == "True\n[0 1]\n[0 1]\n"
+    assert run_python(code, *folders, **NO_KERAS).stdout == "True\n[0 1]\n[0 1]\n"
 
 
 @pytest.mark.parametrize(

@@ -22,10 +22,7 @@ def detection(monkeypatch):
             return torch.tensor(kept, dtype=torch.int64)
 
         monkeypatch.setattr(boxes, "nms", suppress)
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1)
         yield program
-        torch.set_num_threads(threads)
 
 
 def test_the_detector_learns_to_find_the_discs(detection, capsys):

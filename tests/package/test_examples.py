@@ -219,22 +219,11 @@ def test_segmentation_learns(capsys):
     assert last_percentage(capsys) > 90
 
 
-@pytest.fixture
-def one_torch_thread():
-    """PyTorch's threads spin while they wait for each other, which is slow beside other tests."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(before)
-
-
-@pytest.mark.usefixtures("one_torch_thread")
 def test_the_full_recipe_learns(capsys):
     full_recipe.main([])
     assert last_percentage(capsys) > 90
 
 
-@pytest.mark.usefixtures("one_torch_thread")
 def test_multi_crop_training_lowers_the_loss_and_beats_the_untrained_network(capsys):
     multi_crop.main([])
     output = capsys.readouterr().out

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import tensorflow as tf
 from pictures import picture
-from processes import run_python
+from processes import NO_KERAS, run_python
 from support import FIXTURES, assert_same, fixture_scratch
 
 import fastread as fr
@@ -66,7 +66,8 @@ def test_in_a_new_saved_model_and_a_process_that_has_only_the_op_library():
         print({k: v.numpy().tolist() for k, v in sorted(batch.items())})
     """
     expected = {name: tensor.numpy().tolist() for name, tensor in joined(loader()).items()}
-    assert run_python(code, fr.tf.library_path(), imports=False).stdout == f"{expected}\n"
+    result = run_python(code, fr.tf.library_path(), imports=False, **NO_KERAS)
+    assert result.stdout == f"{expected}\n"
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Runs parts of a program in forked children, which spares importing a framework for each."""
 
+import gc
 import json
 import os
 import signal
@@ -14,6 +15,7 @@ def die():
 
 def in_child(function, *args, **options):
     """Returns the function's result, "killed", or the text of what it raised."""
+    gc.freeze()  # A collection in the child would copy every page of the framework's objects.
     with tempfile.TemporaryFile("w+") as result:
         if (child := os.fork()) == 0:
             try:

@@ -5,7 +5,7 @@ import os
 import numpy as np
 import pytest
 import tensorflow as tf
-from processes import engine_threads, eventually, no_engine_threads, run_python
+from processes import NO_KERAS, engine_threads, eventually, no_engine_threads, run_python
 from support import (
     FIXTURES,
     NUMBER_TYPES,
@@ -255,7 +255,7 @@ def test_a_saved_model_runs_in_a_process_that_has_only_the_op_library(tmp_path):
         assert model.pairs().numpy().tolist() == [[5, 28, 5, 28], [1, 2, 3, 4]]
         assert "fastread" not in sys.modules
     """
-    result = run_python(code, fr.tf.library_path(), tmp_path / "model", imports=False)
+    result = run_python(code, fr.tf.library_path(), tmp_path / "model", imports=False, **NO_KERAS)
     assert result.stdout.splitlines() == [
         str([rows_of(loader) for loader in loaders]) for _ in range(2)
     ]

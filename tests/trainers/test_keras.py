@@ -64,7 +64,13 @@ def test_a_fit_that_is_killed_and_restored_trains_on_the_rows_of_an_unbroken_one
     (path,) = numbered(tmp_path, [10])
     cases = CASES[back_end]
     job = [ROOT / "tests/programs/keras_job.py", path, json.dumps({n: cases[n][0] for n in cases})]
-    environment = {**os.environ, "KERAS_BACKEND": back_end}
+    environment = {
+        **os.environ,
+        "KERAS_BACKEND": back_end,
+        # Every life of the job compiles the same steps.
+        "JAX_COMPILATION_CACHE_DIR": str(tmp_path / "compiled"),
+        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+    }
     done = subprocess.run(
         [sys.executable, *job], env=environment, stdout=subprocess.PIPE, check=True
     )
