@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 from types import SimpleNamespace
@@ -18,6 +19,18 @@ def shared():
     if not (folder / "corpus").is_dir():
         pytest.skip("the corpus is in neither ../shared nor $FASTREAD_SHARED")
     return folder
+
+
+@pytest.fixture
+def in_scratch(tmp_path, monkeypatch):
+    """Makes the test's own folder the current one."""
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def beside_v1_records(in_scratch):
+    """Stored pickles and graphs name this file by a relative path."""
+    shutil.copy(Path(__file__).parent / "fixtures/v1.tfrecord", ".")
 
 
 @pytest.fixture(params=["mapped", "read"])

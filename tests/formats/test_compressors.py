@@ -11,13 +11,10 @@ from tars import CLS, COMPRESSORS, numbered_members, numbered_tars, save, tar_of
 
 import fastread as fr
 
+pytestmark = pytest.mark.usefixtures("in_scratch")
+
 each_compressor = pytest.mark.parametrize("name", COMPRESSORS)
 CONTENT = tar_of(numbered_members(range(100), 3000))
-
-
-@pytest.fixture(autouse=True)
-def _in_scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def labels(content):

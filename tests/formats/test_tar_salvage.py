@@ -9,14 +9,12 @@ from tars import CLS, COMPRESSORS, members_of, save, tar_of
 
 import fastread as fr
 
-pytestmark = pytest.mark.filterwarnings("ignore::fastread.DataWarning")
+pytestmark = [
+    pytest.mark.usefixtures("in_scratch"),
+    pytest.mark.filterwarnings("ignore::fastread.DataWarning"),
+]
 EXTENSIONS = ("bin", "cls", "txt")
 FEATURES = {key: fr.Bytes(default=b"lost") for key in ("__key__", *EXTENSIONS)}
-
-
-@pytest.fixture(autouse=True)
-def _in_scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 class Shard:

@@ -16,6 +16,8 @@ from urllib.parse import unquote, urlsplit
 
 from processes import eventually, free_port
 
+import fastread as fr
+
 Seen = namedtuple("Seen", "path headers port")
 
 
@@ -106,6 +108,10 @@ class Faulty(ThreadingHTTPServer):
         self.released.set()
         self.shutdown()
         self.server_close()
+
+
+def fetch(url, **options):
+    return fr.files([url], fr.Record(), http=fr.Http(**options))[0]
 
 
 def status(code, **headers):

@@ -11,14 +11,10 @@ from urllib.parse import parse_qs, quote, urlsplit
 import numpy as np
 import pytest
 from processes import run_python
-from servers import Handler, status
+from servers import Handler, fetch, status
 from support import FIXTURES, N, numbered, rows_of
 
 import fastread as fr
-
-
-def fetch(url, **options):
-    return fr.files([url], fr.Record(), http=fr.Http(**options))[0]
 
 
 def query_of(handler):

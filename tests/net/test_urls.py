@@ -10,16 +10,12 @@ import numpy as np
 import pytest
 from pictures import encoded, picture, upright
 from processes import engine_threads, eventually, no_engine_threads, run_python
-from servers import Handler, status
+from servers import Handler, fetch, status
 from support import FIXTURES
 
 import fastread as fr
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastread.DataWarning")
-
-
-def fetch(url, **options):
-    return fr.files([url], fr.Record(), http=fr.Http(**options))[0]
 
 
 def numbered(server, count, size=0):

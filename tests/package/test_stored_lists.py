@@ -5,7 +5,6 @@
 
 import json
 import pickle
-import shutil
 
 import pytest
 from orders import drawn_list
@@ -13,18 +12,14 @@ from support import FIXTURES, fixture_scratch
 
 import fastread as fr
 
+pytestmark = pytest.mark.usefixtures("beside_v1_records")
+
 REST = [[2, 5], [5]]  # Of epoch 1, after one batch.
 
 
 def make_loader():
     """v1.tfrecord, in the current folder, has six records."""
     return fr.Loader(fr.tfrecords("v1.tfrecord", fr.Index()).take(drawn_list), 2, seed=3)
-
-
-@pytest.fixture(autouse=True)
-def _data(tmp_path, monkeypatch):
-    shutil.copy(FIXTURES / "v1.tfrecord", tmp_path)
-    monkeypatch.chdir(tmp_path)
 
 
 def test_in_a_state_and_in_a_pickle():

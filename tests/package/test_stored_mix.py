@@ -5,7 +5,6 @@
 
 import json
 import pickle
-import shutil
 
 import pytest
 import tensorflow as tf
@@ -14,15 +13,11 @@ from support import FIXTURES, N, fixture_scratch, rows_of
 
 import fastread as fr
 
+pytestmark = pytest.mark.usefixtures("beside_v1_records")
+
 PICKED = [5, 3, 1]
 PAIRS = [mixed([6, 3], [7, 3], range(20), 3), streamed_mix([[6], 3], [7, 3], range(20), 3, 4, 128)]
 EXPECTED = [[PICKED[row] if source else row for source, row in pairs] for pairs in PAIRS]
-
-
-@pytest.fixture(autouse=True)
-def _data(tmp_path, monkeypatch):
-    shutil.copy(FIXTURES / "v1.tfrecord", tmp_path)
-    monkeypatch.chdir(tmp_path)
 
 
 def loaders():

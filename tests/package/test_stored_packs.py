@@ -15,18 +15,14 @@ from support import FIXTURES, fixture_scratch
 
 import fastread as fr
 
+pytestmark = pytest.mark.usefixtures("beside_v1_records")
+
 
 def loader():
     """Reads v1.tfrecord in the current folder."""
     documents = fr.tfrecords("v1.tfrecord", {"tokens": fr.Int64((None,), dtype="int16", pad=-1)})
     packs = (documents.repeat(3).pack(4, split=split, separator=9, seed=3) for split in (0, 1))
     return fr.Loader(fr.concat(*packs), 100, seed=0)
-
-
-@pytest.fixture(autouse=True)
-def _data(tmp_path, monkeypatch):
-    shutil.copy(FIXTURES / "v1.tfrecord", tmp_path)
-    monkeypatch.chdir(tmp_path)
 
 
 def as_lists(batch):

@@ -5,7 +5,6 @@
 
 import json
 import pickle
-import shutil
 
 import numpy as np
 import pytest
@@ -14,6 +13,8 @@ from orders import epoch_key, grouped
 from support import FIXTURES, fixture_scratch
 
 import fastread as fr
+
+pytestmark = pytest.mark.usefixtures("beside_v1_records")
 
 VALUES = [0.5, 9, 0.5, 3, -1, 7]
 GROUPED = grouped(list(range(6)), VALUES, 4, 2, epoch_key(3, 0))
@@ -28,12 +29,6 @@ def loaders():
         fr.Loader(odd, 4, remainder="pad"),
         fr.Loader(source, 8, epochs=2, remainder="carry", **grouping),
     )
-
-
-@pytest.fixture(autouse=True)
-def _data(tmp_path, monkeypatch):
-    shutil.copy(FIXTURES / "v1.tfrecord", tmp_path)
-    monkeypatch.chdir(tmp_path)
 
 
 def assert_right(padded, carried):

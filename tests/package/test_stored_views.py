@@ -4,7 +4,6 @@
 """
 
 import pickle
-import shutil
 
 import numpy as np
 import pytest
@@ -12,6 +11,8 @@ import tensorflow as tf
 from support import FIXTURES, fixture_scratch
 
 import fastread as fr
+
+pytestmark = pytest.mark.usefixtures("beside_v1_records")
 
 
 def loader():
@@ -25,12 +26,6 @@ def loader():
         "matrix": fr.Geometry(),
     }
     return fr.Loader(fr.tfrecords("v1.tfrecord", features), 6, seed=3)
-
-
-@pytest.fixture(autouse=True)
-def _data(tmp_path, monkeypatch):
-    shutil.copy(FIXTURES / "v1.tfrecord", tmp_path)
-    monkeypatch.chdir(tmp_path)
 
 
 def assert_right(batch):

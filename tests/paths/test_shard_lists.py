@@ -10,12 +10,9 @@ from tars import save, tar_of
 import fastread as fr
 from fastread._paths.shard_lists import expand_shard_lists
 
+pytestmark = pytest.mark.usefixtures("in_scratch")
+
 SHARD = tar_of({"a.cls": b"1"})
-
-
-@pytest.fixture(autouse=True)
-def _in_scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def found(paths):

@@ -10,10 +10,7 @@ from support import assert_same, rows_of
 
 import fastread as fr
 
-
-@pytest.fixture(autouse=True)
-def _in_scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_scratch")
 
 
 def paint(name, level):

@@ -32,7 +32,10 @@ def start():
     with contextlib.ExitStack() as stack:
 
         def start(*args, **environment):
-            command, env = [sys.executable, *map(str, args)], {**os.environ, **NO_KERAS, **environment}
+            command, env = (
+                [sys.executable, *map(str, args)],
+                {**os.environ, **NO_KERAS, **environment},
+            )
             process = subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True)
             stack.enter_context(process)
             stack.callback(process.kill)
@@ -83,7 +86,9 @@ def test_the_replicas_of_one_worker_each_get_a_shard_and_resume(data):
         for dataset in (dataset, fr.tf.distribute(loader, strategy)):
             print(json.dumps([[part.numpy().tolist() for part in b.values] for b in dataset]))
     """
-    whole, resumed, moved, following = map(json.loads, run_python(code, data, **NO_KERAS).stdout.splitlines())
+    whole, resumed, moved, following = map(
+        json.loads, run_python(code, data, **NO_KERAS).stdout.splitlines()
+    )
     assert [list(map(len, step)) for step in whole] == [[4, 4, 4]] * 3 + [[2, 2, 1]]
     assert sorted(n for step in whole for batch in step for n in batch) == ROWS
     assert (resumed, moved) == (whole[2:], whole[3:])
