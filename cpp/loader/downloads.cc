@@ -221,8 +221,9 @@ class DownloadFeed final : public Feed {
       if (cancelled_) throw Cancelled();
       look_for_drops();
       if (budget_.undecoded_batches == 0) front.start_all();
-      const bool done = front.done();
-      while (start_within_budget() && may_extend(done)) extend();
+      // A stream beside the URLs makes extend() slow, so the front batch may finish meanwhile.
+      bool done = front.done();
+      for (; start_within_budget() && may_extend(done); done = front.done()) extend();
       if (done) return;
       budget_.progress.wait([&] { return budget_.changes != changes; });
     }

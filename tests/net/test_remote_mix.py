@@ -43,6 +43,14 @@ def test_remote_and_local_sources_are_mixed_in_the_documented_order(server, urls
     assert rows_of(loader) == [(0, 50, 580)[member] + row for member, row in pairs]
 
 
+def test_a_batch_of_urls_does_not_wait_while_a_stream_is_read_far_ahead(server, urls):
+    listed = fr.files([server.add("one", b"1")], fr.Index(), http=fr.Http(connections=8))
+    source = fr.mix([remote(urls[:1]), listed], [7, 1], rows=8)
+    with fr.Loader(source, 8, epochs=None) as loader:
+        next(iter(loader))
+    assert len(server.requests("one")) < 1000  # Each epoch has one, and 64 are prefetched.
+
+
 @pytest.mark.parametrize("options", [{}, {"shuffle": True, "window": 12, "interleave": 6}])
 @pytest.mark.parametrize("steps", [31, 55])
 def test_a_resume_downloads_only_the_files_that_still_have_rows_to_give(
