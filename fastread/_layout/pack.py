@@ -142,6 +142,8 @@ def _packable_leaves(tree: Any) -> dict[str, Leaf]:
     layout = Layout(tree)
     if layout.mapped:
         raise TypeError("pack cannot know the lengths that a map gives; pack first, and then map")
+    if any(isinstance(files, Pack) for each in row_sets_of(tree) for files in each.file_sets):
+        raise TypeError("these rows are packs already; call pack on the source beneath")
     leaves = {}
     for name in tree:
         if not isinstance(name, str):
