@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("expected_rows", "running", "support")
 
 
 @pytest.fixture(scope="session")
