@@ -1,14 +1,13 @@
 """The package as a whole: what it imports, its kernels, and the programs that come with it."""
 
 import json
-import re
 import runpy
 import sys
 
 import numpy as np
 import pytest
 from processes import run_python
-from support import ROOT, example, write
+from support import example, write
 
 import bench.measure
 import fastread as fr
