@@ -187,6 +187,9 @@ def shown_by(function, *args, **options):
 def test_no_error_shows_the_secrets_of_an_untidy_url(server, command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("AWS_ENDPOINT_URL", server.url)
+    # In one form the user's name reads as a host. With a proxy, that name is never looked up.
+    monkeypatch.setenv("http_proxy", server.url)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
     for url in untidy(server):
         for paths in (url, [url]):
             assert "hush" not in shown_by(fr.files, paths, fr.Record()), url
