@@ -138,11 +138,10 @@ class Job:
             *["map"] * (case.stage == "map"),
         ]
         model = Builder(draw, self._features(calls), bool(case.on_error)).build(container, calls)
-        sizes = (
-            (self.legs[-1].batch_size, self.legs[-1].world)
-            if start
-            else (draw.randint(2, 5), case.world)
-        )
+        if start:
+            sizes = self.legs[-1].batch_size, self.legs[-1].world
+        else:
+            sizes = draw.randint(2, 5), case.world
         self.legs.append(leg := Leg(start, model, *sizes, draw.randint(1, 3)))
         if case.mixes:
             shares = {"alpha": 1.0} if case.seed % 2 else {"cutmix": 1.0}
@@ -152,7 +151,9 @@ class Job:
         if model.refusal:
             raise RefusalError(model.refusal)
         epochs = Epochs(model, self.options)
-        end_epoch, row = epoch + (self.options["epochs"] or 20), 0
+        # An endless loop is modelled for more epochs than its steps reach.
+        enough = 120 if case.remainder == "carry" else 20
+        end_epoch, row = epoch + (self.options["epochs"] or enough), 0
         for resumes_left in range(draw.randint(1, 2) if case.resume else 0, -1, -1):
             self._expect_loader(model, epochs.streams, leg)
             steps = epochs.steps(epoch, row, end_epoch, *sizes)
@@ -202,12 +203,8 @@ class Job:
                 raise RefusalError("streamed with another world size")
             return rows
         order = new.model.order
-        loses_steps = self.case.on_error == "skip" and new.world == 1
-        if (
-            new.start == "set_step"
-            and isinstance(order, Listed)
-            and (loses_steps or not order.size)
-        ):
+        skips = self.case.on_error == "skip" and new.world == 1
+        if new.start == "set_step" and isinstance(order, Listed) and (skips or not order.size):
             raise RefusalError("depend on a list")
         return row
 

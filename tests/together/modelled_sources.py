@@ -163,7 +163,7 @@ class Builder:
         return model.then(lambda s: s.sample(weights, rows=size), order=Sample(size, weights))
 
     def select(self, model, _):
-        """Selects every entry, in reverse."""
+        """Selects every entry, in another order."""
         names = list(dict.fromkeys(path[0] for path in model.rows[0]))[::-1]
         return model.then(lambda source: source.select({name: name for name in names}))
 
