@@ -345,7 +345,7 @@ def test_features_that_cannot_be_packed_are_named(source, features, problem):
         (lambda s: s.map(lambda row, _: row).pack(8), "pack first, and then map"),
         (lambda s: s.sample(np.ones(60)).pack(8), "use pack on the source beneath"),
         (lambda s: s.sample(np.ones(60)).lengths("tokens"), "use lengths on the source beneath"),
-        (lambda s: s.pack(8).pack(8), "'tokens' is fr.Raw"),
+        (lambda s: s.pack(8).pack(8), "packs already; call pack on the source beneath"),
         (lambda s: s.pack(8).with_features(TOKENS), "cannot read packs"),
         (lambda s: s.repeat(2**27).pack(8), "at most 4294967295 rows"),
         (lambda s: s.lengths(fr.Length("tokens")), "a feature's name or a stored key"),
