@@ -18,15 +18,17 @@ def bind_for_filter(features: Any, binders: Any, tree: Any, entry: Callable[[Any
     features = _with_tuples(features)
     unnamed = map_tree(lambda leaf: () if _is_name(leaf) else leaf, features)
     bound = _bind(_binders_beneath_maps(tree) if binders is None else binders, unnamed)
+    return _grafted(features, bound, entry)
 
-    def graft(asked: Any, found: Any) -> Any:
-        if isinstance(asked, Mapping):
-            return {key: graft(asked[key], found[key]) for key in asked}
-        if isinstance(asked, tuple):
-            return tuple_like(asked, [graft(*pair) for pair in zip(asked, found, strict=True)])
-        return entry(asked) if _is_name(asked) else found
 
-    return graft(features, bound)
+def _grafted(asked: Any, found: Any, entry: Callable[[Any], Any]) -> Any:
+    """Returns `found`, with an entry's tree wherever `asked` has a name."""
+    if isinstance(asked, Mapping):
+        return {key: _grafted(asked[key], found[key], entry) for key in asked}
+    if isinstance(asked, tuple):
+        pairs = zip(asked, found, strict=True)
+        return tuple_like(asked, [_grafted(*pair, entry) for pair in pairs])
+    return entry(asked) if _is_name(asked) else found
 
 
 def _is_name(leaf: Any) -> bool:

@@ -1,6 +1,7 @@
 """Columns for a TensorFlow graph, which another process may load."""
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,25 +13,22 @@ from fastread._rows.row_set import RowNumbers, RowSet
 
 def columns_for_graph(columns: Sequence[Node], row_sets: Sequence[RowSet]) -> list[Node]:
     """Returns the columns with their vocabularies, and the rows of each table that can be read."""
-    used: dict[int, list[RowNumbers]] = {}
-
-    def written_out(column: Node, branch: int, stores: slice) -> Node:
-        if column["kind"] in ("per_row", "targets"):
-            return {**column, "column": written_out(column["column"], branch, stores)}
-        if column["kind"] == "per_store":
-            each = enumerate(column["columns"])
-            return {**column, "columns": [written_out(c, branch, slice(n, n + 1)) for n, c in each]}
-        if column["kind"] != "table":
-            return column
-        if branch not in used:
-            used[branch] = row_sets[branch].stored_rows(None)
-        return _table_of(column, used[branch][stores])
-
+    used = [functools.cache(functools.partial(each.stored_rows, None)) for each in row_sets]
     written: set[str] = set()
     return [
-        _with_words(written_out(column, column.get("branch") or 0, slice(None)), written)
+        _with_words(_with_tables(column, used[column.get("branch") or 0], slice(None)), written)
         for column in columns
     ]
+
+
+def _with_tables(column: Node, used: Callable[[], list[RowNumbers]], stores: slice) -> Node:
+    """Writes out the column's tables. `used()` returns the rows that can be read of each store."""
+    if column["kind"] in ("per_row", "targets"):
+        return {**column, "column": _with_tables(column["column"], used, stores)}
+    if column["kind"] == "per_store":
+        each = enumerate(column["columns"])
+        return {**column, "columns": [_with_tables(c, used, slice(n, n + 1)) for n, c in each]}
+    return _table_of(column, used()[stores]) if column["kind"] == "table" else column
 
 
 def _with_words(value: Any, written: set[str]) -> Any:

@@ -21,27 +21,25 @@ from fastread._rows.table_rows import TableRows
 _MOST_ROWS_SEARCHED = 1000
 
 
-def with_stored_types(feature: Any, context: Context, files: FileSet) -> Any:
+def with_stored_types(
+    node: Any, context: Context, files: FileSet, sequence: Sequence | None = None
+) -> Any:
     """Returns the feature with a type for each Array in it. Only such an Array causes a read."""
-
-    def typed(node: Any, sequence: Sequence | None) -> Any:
-        if isinstance(node, Sequence):
-            inner = typed(node.feature, node)
-            return node if inner is node.feature else replace(node, feature=inner)
-        if isinstance(node, Stack):
-            members = tuple(typed(member, sequence) for member in node.features)
-            return node if members == node.features else Stack(members)
-        if isinstance(files, TableRows) and isinstance(node, Array | Image):
-            key = context.key_for(node, sequence.key if sequence else None, node.key)
-            node = fitted_to_column(node, key, files, steps=int(sequence is not None))
-        if not isinstance(node, Array) or node._dtype:
-            return node
-        if sequence:
-            sequence._expect_feature_lists(context)
+    if isinstance(node, Sequence):
+        inner = with_stored_types(node.feature, context, files, node)
+        return node if inner is node.feature else replace(node, feature=inner)
+    if isinstance(node, Stack):
+        members = tuple(with_stored_types(m, context, files, sequence) for m in node.features)
+        return node if members == node.features else Stack(members)
+    if isinstance(files, TableRows) and isinstance(node, Array | Image):
         key = context.key_for(node, sequence.key if sequence else None, node.key)
-        return replace(node, stored=_first_type(files, key, sequence=sequence is not None))
-
-    return typed(feature, None)
+        node = fitted_to_column(node, key, files, steps=int(sequence is not None))
+    if not isinstance(node, Array) or node._dtype:
+        return node
+    if sequence:
+        sequence._expect_feature_lists(context)
+    key = context.key_for(node, sequence.key if sequence else None, node.key)
+    return replace(node, stored=_first_type(files, key, sequence=sequence is not None))
 
 
 def _first_type(files: FileSet, key: str | bytes, *, sequence: bool) -> str:

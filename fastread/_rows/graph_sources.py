@@ -12,17 +12,17 @@ def sources_for_graph(row_sets: Sequence[RowSet]) -> list[Node]:
     nodes: list[Node] = [row_set.node_for_graph for row_set in row_sets]
     uses = Counter(map(id, _innermost(nodes)))
     numbers: dict[int, int] = {}
+    return [_written_out(node, uses, numbers) for node in nodes]
 
-    def written_out(node: Node) -> Node:
-        if "base" in node:
-            return {**node, "base": list(map(written_out, _bases(node)))}
-        if uses[id(node)] == 1:
-            return node
-        source = None if id(node) in numbers else node
-        number = numbers.setdefault(id(node), len(numbers))
-        return {"kind": "reused", "number": number, "source": source}
 
-    return list(map(written_out, nodes))
+def _written_out(node: Node, uses: Counter[int], numbers: dict[int, int]) -> Node:
+    if "base" in node:
+        return {**node, "base": [_written_out(base, uses, numbers) for base in _bases(node)]}
+    if uses[id(node)] == 1:
+        return node
+    source = None if id(node) in numbers else node
+    number = numbers.setdefault(id(node), len(numbers))
+    return {"kind": "reused", "number": number, "source": source}
 
 
 def _bases(node: Node) -> list[Node]:

@@ -5,6 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
+from processes import run_python
 from support import FIXTURES, ORDERS, N, example, numbered, rows_of, write
 
 import fastread as fr
@@ -135,3 +136,23 @@ def test_pickles_of_version_1_give_the_rows_that_they_gave(monkeypatch):
     assert (left["image"][..., 0] == np.pad(pixels, ((1, 1), (0, 0)))).all()
     assert (mask == np.pad(pixels, ((1, 1), (0, 0)), constant_values=255)).all()
     assert (left["age"], stored["folder"].classes, stored["http"]) == (3, ["cat"], fr.Http(8))
+
+
+@pytest.mark.parametrize("view", ["", ".filter(N, lambda n: n > 3)", ".map(lambda n, _: n)"])
+def test_a_dropped_source_lets_go_of_its_files_with_the_garbage_collector_off(tmp_path, view):
+    code = f"""
+        import gc, glob, time
+        def holds_file():
+            opened = map(os.path.realpath, glob.glob("/proc/self/fd/*"))
+            return sys.argv[1] in opened or sys.argv[1] in open("/proc/self/maps").read()
+        gc.disable()
+        N = fr.Int64(key="n")
+        loader = fr.Loader(fr.tfrecords(sys.argv[1], N){view}, 4, shuffle=True)
+        assert list(loader) and holds_file()
+        del loader
+        deadline = time.monotonic() + 30
+        while holds_file():
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+    """
+    run_python(code, *numbered(tmp_path, [12]))

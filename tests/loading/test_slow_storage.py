@@ -140,7 +140,8 @@ def test_workers_take_no_page_fault_that_goes_to_storage(tmp_path):
         def bytes_from_storage():
             return int(open("/proc/self/io").read().split("\\nread_bytes:")[1].split()[0])
         list(fr.Loader(fr.tfrecords(sys.argv[1], fr.Int64(key="n")), 20, shuffle=True))
-        time.sleep(0.2)  # Lets that loader, which has paged the engine in, unmap the file.
+        while sys.argv[1] in open("/proc/self/maps").read():
+            time.sleep(0.01)  # That loader has paged the engine in, and is about to unmap the file.
         file = os.open(sys.argv[1], os.O_RDONLY)
         os.fsync(file)
         os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED)
