@@ -196,7 +196,6 @@ def add_source_cases() -> None:
         "rows",
         lambda n: (names(n), {"c": ["a café"] * n}),
         lambda a: epoch(fr.files(a[0], fr.Text("c"), columns=a[1])),
-        BOTH,
     )
     case(
         "files, data: URLs",
